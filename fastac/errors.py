@@ -1,0 +1,37 @@
+"""The three ways a command can end early, and helpers that word them."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something the user gave is wrong. Nothing was changed. Exit status 2."""
+
+
+class RunError(RuntimeError):
+    """Work began and could not finish. What was committed stays. Exit status 1."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A run stopped on request, after committing. Exit status 130."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one if any is near."""
+    names = list(choices)
+    near = difflib.get_close_matches(str(name), names, n=1)
+    hint = f' Did you mean "{near[0]}"?' if near else ""
+    return InputError(f'unknown {kind} "{name}".{hint} Choose from: {", ".join(names)}.')
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"this needs {module}, which is not installed. "
+            f'In the fastac checkout, run: pip install ".[{extra}]"'
+        ) from error

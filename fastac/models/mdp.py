@@ -1,0 +1,193 @@
+"""A finite (semi-)Markov decision process, stored sparsely.
+
+Pair p = state * actions + action owns transitions first[p] to first[p + 1]. A pair with none is
+unavailable, and a state with no available action is terminal. Throughout fastac a discount of 1
+stands for the long-run average reward.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastac.errors import InputError
+
+MAX_PAIRS = 10**8
+MAX_TRANSITIONS = 10**8
+TOLERANCE = 1e-6
+"""How far from 1 a pair's probabilities may add up. It covers rounding to float32."""
+
+Floats = NDArray[np.float64]
+
+
+def labels(names: int | Iterable[Any]) -> NDArray[Any]:
+    """Labels as int64 if all are plain integers, else as str objects. A count gives 0, 1, ..."""
+    if isinstance(names, int | np.integer):
+        return np.arange(names, dtype=np.int64)
+    if isinstance(names, np.ndarray) and names.dtype.kind == "i":
+        return names.astype(np.int64)
+    texts = [str(name) for name in names]
+    try:
+        numbers = np.array([int(text) for text in texts], dtype=np.int64)
+    except (ValueError, OverflowError):
+        return np.array(texts, dtype=object)
+    return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, dtype=object)
+
+
+def check_size(states: int, actions: int, transitions: int) -> None:
+    """Refuse a model past the stated limits, before anything of that size is allocated."""
+    if states * actions > MAX_PAIRS:
+        raise InputError(
+            f"{states:,} states × {actions:,} actions is above the limit of {MAX_PAIRS:,} pairs."
+        )
+    if transitions > MAX_TRANSITIONS:
+        raise InputError(f"{transitions:,} transitions is above the limit of {MAX_TRANSITIONS:,}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FiniteMDP:
+    """Build one with `from_transitions`, which checks it."""
+
+    states: NDArray[Any]
+    actions: NDArray[Any]
+    first: NDArray[np.int64]
+    next_state: NDArray[np.int32]
+    probability: Floats
+    reward: Floats
+    """A lump, paid at the decision."""
+    terminal: NDArray[np.bool_]
+    """Nothing follows this transition: it is marked so, or leads to a terminal state."""
+    start: Floats
+    time: Floats | None = None
+    """How long each transition takes; None if all take 1."""
+    reward_rate: Floats | None = None
+    """Reward per unit time while the transition lasts."""
+    discount: float | None = None
+    """The discount that the model's source states, if any."""
+
+    @classmethod
+    def from_transitions(
+        cls,
+        states: int | Iterable[Any],
+        actions: int | Iterable[Any],
+        *,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        terminal: ArrayLike = False,
+        time: ArrayLike | None = None,
+        reward_rate: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        discount: float | None = None,
+        place: Callable[[NDArray[np.intp]], str] = lambda rows: "",
+    ) -> "FiniteMDP":
+        """Check and index transitions, given as columns with states and actions as positions.
+
+        `place` says where some rows came from, as a prefix for messages ("a.csv, line 3: ").
+        """
+        state_labels, action_labels = labels(states), labels(actions)
+        n_states, n_actions = len(state_labels), len(action_labels)
+        source, chosen, target = (np.asarray(c, np.int64) for c in (state, action, next_state))
+        check_size(n_states, n_actions, len(source))
+
+        def column(values: ArrayLike) -> Floats:
+            return np.broadcast_to(np.asarray(values, np.float64), source.shape)
+
+        def insist(good: NDArray[np.bool_], what: str, values: NDArray[Any], rule: str) -> None:
+            if not good.all():
+                row = np.flatnonzero(~good)[:1]
+                raise InputError(f"{place(row)}the {what} is {values[row[0]]}; it must be {rule}.")
+
+        if not len(source):
+            raise InputError(f"{place(source)}the model has no transitions.")
+        for what, index, size in (
+            ("state", source, n_states),
+            ("action", chosen, n_actions),
+            ("next state", target, n_states),
+        ):
+            insist((index >= 0) & (index < size), what, index, f"from 0 to {size - 1}")
+        p, r = column(probability), column(reward)
+        t, rate = (None if c is None else column(c) for c in (time, reward_rate))
+        insist((p >= 0) & (p <= 1 + TOLERANCE), "probability", p, "from 0 to 1")
+        insist(np.isfinite(r), "reward", r, "a finite number")
+        if t is not None:
+            insist(np.isfinite(t) & (t > 0), "time", t, "a finite number above 0")
+        if rate is not None:
+            insist(np.isfinite(rate), "reward rate", rate, "a finite number")
+
+        pair = source * n_actions + chosen
+        total = np.bincount(pair, p, n_states * n_actions)[pair]
+        if len(wrong := np.flatnonzero(np.abs(total - 1) > TOLERANCE)):
+            row = wrong[0]
+            raise InputError(
+                f"{place(np.flatnonzero(pair == pair[row]))}the probabilities of state "
+                f'"{state_labels[source[row]]}", action "{action_labels[chosen[row]]}" '
+                f"add up to {total[row]:.10g}, not 1."
+            )
+
+        kept = np.flatnonzero(p > 0)
+        kept = kept[np.argsort(pair[kept], kind="stable")]
+        counts = np.bincount(pair[kept], minlength=n_states * n_actions)
+        live = counts.reshape(n_states, n_actions).any(axis=1)
+        return cls(
+            states=state_labels,
+            actions=action_labels,
+            first=np.concatenate([[0], np.cumsum(counts)]),
+            next_state=target[kept].astype(np.int32),
+            probability=p[kept] / total[kept],
+            reward=r[kept],
+            terminal=(column(terminal) != 0)[kept] | ~live[target[kept]],
+            start=_start(start, live),
+            time=None if t is None or (t == 1).all() else t[kept],
+            reward_rate=None if rate is None or not rate.any() else rate[kept],
+            discount=discount,
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.states), len(self.actions)
+
+    @cached_property
+    def available(self) -> NDArray[np.bool_]:
+        """[state, action]: whether the action can be taken there."""
+        return (np.diff(self.first) > 0).reshape(self.shape)
+
+    def rewards(self, discount: float) -> Floats:
+        """Each transition's reward, with what accrues during it discounted to its start."""
+        if self.reward_rate is None:
+            return self.reward
+        time = 1.0 if self.time is None else self.time
+        if discount == 1:
+            return self.reward + self.reward_rate * time
+        decay = -math.log(discount) if discount else math.inf
+        return self.reward - self.reward_rate * np.expm1(-decay * time) / decay
+
+    def expected(self, values: Floats) -> Floats:
+        """[state, action]: the mean of a quantity given per transition; 0 where unavailable."""
+        means = np.zeros(self.shape)
+        starts = self.first[:-1][self.available.ravel()]
+        means[self.available] = np.add.reduceat(self.probability * values, starts)
+        return means
+
+    def __repr__(self) -> str:
+        states, actions = self.shape
+        return (
+            f"<FiniteMDP: {states:,} states, {actions:,} actions, {self.first[-1]:,} transitions>"
+        )
+
+
+def _start(given: ArrayLike | None, live: NDArray[np.bool_]) -> Floats:
+    if given is None:
+        return live / live.sum()
+    start = np.asarray(given, np.float64)
+    if start.shape != live.shape or not (start >= 0).all() or abs(start.sum() - 1) > TOLERANCE:
+        raise InputError(f"the start distribution must be {len(live)} chances that add up to 1.")
+    if not start[live].any():
+        raise InputError("every state of the start distribution is terminal.")
+    return start / start.sum()

@@ -1,0 +1,142 @@
+"""Named, checked parameters: what `--set` changes and `fastac list` shows."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any, Self, dataclass_transform
+
+from fastac.errors import InputError, unknown
+
+Reader = Callable[[Any], Any]
+"""Turns what a user typed or passed into a value, or raises ValueError("must be ...")."""
+
+LARGEST_COUNT = 2**53
+"""Counts are held in float64, which is exact up to here."""
+
+
+def real(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Reader:
+    """Finite numbers in [low, high], or in (low, high] with `above`."""
+
+    def read(given: Any) -> float:
+        try:
+            value = float(given)
+        except (TypeError, ValueError):
+            raise ValueError("must be a number") from None
+        if not math.isfinite(value):
+            raise ValueError("must be a finite number")
+        if value < low or (above and value == low):
+            raise ValueError(f"must be {'above' if above else 'at least'} {low:g}")
+        if value > high:
+            raise ValueError(f"must be at most {high:g}")
+        return value
+
+    return read
+
+
+def count(low: int = 0, high: int = LARGEST_COUNT) -> Reader:
+    """Whole numbers in [low, high], typed as 10000000, 10_000_000 or 1e7."""
+
+    def read(given: Any) -> int:
+        try:
+            value = Decimal(str(given))
+        except InvalidOperation:
+            raise ValueError("must be a whole number") from None
+        if not value.is_finite() or value != value.to_integral_value():
+            raise ValueError("must be a whole number")
+        if not low <= value <= high:
+            raise ValueError(f"must be at least {low:,}" if value < low else f"is above {high:,}")
+        return int(value)
+
+    return read
+
+
+def flag(given: Any) -> bool:
+    """true or false, yes or no, 1 or 0."""
+    word = str(given).strip().lower()
+    if word not in ("true", "yes", "1", "false", "no", "0"):
+        raise ValueError("must be true or false")
+    return word in ("true", "yes", "1")
+
+
+def choice(*names: str) -> Reader:
+    """One of a few words."""
+
+    def read(given: Any) -> str:
+        if given not in names:
+            raise ValueError(f"must be one of {', '.join(names)}")
+        return str(given)
+
+    return read
+
+
+def reals(given: Any) -> tuple[float, ...]:
+    """One number or several, typed with commas between them."""
+    if isinstance(given, str):
+        given = given.strip("()[] ").rstrip(",").split(",")
+    return tuple(map(real(), given if hasattr(given, "__len__") else [given]))
+
+
+def checked(name: str, read: Reader, given: Any) -> Any:
+    """Read one value, naming it if it is wrong."""
+    try:
+        return read(given)
+    except ValueError as error:
+        raise InputError(f"{name} = {given}: {error}.") from None
+
+
+def parameter(default: Any, meaning: str, read: Reader | None = None) -> Any:
+    """Declare a parameter. A default of None means that it depends on the rest of the run."""
+    return dataclasses.field(default=default, metadata={"meaning": meaning, "read": read})
+
+
+def _reader(field: dataclasses.Field[Any]) -> Reader:
+    """A field without a reader of its own takes values of its annotated type."""
+    by_type: dict[str, Reader] = {"bool": flag, "int": count(-LARGEST_COUNT), "float": real()}
+    annotation = getattr(field.type, "__name__", str(field.type))
+    return field.metadata.get("read") or by_type.get(annotation, lambda value: value)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class _Frozen:
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+
+
+class Parameters(_Frozen):
+    """A frozen set of checked values. Each annotated attribute of a subclass is one."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if (given := getattr(self, field.name)) is not None:
+                object.__setattr__(self, field.name, checked(field.name, _reader(field), given))
+        self.check()
+
+    def check(self) -> None:
+        """Raise InputError for values that are wrong only together."""
+
+    @classmethod
+    def meanings(cls) -> dict[str, str]:
+        """Every parameter that `--set` can reach, with a few words on it."""
+        fields = dataclasses.fields(cls)
+        return {f.name: f.metadata.get("meaning", "") for f in fields if f.repr}
+
+    def values(self) -> dict[str, Any]:
+        """The parameters as JSON would hold them."""
+        return {name: _plain(getattr(self, name)) for name in self.meanings()}
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with some parameters replaced."""
+        for name in changes.keys() - self.meanings().keys():
+            raise unknown("parameter", name, self.meanings())
+        return dataclasses.replace(self, **changes) if changes else self
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    return [_plain(item) for item in value] if hasattr(value, "__len__") else str(value)
