@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
+from fastac.parameters import checked, real
 
 MAX_PAIRS = 10**8
 MAX_TRANSITIONS = 10**8
-TOLERANCE = 1e-6
-"""How far from 1 a pair's probabilities may add up. It covers rounding to float32."""
+MAX_ROUNDING = 1e-4
 
 Floats = NDArray[np.float64]
 
@@ -36,6 +36,11 @@ def labels(names: int | Iterable[Any]) -> NDArray[Any]:
     except (ValueError, OverflowError):
         return np.array(texts, dtype=object)
     return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, dtype=object)
+
+
+def _slack(terms: ArrayLike) -> Floats:
+    """How far from 1 some probabilities may add up: each may be rounded to six decimals."""
+    return np.minimum(5.01e-7 * (np.asarray(terms) + 1), MAX_ROUNDING)
 
 
 def check_size(states: int, actions: int, transitions: int) -> None:
@@ -91,10 +96,14 @@ class FiniteMDP:
 
         `place` says where some rows came from, as a prefix for messages ("a.csv, line 3: ").
         """
-        state_labels, action_labels = labels(states), labels(actions)
+        source, chosen, target = (_positions(c) for c in (state, action, next_state))
+        nowhere = np.zeros(0, np.intp)
+        try:
+            state_labels, action_labels = _axes(states, actions, len(source))
+            discount = None if discount is None else checked("discount", real(0, 1), discount)
+        except InputError as error:
+            raise InputError(f"{place(nowhere)}{error}") from None
         n_states, n_actions = len(state_labels), len(action_labels)
-        source, chosen, target = (np.asarray(c, np.int64) for c in (state, action, next_state))
-        check_size(n_states, n_actions, len(source))
 
         def column(values: ArrayLike) -> Floats:
             return np.broadcast_to(np.asarray(values, np.float64), source.shape)
@@ -105,7 +114,7 @@ class FiniteMDP:
                 raise InputError(f"{place(row)}the {what} is {values[row[0]]}; it must be {rule}.")
 
         if not len(source):
-            raise InputError(f"{place(source)}the model has no transitions.")
+            raise InputError(f"{place(nowhere)}the model has no transitions.")
         for what, index, size in (
             ("state", source, n_states),
             ("action", chosen, n_actions),
@@ -114,38 +123,44 @@ class FiniteMDP:
             insist((index >= 0) & (index < size), what, index, f"from 0 to {size - 1}")
         p, r = column(probability), column(reward)
         t, rate = (None if c is None else column(c) for c in (time, reward_rate))
-        insist((p >= 0) & (p <= 1 + TOLERANCE), "probability", p, "from 0 to 1")
+        insist((p >= 0) & (p <= 1 + _slack(1)), "probability", p, "from 0 to 1")
         insist(np.isfinite(r), "reward", r, "a finite number")
         if t is not None:
             insist(np.isfinite(t) & (t > 0), "time", t, "a finite number above 0")
         if rate is not None:
             insist(np.isfinite(rate), "reward rate", rate, "a finite number")
 
-        pair = source * n_actions + chosen
-        total = np.bincount(pair, p, n_states * n_actions)[pair]
-        if len(wrong := np.flatnonzero(np.abs(total - 1) > TOLERANCE)):
-            row = wrong[0]
+        pair = source.astype(np.int64) * n_actions + chosen
+        total = np.bincount(pair, p, n_states * n_actions)
+        counts = np.bincount(pair, minlength=len(total))
+        wrong = (counts > 0) & (np.abs(total - 1) > _slack(counts))
+        if wrong.any():
+            row = np.argmax(wrong[pair])
             raise InputError(
                 f"{place(np.flatnonzero(pair == pair[row]))}the probabilities of state "
                 f'"{state_labels[source[row]]}", action "{action_labels[chosen[row]]}" '
-                f"add up to {total[row]:.10g}, not 1."
+                f"add up to {total[pair[row]]:.10g}, not 1."
             )
 
-        kept = np.flatnonzero(p > 0)
-        kept = kept[np.argsort(pair[kept], kind="stable")]
-        counts = np.bincount(pair[kept], minlength=n_states * n_actions)
-        live = counts.reshape(n_states, n_actions).any(axis=1)
+        kept = np.argsort(pair, kind="stable")
+        if not p.all():
+            kept = kept[p[kept] > 0]
+            counts = np.bincount(pair[kept], minlength=len(total))
+        del pair
+        live = counts.reshape(n_states, n_actions).sum(axis=1) > 0
+        successor = target[kept].astype(np.int32, copy=False)
+        t, rate = (None if c is None else c[kept] for c in (t, rate))
         return cls(
             states=state_labels,
             actions=action_labels,
             first=np.concatenate([[0], np.cumsum(counts)]),
-            next_state=target[kept].astype(np.int32),
-            probability=p[kept] / total[kept],
+            next_state=successor,
+            probability=p[kept] / np.repeat(total, counts),
             reward=r[kept],
-            terminal=(column(terminal) != 0)[kept] | ~live[target[kept]],
-            start=_start(start, live),
-            time=None if t is None or (t == 1).all() else t[kept],
-            reward_rate=None if rate is None or not rate.any() else rate[kept],
+            terminal=np.broadcast_to(np.asarray(terminal) != 0, p.shape)[kept] | ~live[successor],
+            start=_start(start, live, place(nowhere)),
+            time=None if t is None or (t == 1).all() else t,
+            reward_rate=None if rate is None or not rate.any() else rate,
             discount=discount,
         )
 
@@ -182,12 +197,34 @@ class FiniteMDP:
         )
 
 
-def _start(given: ArrayLike | None, live: NDArray[np.bool_]) -> Floats:
+def _positions(column: ArrayLike) -> NDArray[Any]:
+    positions = np.asarray(column)
+    return positions if positions.dtype == np.int32 else positions.astype(np.int64, copy=False)
+
+
+def _axes(states: Any, actions: Any, transitions: int) -> list[NDArray[Any]]:
+    """The labels of the states and of the actions, unless there would be too many."""
+    given = [
+        names if isinstance(names, int | np.integer) else labels(names)
+        for names in (states, actions)
+    ]
+    n_states, n_actions = (int(axis) if np.ndim(axis) == 0 else np.size(axis) for axis in given)
+    check_size(n_states, n_actions, transitions)
+    for kind, axis in zip(("state", "action"), given, strict=True):
+        if isinstance(axis, np.ndarray) and len(set(axis.tolist())) < len(axis):
+            raise InputError(f"two {kind}s have the same label.")
+    return [axis if isinstance(axis, np.ndarray) else labels(int(axis)) for axis in given]
+
+
+def _start(given: ArrayLike | None, live: NDArray[np.bool_], place: str) -> Floats:
     if given is None:
         return live / live.sum()
     start = np.asarray(given, np.float64)
-    if start.shape != live.shape or not (start >= 0).all() or abs(start.sum() - 1) > TOLERANCE:
-        raise InputError(f"the start distribution must be {len(live)} chances that add up to 1.")
+    adds_up = abs(start.sum() - 1) <= _slack(np.count_nonzero(start))
+    if start.shape != live.shape or not (start >= 0).all() or not adds_up:
+        raise InputError(
+            f"{place}the start distribution must be {len(live)} chances that add up to 1."
+        )
     if not start[live].any():
-        raise InputError("every state of the start distribution is terminal.")
+        raise InputError(f"{place}every state of the start distribution is terminal.")
     return start / start.sum()

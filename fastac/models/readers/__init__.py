@@ -1,17 +1,53 @@
-"""Finite models from where people keep them."""
+"""Finite models from where people keep them: files, Gymnasium and QuantEcon."""
 
+import os
 from pathlib import Path
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 
+TABLES = (".csv", ".tsv", ".tab", ".txt")
+CASSANDRA = (".mdp", ".pomdp")
+SUFFIXES = (*TABLES, *CASSANDRA, ".npz")
+
 
 def read(source: object) -> FiniteMDP:
-    """The model in a file."""
+    """The model in a file, "gym:ID", a Gymnasium environment or a QuantEcon `DiscreteDP`."""
     if isinstance(source, FiniteMDP):
         return source
-    if isinstance(source, str | Path) and Path(source).is_file():
-        from fastac.models.readers.table import read_table
+    if hasattr(source, "unwrapped") or (isinstance(source, str) and source.startswith("gym:")):
+        from fastac.models.readers.gym import read_gym
 
-        return read_table(Path(source))
-    raise InputError(f"{source}: no such file.")
+        return read_gym(source)
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(os.path.expanduser(source)))  # noqa: PTH111 (Path's can raise)
+    if all(hasattr(source, name) for name in ("Q", "R", "beta")):
+        from fastac.models.readers.arrays import from_discrete_dp
+
+        return from_discrete_dp(source)
+    raise InputError(
+        f"a {type(source).__name__} is not a model. Give a file, a Gymnasium environment, "
+        "a QuantEcon DiscreteDP, or from_arrays(P, R)."
+    )
+
+
+def _read_file(path: Path) -> FiniteMDP:
+    suffix = path.suffix.lower()
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file.")
+        if suffix in TABLES:
+            from fastac.models.readers.table import read_table
+
+            return read_table(path)
+        if suffix in CASSANDRA:
+            from fastac.models.readers.cassandra import read_cassandra
+
+            return read_cassandra(path)
+        if suffix == ".npz":
+            from fastac.models.readers.npz import read_npz
+
+            return read_npz(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
+    raise InputError(f"{path}: a model file's name ends in .csv, .tsv, .txt, .npz or .mdp.")

@@ -1,0 +1,250 @@
+"""A model from NumPy or SciPy-sparse arrays, or a QuantEcon `DiscreteDP`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastac.errors import InputError, unknown
+from fastac.models.mdp import FiniteMDP, check_size
+
+Array = NDArray[Any]
+
+LAYOUTS = {
+    "mdptoolbox": ("action", "state", "next_state"),
+    "quantecon": ("state", "action", "next_state"),
+    "matlab": ("state", "next_state", "action"),
+}
+
+
+def from_arrays(
+    P: Any,
+    R: Any,
+    *,
+    layout: str | None = None,
+    s_indices: ArrayLike | None = None,
+    a_indices: ArrayLike | None = None,
+    terminal: Any = None,
+    time: Any = None,
+    reward_rate: Any = None,
+    start: ArrayLike | None = None,
+    discount: float | None = None,
+    states: Iterable[Any] | None = None,
+    actions: Iterable[Any] | None = None,
+) -> FiniteMDP:
+    """The model with transition probabilities P and rewards R.
+
+    P is one of:
+    - a 3-D array, with axes as in `LAYOUTS`. `layout` is needed if all three are as long;
+    - a list of sparse matrices [state, next state], one for each action;
+    - a dense or sparse matrix [pair, next state], with each pair in `s_indices` and `a_indices`.
+
+    R, `time` and `reward_rate` are each shaped like P, or [state, action], [state] or a number;
+    with `s_indices`, like P or [pair]. A reward of -inf, or a row of zeros in P with no reward,
+    makes an action unavailable. `terminal` is shaped like P or [state, action]; or [state], to
+    mark the states that end an episode. `states` and `actions` are labels.
+    """
+    if layout is not None and layout not in list(LAYOUTS):
+        raise unknown("layout", layout, LAYOUTS)
+    if s_indices is None and a_indices is None:
+        grid: _Axes | _Pairs = _Axes(real_array("P", P), layout)
+    else:
+        grid = _Pairs(real_array("P", P), s_indices, a_indices)
+    state, action, next_state = grid.state, grid.action, grid.next_state
+
+    rewards = real_array("R", R)
+    kept = np.ones(len(state), bool)
+    if (by_pair := grid.by_pair("R", rewards)) is not None:
+        kept = by_pair[state, action] != -np.inf
+        idle = np.isfinite(by_pair) & (by_pair != 0)
+        idle[state, action] = False
+        for s, a in np.argwhere(idle)[:1]:
+            raise InputError(
+                f"the probabilities of state {s}, action {a} add up to 0, not 1. "
+                "If the action is unavailable there, make its reward -inf."
+            )
+
+    def per_transition(name: str, given: Any) -> Array:
+        values = real_array(name, given)
+        table = grid.by_pair(name, values)
+        return (_pick(values, grid.index) if table is None else table[state, action])[kept]
+
+    optional = {"time": time, "reward_rate": reward_rate, "terminal": terminal}
+    if terminal is not None and grid.is_by_state(ends := real_array("terminal", terminal)):
+        if not np.isin(ends, (0, 1)).all():
+            raise InputError("terminal must hold True or False for each state.")
+        kept &= ends[state] == 0  # a state with no transitions is terminal
+        optional["terminal"] = None
+    columns: dict[str, Any] = {
+        name: per_transition(name, given) for name, given in optional.items() if given is not None
+    }
+    return FiniteMDP.from_transitions(
+        _labels("states", states, grid.shape[0]),
+        _labels("actions", actions, grid.shape[1]),
+        state=state[kept],
+        action=action[kept],
+        next_state=next_state[kept],
+        probability=grid.probability[kept],
+        reward=per_transition("R", rewards),
+        start=None if start is None else real_array("start", start),
+        discount=discount,
+        **columns,
+    )
+
+
+def from_discrete_dp(dp: Any) -> FiniteMDP:
+    """QuantEcon's `DiscreteDP`, in its product or its state-action pair formulation."""
+    pairs = {name: getattr(dp, name, None) for name in ("s_indices", "a_indices")}
+    return from_arrays(dp.Q, dp.R, layout="quantecon", discount=dp.beta, **pairs)
+
+
+class _Axes:
+    """The transitions of a P with three axes."""
+
+    def __init__(self, P: Any, layout: str | None) -> None:
+        self.source = shape = _shape(P)
+        if len(shape) != 3:
+            raise InputError(
+                f"P has shape {shape}. It needs three axes, or s_indices and a_indices."
+            )
+        layout = layout or ("mdptoolbox" if isinstance(P, list) else None)
+        fits = [
+            axes
+            for name, axes in LAYOUTS.items()
+            if layout in (name, None)
+            and shape[axes.index("state")] == shape[axes.index("next_state")]
+        ]
+        if not fits or (len(fits) > 1 and shape[0] > 1):
+            choices = [
+                f'layout="{name}" for P[{", ".join(axes)}]' for name, axes in LAYOUTS.items()
+            ]
+            cause = (
+                "there are as many states as actions, so its axes must be named"
+                if fits
+                else "its state and next_state axes are not equally long"
+            )
+            raise InputError(f"P has shape {shape}: {cause}. Give {', or '.join(choices)}.")
+        axes = [fits[0].index(axis) for axis in ("state", "action", "next_state")]
+        self.shape = shape[axes[0]], shape[axes[1]]
+        self.index, self.probability = _entries(P, self.shape)
+        self.state, self.action, self.next_state = (self.index[axis] for axis in axes)
+
+    def is_by_state(self, values: Any) -> bool:
+        return _shape(values) == self.shape[:1]
+
+    def by_pair(self, name: str, values: Any) -> Array | None:
+        """[state, action] from any shape coarser than P's; None for P's own."""
+        shape = _shape(values)
+        if shape == self.source:
+            return None
+        if shape not in ((), self.shape[:1], self.shape, self.shape[::-1]):
+            raise InputError(
+                f"{name} has shape {shape}. With {self.shape[0]} states and {self.shape[1]} "
+                f"actions it must be {self.shape}, {self.shape[:1]} or, like P, {self.source}."
+            )
+        table = values.toarray() if _is_sparse(values) else values
+        return table if shape == self.shape else np.broadcast_to(table, self.shape[::-1]).T
+
+
+class _Pairs:
+    """The transitions of a P with a row for each available pair."""
+
+    def __init__(self, P: Any, s_indices: ArrayLike | None, a_indices: ArrayLike | None) -> None:
+        self.source = shape = _shape(P)
+        s, a = self.pairs = positions("s_indices", s_indices), positions("a_indices", a_indices)
+        if len(shape) != 2 or not len(s) == len(a) == shape[0] or s.max() >= shape[1]:
+            raise InputError(
+                f"P has shape {shape}. It needs a row for each of the {len(s)} s_indices and "
+                f"{len(a)} a_indices, and a column for each state."
+            )
+        self.shape = shape[1], int(a.max()) + 1
+        self.index, self.probability = _entries(P, self.shape)
+        if np.bincount(s * self.shape[1] + a).max() > 1:
+            raise InputError("s_indices and a_indices name the same pair twice.")
+        row, self.next_state = self.index
+        self.state, self.action = s[row], a[row]
+
+    def is_by_state(self, values: Any) -> bool:
+        return _shape(values) == self.shape[:1] != self.source[:1]
+
+    def by_pair(self, name: str, values: Any) -> Array | None:
+        if (shape := _shape(values)) == self.source:
+            return None
+        if shape not in ((), self.source[:1]) or _is_sparse(values):
+            raise InputError(
+                f"{name} has shape {shape}. It must be {self.source[:1]}, for each pair, or, "
+                f"like P, {self.source}."
+            )
+        table = np.zeros(self.shape)
+        table[self.pairs] = values
+        return table
+
+
+def _is_sparse(given: Any) -> bool:
+    return hasattr(given, "tocsr")
+
+
+def real_array(name: str, given: Any) -> Any:
+    """A real array, a sparse matrix, or a list of sparse matrices of one shape."""
+    try:
+        if isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.object_:
+            given = list(given)
+            if any(map(_is_sparse, given)):
+                from scipy.sparse import csr_array
+
+                stack = [real_array(name, csr_array(matrix)) for matrix in given]
+                if len({matrix.shape for matrix in stack}) == 1:
+                    return stack
+        values = given if _is_sparse(given) else np.asarray(given)
+        if values.dtype.kind in "biuf":
+            return values
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be an array of real numbers, with rows of equal length.")
+
+
+def positions(name: str, given: Any) -> Array:
+    values = np.asarray(real_array(name, given))
+    if values.ndim != 1 or not len(values) or not (0 <= values.min() <= values.max() < 2**31):
+        raise InputError(f"{name} must be a list of positions, counted from 0.")
+    if (values != np.round(values)).any():
+        raise InputError(f"{name} must hold whole numbers.")
+    return values.astype(np.int64)
+
+
+def _labels(name: str, given: Any, count: int) -> Any:
+    if given is not None and not (hasattr(given, "__len__") and np.shape(given)[:1] == (count,)):
+        raise InputError(f"{name} must be a list of {count} labels.")
+    return count if given is None else given
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return (len(values), *values[0].shape) if isinstance(values, list) else values.shape
+
+
+def _entries(P: Any, shape: tuple[int, int]) -> tuple[tuple[Array, ...], Array]:
+    """Where P is not zero, and its values there."""
+    if isinstance(P, np.ndarray):
+        check_size(*shape, int(np.count_nonzero(P)))
+        index = np.nonzero(P != 0)
+        return index, P[index]
+    stack = P if isinstance(P, list) else [P]
+    check_size(*shape, sum(matrix.nnz for matrix in stack))
+    parts = [matrix.tocoo() for matrix in stack]
+    index = tuple(map(np.concatenate, zip(*(part.coords for part in parts), strict=True)))
+    if isinstance(P, list):
+        index = np.repeat(np.arange(len(parts)), [part.nnz for part in parts]), *index
+    values = np.concatenate([part.data for part in parts])
+    return tuple(axis[values != 0] for axis in index), values[values != 0]
+
+
+def _pick(values: Any, index: tuple[Array, ...]) -> Array:
+    if isinstance(values, np.ndarray):
+        return values[index]
+    from scipy.sparse import csr_array, vstack
+
+    if isinstance(values, list):
+        index = index[0] * values[0].shape[0] + index[1], index[2]
+        values = vstack(values)
+    return csr_array(values)[index] if len(index[0]) else np.zeros(0)

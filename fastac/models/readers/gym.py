@@ -1,0 +1,84 @@
+"""A model from the transition table of a Gymnasium environment."""
+
+from typing import Any
+
+import numpy as np
+
+from fastac.errors import InputError, require
+from fastac.models.mdp import FiniteMDP, check_size
+
+HARMLESS_WRAPPERS = (
+    "HumanRendering",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "RenderCollection",
+    "TimeLimit",
+)
+"""These change no state, action or reward. A time limit truncates; it is no part of the model."""
+
+
+def read_gym(source: Any) -> FiniteMDP:
+    """`source` is "gym:ID" or an environment, which is left as it was."""
+    if not isinstance(source, str):
+        return _model(source, type(source.unwrapped).__name__)
+    gymnasium = require("gymnasium", "gym")
+    try:
+        env = gymnasium.make(source.removeprefix("gym:"))
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
+        raise InputError(f"{source}: {error}") from None
+    with env:
+        return _model(env, source)
+
+
+def _model(env: Any, name: str) -> FiniteMDP:
+    _refuse_what_the_table_omits(env, name)
+    env = env.unwrapped
+    try:
+        states, actions = (
+            range(space.start, space.start + space.n)
+            for space in (env.observation_space, env.action_space)
+        )
+        check_size(len(states), len(actions), 0)
+        rows = [
+            (s - states.start, a - actions.start, p, to - states.start, r, done)
+            for s in states
+            for a in actions
+            for p, to, r, done in env.P[s][a]
+        ]
+        state, action, p, to, r, done = np.array(rows, float).reshape(-1, 6).T
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise InputError(
+            f"{name} is not tabular. It needs Discrete spaces, and for every state and action a "
+            "list P[state][action] of (probability, next state, reward, terminated)."
+        ) from None
+    start = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
+    if start is None:
+        raise InputError(f"{name} does not say where it starts. Give it an initial_state_distrib.")
+    return FiniteMDP.from_transitions(
+        states,
+        actions,
+        state=state,
+        action=action,
+        next_state=to,
+        probability=p,
+        reward=r,
+        terminal=done,
+        start=start,
+        place=lambda rows: f"{name}: ",
+    )
+
+
+def _refuse_what_the_table_omits(env: Any, name: str) -> None:
+    while env is not env.unwrapped:
+        if (wrapper := type(env).__name__) not in HARMLESS_WRAPPERS:
+            raise InputError(
+                f"{name} is wrapped in {wrapper}, which its transition table knows nothing of. "
+                "For the model without it, pass env.unwrapped."
+            )
+        env = env.env
+    if getattr(env, "fickle_passenger", False):
+        raise InputError(f"{name}: a fickle passenger is not in the transition table.")

@@ -1,0 +1,80 @@
+"""Loading a large model from CSV, beside pandas.read_csv on the same file.
+
+pandas only makes a table; fastac also orders the labels, checks the model and indexes it. Each
+reader runs in a fresh process, so its time includes its imports and its peak memory is its own.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+READERS = {
+    "fastac": "from fastac.models.readers import read; read(path)",
+    "pandas.read_csv": "import pandas; pandas.read_csv(path)",
+    "pandas.read_csv, exact floats": (
+        "import pandas; pandas.read_csv(path, float_precision='round_trip')"
+    ),
+}
+TIMER = """
+import resource, sys, time
+path, began = sys.argv[1], time.perf_counter()
+{}
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024))
+"""
+ACTIONS, BRANCHES = 10, 10
+
+
+def write_model(path: Path, states: int, prefix: str = "") -> None:
+    """A random model with 100 transitions a state, and numbers at full precision."""
+    rng = np.random.default_rng(0)
+    # Printing floats is slow, so pairs draw their numbers from a stock.
+    stock = [
+        [f"{p!r},{r!r}\n" for p, r in zip(ps.tolist(), rs.tolist(), strict=True)]
+        for ps, rs in zip(
+            rng.dirichlet(np.ones(BRANCHES), 10**4), rng.normal(size=(10**4, BRANCHES)), strict=True
+        )
+    ]
+    with path.open("w") as file:
+        file.write("state,action,next_state,probability,reward\n")
+        for state in range(states):
+            draws = rng.integers(len(stock), size=ACTIONS).tolist()
+            targets = rng.integers(states, size=(ACTIONS, BRANCHES)).tolist()
+            file.writelines(
+                f"{prefix}{state},{action},{prefix}{target},{numbers}"
+                for action in range(ACTIONS)
+                for target, numbers in zip(targets[action], stock[draws[action]], strict=True)
+            )
+
+
+def measure(code: str, path: Path) -> tuple[float, float]:
+    """Seconds and peak bytes."""
+    output = subprocess.check_output([sys.executable, "-c", TIMER.format(code), path], text=True)
+    seconds, peak = map(float, output.split())
+    return seconds, peak
+
+
+def main(states: int = 10**5, prefix: str = "") -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.csv"
+        write_model(path, 2000)
+        measure(READERS["fastac"], path)  # compiles, if this is the first large file ever
+        write_model(path, states, prefix)
+        print(
+            f"Loading {states:,} states and {states * ACTIONS * BRANCHES:,} transitions "
+            f"from {path.stat().st_size / 1e6:.0f} MB of CSV"
+        )
+        for name, code in READERS.items():
+            seconds, peak = measure(code, path)
+            print(f"  {name:<32}{seconds:6.2f} s {peak / 1e9:6.2f} GB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--states", type=int, default=10**5)
+    parser.add_argument("--prefix", default="", help="text before each state's number")
+    main(**vars(parser.parse_args()))
