@@ -13,10 +13,11 @@ and the greatest over states of max(surplus / cost) to the level brackets the op
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastac.analysis.linear import ALMOST_ONE, EPSILON, largest
 from fastac.errors import InputError
@@ -57,17 +58,25 @@ class Equations:
         table -= x[:, None]
         return table
 
-    def bracket(self, level: float, x: Floats, surplus: Floats) -> tuple[float, float]:
-        """The least and the most that the optimum can lie above `level`, rounding included.
+    def surplus_of(self, pairs: NDArray[np.intp], level: float, x: Floats) -> Floats:
+        """The surplus of some pairs, given as positions in the flattened tables."""
+        few = 4 * len(pairs) < self.reward.size
+        future = self.matrix[pairs] @ x if few else (self.matrix @ x)[pairs]
+        now = self.reward.take(pairs) - level * self.cost.take(pairs)
+        return now + self.factor * future - x[pairs // self.reward.shape[1]]
+
+    def error(self, level: float, x: Floats, surplus: Floats, pairs: NDArray[np.intp]) -> float:
+        """How far the optimum, and the policy `pairs`, can be from an estimate, with rounding.
 
         A sum of n products is off by at most n * EPSILON / 2 of their total magnitude, and as much
         again because the probabilities add up to 1 only within rounding. The 8 covers the rest.
         """
         rounding = self.magnitude + abs(level) * self.cost + 2 * largest(x)
         rounding *= (self.terms + 8) * EPSILON
-        floor = (surplus - rounding) / self.cost
-        low = np.take_along_axis(floor, floor.argmax(axis=1)[:, None], axis=1).min()
-        return float(low), float(((surplus + rounding) / self.cost).max())
+        below = (rounding.take(pairs) - surplus.take(pairs)) / self.cost.take(pairs)
+        rounding += surplus
+        rounding /= self.cost
+        return float(max(below.max(), rounding.max()))
 
 
 def equations(mdp: FiniteMDP, discount: float) -> Equations:
@@ -93,7 +102,7 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
     if mdp.reward_rate is not None:
         magnitude = mdp.expected(np.abs(mdp.reward) + np.abs(rewards - mdp.reward))
     elif (top := largest(rewards)) <= 8 * reward.max():  # Close enough, and saves a pass.
-        magnitude = np.broadcast_to(top, mdp.shape)
+        magnitude = np.full(mdp.shape, top)
     else:
         magnitude = mdp.expected(np.abs(rewards))
     if not mdp.available.all():
@@ -101,6 +110,24 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
         reward[~mdp.available.any(axis=1), 0] = 0.0
     terms = np.diff(mdp.first).reshape(mdp.shape).astype(np.float64)
     return Equations(discount == 1, _matrix(mdp, chance), factor, reward, cost, magnitude, terms)
+
+
+def remainder(
+    mdp: FiniteMDP, discount: float, model: Equations, level: float, x: Floats
+) -> Equations:
+    """The equations for what an estimate lacks: its surplus takes the place of the reward.
+
+    Here the surplus is summed from differences between neighbours, which round far less than x.
+    """
+    change = x[mdp.next_state] - np.repeat(x, np.diff(mdp.first[:: len(mdp.actions)]))
+    change *= discount ** (1.0 if mdp.time is None else mdp.time)
+    change[mdp.terminal] = 0.0
+    spent = model.cost * (level if model.average else level + x[:, None])
+    return replace(
+        model,
+        reward=model.reward - spent + mdp.expected(change),
+        magnitude=model.magnitude + np.abs(spent) + mdp.expected(np.abs(change)),
+    )
 
 
 def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:

@@ -60,48 +60,48 @@ class Chain:
         left += self.weight * x[self.anchor]
         return left
 
-    def solve(self, b: Floats, tolerance: float = 0.0) -> Floats:
-        """An x whose residual is below `tolerance`, or as small as rounding lets it be."""
+    def solve(self, b: Floats, tolerance: float = 0.0) -> tuple[Floats, Floats]:
+        """x and its residual, which is below `tolerance` or as small as rounding lets it be."""
         if isinstance(self.matrix, np.ndarray):
             system = np.eye(len(b)) - self.factor * self.matrix
             system[np.arange(len(b)), self.anchor] += self.weight
             self.effort.products = len(b) // 4
-            return np.asarray(np.linalg.solve(system, b), np.float64)
+            x = np.asarray(np.linalg.solve(system, b), np.float64)
+            return x, b - system @ x
 
-        effort, noise = self.effort, EPSILON * (4 + (self.matrix.nnz / len(b)) ** 0.5)
+        effort, precision = self.effort, EPSILON * (4 + (self.matrix.nnz / len(b)) ** 0.5)
         x, residual, steps, failures = np.zeros(len(b)), b, 40, 0
         size = scale = largest(b)
-        effort.products = 0
-        while size > (goal := max(tolerance, noise * (scale + largest(x)))) and failures < 6:
-            sweeping = effort.sweep
-            if sweeping:
+        effort.products, noise = 0, precision * scale
+        while size > (goal := max(tolerance, noise)) and failures < 6:
+            if effort.sweep:
                 trial = x + self._sweeps(residual, goal)
             else:
-                trial = x + size * self._krylov(residual / size, goal / size, steps)
+                trial = x + size * self._krylov(residual / size, min(goal / size, 0.03) / 10, steps)
             left = b - self.apply(trial)
-            shrink = largest(left) / size
-            if shrink < 1:
+            if (shrink := largest(left) / size) < 1:
                 x, residual, size = trial, left, size * shrink
-            if size <= 8 * noise * (scale + largest(x)) and not shrink < 0.5:
+                noise = precision * (scale + largest(x))
+            if size <= 8 * noise and not shrink < 0.5:
                 break
-            if size <= 8 * goal and shrink < 0.5:
+            if size <= 8 * max(tolerance, noise) and shrink < 0.5:
                 continue
-            if sweeping:
+            if effort.sweep:
                 effort.sweep = False
-            elif not shrink < 1e-2:
-                steps = min(3 * steps, 3000) if effort.factorise else steps
-                failures += effort.factorise and not shrink < 0.5
-                effort.factorise = True
-        return x
+            elif not effort.factorise:
+                effort.factorise = not shrink < 0.03
+            elif not shrink < 0.03:
+                steps, failures = min(3 * steps, 3000), failures + (not shrink < 0.5)
+        return x, residual
 
     def limit(self, b: Floats) -> Floats:
         """Solve as if `factor`, which is almost 1, were 1."""
-        x = self.solve(b)
+        x = self.solve(b)[0]
         for _ in range(8):
             residual = b - self.apply(x) + (1 - self.factor) * (self.matrix @ x)
             if largest(residual) <= (noise := 16 * EPSILON * largest(x)):
                 break
-            x += self.solve(residual, noise / 2)
+            x += self.solve(residual, noise / 2)[0]
         return x
 
     def _sweeps(self, b: Floats, tolerance: float) -> Floats:
@@ -182,7 +182,7 @@ def _is_thin(moves: Any) -> bool:
     """Whether small sets of states cut the chain in pieces, as in a queue or on a plane."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    width = max(2 * moves.nnz**0.5, 500)
+    width = max(moves.nnz**0.5, 200)
     links = (moves + moves.T).tocsr()
     # A few hubs, such as "as good as new", join everything to everything yet cost LU little.
     degree = np.diff(links.indptr)

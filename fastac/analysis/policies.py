@@ -80,7 +80,7 @@ def _discounted(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Fl
         anchor = np.repeat(np.arange(0, pairs.size, states), states)
         matrix = _side_by_side(model, pairs)
         chain = Chain(matrix, model.factor, (cost * share).ravel(), anchor, effort)
-        x = chain.solve(reward.ravel()).reshape(pairs.shape)
+        x = chain.solve(reward.ravel())[0].reshape(pairs.shape)
     return x + x[:, :1] * share
 
 

@@ -1,0 +1,162 @@
+"""Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
+
+import itertools
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.analysis.bellman import Equations
+from fastac.analysis.linear import EPSILON, Chain, Effort, largest
+from fastac.models.mdp import Floats
+
+
+_DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
+"""The iterations at which a search that drags on tries a leap."""
+
+
+class Search:
+    """A policy and an estimate of its value, which `settle` makes optimal."""
+
+    def __init__(self, model: Equations, pairs: NDArray[np.intp], effort: Effort) -> None:
+        self.model, self.effort = model, effort
+        self.pairs = pairs
+        """The policy, as positions in the flattened tables."""
+        self.level, self.x, self.surplus = 0.0, np.zeros(len(pairs)), model.reward
+        self.chain: Chain | None = None
+        """The policy's chain, kept for its LU factors until the policy changes."""
+        self.precision = EPSILON * (2 + model.terms.mean() ** 0.5)
+
+    @classmethod
+    def start(cls, model: Equations) -> Self:
+        """Begin with the best reward now, or under average reward the best per unit time."""
+        pairs = _greedy(model.reward / model.cost if model.average else model.reward)
+        search = cls(model, pairs, Effort())
+        if not isinstance(model.matrix, np.ndarray):
+            search._sprint()
+        return search
+
+    def settle(self, factor: float) -> bool:
+        """Iterate until only rounding is left, and say so, or until nothing helps."""
+        tolerance, stalls = np.inf, 0
+        gaps: dict[int, float] = {}
+        for iteration in itertools.count():
+            self.surplus = self.model.surplus(self.level, self.x, factor)
+            last, noise = self.pairs, self._noise()
+            best = self._improve(self.surplus, noise)
+            gap, policy = largest(best), hash(self.pairs.tobytes())
+            if not gap <= gaps.get(policy, np.inf) / 2:
+                stalls, gaps = stalls + 1, {}
+            gaps[policy] = gap
+            if gap <= 2 * noise or stalls == 2:
+                break
+            if self.pairs is not last and self.effort.factorise and iteration in _DETOURS:
+                self._try_heading_for(self._peaks(by_reward=iteration == _DETOURS[0]), noise)
+            elif self.pairs is not last:
+                self._look_ahead(best, factor, noise)
+            residual = self.surplus.take(self.pairs)
+            tolerance = min(tolerance / 2, _rough(residual, np.mean(self.pairs != last)))
+            self._evaluate(residual, 0.0 if stalls else tolerance)
+        return bool(gap <= 8 * noise)
+
+    def error(self) -> float:
+        """A guaranteed bound on the distance to the optimum."""
+        return self.model.error(self.level, self.x, self.surplus, self.pairs)
+
+    def _noise(self) -> float:
+        """The usual rounding in a surplus."""
+        magnitude, cost = (
+            t.take(self.pairs).max() for t in (self.model.magnitude, self.model.cost)
+        )
+        return self.precision * (magnitude + abs(self.level) * cost + 2 * largest(self.x))
+
+    def _evaluate(self, residual: Floats, tolerance: float) -> Floats:
+        """Move the estimate to the policy's value. Takes and returns the surplus of its actions."""
+        model, cost = self.model, self.model.cost.take(self.pairs)
+        share = model.share(cost.max())
+        if self.chain is None:
+            self.chain = Chain(model.matrix[self.pairs], model.factor, cost * share, 0, self.effort)
+        step, residual = self.chain.solve(residual, max(tolerance, self._noise() / 2))
+        self.level += float(step[0] * share)
+        self.x = self.x + step
+        return residual
+
+    def _sprint(self) -> None:
+        """Policy iteration that looks only at actions close to the best. `settle` checks the rest.
+
+        An action is close if it trails by less than the last evaluation moved the actions in use.
+        """
+        model, changing = self.model, 0.3
+        reward = model.reward.take(self.pairs)
+        lead, residual = model.reward - reward[:, None], reward
+        for _ in range(12):
+            x, before = self.x, residual
+            residual = self._evaluate(residual, _rough(residual, changing))
+            if not changing or self.effort.factorise:
+                return
+            moved = (self.x + residual) - (x + before)
+            lead.put(self.pairs, -np.inf)
+            rivals = np.flatnonzero(lead > -np.ptp(moved))
+            states = rivals // lead.shape[1]
+            edge = model.surplus_of(rivals, self.level, self.x) - residual[states]
+            lead.put(rivals, edge)
+            lead.put(self.pairs, 0.0)
+            best = np.full(len(x), self._noise())
+            np.maximum.at(best, states, edge)
+            won = np.flatnonzero(edge == best[states])
+            if changing := len(won) / len(x):
+                self.pairs[states[won]], self.chain = rivals[won], None
+                residual[states[won]] += edge[won]
+
+    def _improve(self, surplus: Floats, noise: float) -> Floats:
+        """Turn greedy, keeping actions that are as good. Returns each state's best surplus."""
+        greedy = _greedy(surplus)
+        best = surplus.take(greedy)
+        if (better := best > surplus.take(self.pairs) + noise).any():
+            self.pairs, self.chain = np.where(better, greedy, self.pairs), None
+        return best
+
+    def _look_ahead(self, best: Floats, factor: float, noise: float) -> None:
+        """When evaluations are dear, carry news of a better action further than one step."""
+        sweeps = min(self.effort.products, 500) // (2 * self.surplus.shape[1])
+        x = self.x
+        for _ in range(sweeps if sweeps > 8 else 0):
+            x, before = x + best, self.pairs
+            best = self._improve(self.model.surplus(self.level, x, factor), noise)
+            if self.pairs is before:
+                break
+
+    def _peaks(self, by_reward: bool) -> NDArray[np.intp]:
+        """The pairs with the greatest reward, or those in use where values are highest."""
+        if by_reward:
+            return np.flatnonzero(self.model.reward == self.model.reward.max())
+        return self.pairs[self.x >= self.x.max() - 1e-3 * np.ptp(self.x)]
+
+    def _try_heading_for(self, goals: NDArray[np.intp], noise: float) -> None:
+        """Adopt the shortest way to some pairs wherever it beats the present values.
+
+        News of a far reward otherwise travels about one state an iteration, as in RiverSwim.
+        """
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import dijkstra
+
+        model, matrix = self.model, self.model.matrix
+        states, actions = model.reward.shape
+        links = csr_array((matrix.data, matrix.indices, matrix.indptr[::actions]), (states, states))
+        far = dijkstra(links.T, indices=goals // actions, unweighted=True, min_only=True)
+        far = np.minimum(far, states)
+        going = (matrix @ np.ones(states)).reshape(states, actions)
+        progress = going * far[:, None] - (matrix @ far).reshape(states, actions)
+        progress.put(goals, np.inf)
+        way = _greedy(np.where(np.isfinite(model.reward), progress, -np.inf))
+        chain = Chain(matrix[way], model.factor, np.zeros(states), 0, self.effort)
+        self.pairs = np.where(chain.solve(self.surplus.take(way))[0] > noise, way, self.pairs)
+
+
+def _greedy(table: Floats) -> NDArray[np.intp]:
+    return table.argmax(axis=1) + np.arange(0, table.size, table.shape[1])
+
+
+def _rough(residual: Floats, changing: float) -> float:
+    """A policy that is still changing in many states is worth only a rough evaluation."""
+    return float(0.1 * changing * largest(residual))
