@@ -38,6 +38,13 @@ def labels(names: int | Iterable[Any]) -> NDArray[Any]:
     return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, dtype=object)
 
 
+def quoted(label: object) -> str:
+    """A user's text, cut short and made safe to print."""
+    text = str(label)
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:40])
+    return f'"{shown}{"..." if len(text) > 40 else ""}"'
+
+
 def _slack(terms: ArrayLike) -> Floats:
     """How far from 1 some probabilities may add up: each may be rounded to six decimals."""
     return np.minimum(5.01e-7 * (np.asarray(terms) + 1), MAX_ROUNDING)
@@ -130,7 +137,8 @@ class FiniteMDP:
         if rate is not None:
             insist(np.isfinite(rate), "reward rate", rate, "a finite number")
 
-        pair = source.astype(np.int64) * n_actions + chosen
+        pair = np.multiply(source, n_actions, dtype=np.int64)
+        pair += chosen
         total = np.bincount(pair, p, n_states * n_actions)
         counts = np.bincount(pair, minlength=len(total))
         wrong = (counts > 0) & (np.abs(total - 1) > _slack(counts))
@@ -138,25 +146,27 @@ class FiniteMDP:
             row = np.argmax(wrong[pair])
             raise InputError(
                 f"{place(np.flatnonzero(pair == pair[row]))}the probabilities of state "
-                f'"{state_labels[source[row]]}", action "{action_labels[chosen[row]]}" '
+                f"{quoted(state_labels[source[row]])}, action {quoted(action_labels[chosen[row]])} "
                 f"add up to {total[pair[row]]:.10g}, not 1."
             )
 
-        kept = np.argsort(pair, kind="stable")
-        if not p.all():
+        kept: Any = slice(None)
+        if not (p.all() and (pair[1:] >= pair[:-1]).all()):
+            kept = np.argsort(pair, kind="stable")
             kept = kept[p[kept] > 0]
             counts = np.bincount(pair[kept], minlength=len(total))
         del pair
         live = counts.reshape(n_states, n_actions).sum(axis=1) > 0
-        successor = target[kept].astype(np.int32, copy=False)
-        t, rate = (None if c is None else c[kept] for c in (t, rate))
+        totals = np.repeat(total, counts)
+        successor = target[kept].astype(np.int32)
+        t, rate = (None if c is None else c[kept].copy() for c in (t, rate))
         return cls(
             states=state_labels,
             actions=action_labels,
             first=np.concatenate([[0], np.cumsum(counts)]),
             next_state=successor,
-            probability=p[kept] / np.repeat(total, counts),
-            reward=r[kept],
+            probability=np.divide(p[kept], totals, out=totals),
+            reward=r[kept].copy(),
             terminal=np.broadcast_to(np.asarray(terminal) != 0, p.shape)[kept] | ~live[successor],
             start=_start(start, live, place(nowhere)),
             time=None if t is None or (t == 1).all() else t,

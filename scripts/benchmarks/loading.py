@@ -1,6 +1,6 @@
 """Loading a large model from CSV, beside pandas.read_csv on the same file.
 
-pandas only makes a table; fastac also orders the labels, checks the model and indexes it. Each
+pandas alone makes a table, so it is also timed with the steps that make a checked model of it. Each
 reader runs in a fresh process, so its time includes its imports and its peak memory is its own.
 """
 
@@ -15,9 +15,15 @@ import numpy as np
 READERS = {
     "fastac": "from fastac.models.readers import read; read(path)",
     "pandas.read_csv": "import pandas; pandas.read_csv(path)",
-    "pandas.read_csv, exact floats": (
-        "import pandas; pandas.read_csv(path, float_precision='round_trip')"
-    ),
+    "pandas.read_csv, then a model": """
+import pandas
+from fastac.models.mdp import FiniteMDP
+table = pandas.read_csv(path)
+both, states = pandas.factorize(pandas.concat([table.pop("state"), table.pop("next_state")]))
+action, actions = pandas.factorize(table.pop("action"))
+FiniteMDP.from_transitions(
+    states, actions, state=both[: len(table)], action=action, next_state=both[len(table) :], **table
+)""",
 }
 TIMER = """
 import resource, sys, time

@@ -26,7 +26,7 @@ def read(source: object) -> FiniteMDP:
 
         return from_discrete_dp(source)
     raise InputError(
-        f"a {type(source).__name__} is not a model. Give a file, a Gymnasium environment, "
+        f"this {type(source).__name__} is not a model. Give a file, a Gymnasium environment, "
         "a QuantEcon DiscreteDP, or from_arrays(P, R)."
     )
 

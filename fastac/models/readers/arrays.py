@@ -72,13 +72,12 @@ def from_arrays(
 
     optional = {"time": time, "reward_rate": reward_rate, "terminal": terminal}
     if terminal is not None and grid.is_by_state(ends := real_array("terminal", terminal)):
-        if not np.isin(ends, (0, 1)).all():
-            raise InputError("terminal must hold True or False for each state.")
-        kept &= ends[state] == 0  # a state with no transitions is terminal
+        kept &= ~_flags(ends)[state]  # a state with no transitions is terminal
         optional["terminal"] = None
     columns: dict[str, Any] = {
         name: per_transition(name, given) for name, given in optional.items() if given is not None
     }
+    columns["terminal"] = _flags(columns.get("terminal", np.False_))
     return FiniteMDP.from_transitions(
         _labels("states", states, grid.shape[0]),
         _labels("actions", actions, grid.shape[1]),
@@ -211,6 +210,12 @@ def positions(name: str, given: Any) -> Array:
     if (values != np.round(values)).any():
         raise InputError(f"{name} must hold whole numbers.")
     return values.astype(np.int64)
+
+
+def _flags(values: Array) -> Array:
+    if not np.isin(values, (0, 1)).all():
+        raise InputError("terminal must hold True or False.")
+    return values.astype(bool)
 
 
 def _labels(name: str, given: Any, count: int) -> Any:

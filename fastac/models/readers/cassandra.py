@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, check_size
-from fastac.models.readers.text import at, opened, quoted
+from fastac.models.mdp import FiniteMDP, check_size, quoted
+from fastac.models.readers.text import at, opened
 
 Array = NDArray[Any]
 
@@ -241,8 +241,8 @@ class _Model:
         # The format has no unavailable actions, so a missing row is a mistake.
         for s, a in np.argwhere(~mdp.available)[:1]:
             raise InputError(
-                f'{path}: no "T:" gives probabilities for state "{mdp.states[s]}", '
-                f'action "{mdp.actions[a]}".'
+                f'{path}: no "T:" gives probabilities for state {quoted(mdp.states[s])}, '
+                f"action {quoted(mdp.actions[a])}."
             )
         return mdp
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
-from fastac.models.readers.text import quoted
+from fastac.models.mdp import quoted
 
 # Spaces, and what editors leave behind unseen: zero-width spaces, stray BOMs, DOS's end of file.
 BLANK = " \t\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
@@ -57,6 +57,8 @@ def spelled(text: str, mark: str) -> float | None:
     sign = 1
     if text[:1] + text[-1:] == "()" and "-" not in text[:2]:  # an accountant's negative
         sign, text = -1, text[1:-1]
+    elif text.endswith("-") and text[0] != "-":
+        sign, text = -1, text[:-1]
     values = []
     for part in text.split("/", 1):
         match = _DECIMAL[mark].fullmatch(part.strip())

@@ -1,5 +1,6 @@
 """A model from the transition table of a Gymnasium environment."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def _model(env: Any, name: str) -> FiniteMDP:
         )
         check_size(len(states), len(actions), 0)
         rows = [
-            (s - states.start, a - actions.start, p, to - states.start, r, done)
+            (s - states.start, a - actions.start, p, operator.index(to) - states.start, r, done)
             for s in states
             for a in actions
             for p, to, r, done in env.P[s][a]

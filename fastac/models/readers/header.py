@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from fastac.errors import InputError
-from fastac.models.readers.text import at, quoted
+from fastac.models.mdp import quoted
+from fastac.models.readers.text import at
 
 MAX_LINE = 100_000
 MAX_TITLE_LINES = 1000
@@ -28,8 +29,10 @@ HEADINGS = {
     "note": "note comment description remark id index row unnamed0",
 }
 ROLES = {name: role for role, names in HEADINGS.items() for name in names.split()}
-NEEDED = ("state", "action", "next_state", "probability")
+NAMES = ("state", "action", "next_state")
 PAYMENTS = ("reward", "cost", "reward_rate", "cost_rate")
+NUMBERS = ("probability", "time", *PAYMENTS)
+NEEDED = (*NAMES, "probability")
 
 
 @dataclass(frozen=True)

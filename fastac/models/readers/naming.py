@@ -1,48 +1,85 @@
 """From the names in a table's rows to ordered states and actions."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError
-from fastac.models.readers.cells import spelled
-from fastac.models.readers.text import quoted
+from fastac.models.mdp import labels, quoted
+from fastac.models.readers.cells import label
 
 Codes = NDArray[np.int32]
 
+MAX_DIGITS = 7
+_NUMBERED = re.compile(rf"0|[1-9][0-9]{{0,{MAX_DIGITS - 1}}}")
+_DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
-def _value(name: str) -> float | None:
-    return float(name) if name.isdecimal() else spelled(name, "," if "," in name else ".")
+class Codebook:
+    """Stands an integer for each name: 0, 1, 2, ... for themselves, negative ones for the rest."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, int] = {}
+
+    def __call__(self, text: str) -> int:
+        name = label(text)
+        if _NUMBERED.fullmatch(name):
+            return int(name)
+        return self.texts.setdefault(name, -1 - len(self.texts))
+
+    def ordered(self, *columns: Codes) -> tuple[NDArray[Any], list[Codes]]:
+        """The labels that these columns use, and the columns as positions among them.
+
+        Numbers go in numeric order, and other names in order of first appearance.
+        """
+        # Negative codes index this table from its end.
+        position = np.zeros(
+            max(int(c.max(initial=0)) for c in columns) + 1 + len(self.texts), np.int32
+        )
+        if min(map(np.min, columns)) >= 0:
+            for column in columns:
+                position[column] = 1
+            codes = np.flatnonzero(position)
+            if codes[-1] == len(codes) - 1:
+                return codes, list(columns)
+            names, position[codes] = codes, np.arange(len(codes))
+        else:
+            codes = _by_first_appearance(np.stack(columns, axis=1).ravel(), len(position))
+            texts = list(self.texts)
+            typed = [texts[~code] if code < 0 else str(code) for code in codes.tolist()]
+            names, position[codes] = _arranged(typed)
+        return names, [position[column] for column in columns]
 
 
-def ordered(texts: list[str], *columns: Codes) -> tuple[list[str], list[Codes]]:
-    """The names that these columns use, and the columns as positions among them.
+def _by_first_appearance(codes: Codes, size: int) -> NDArray[Any]:
+    from_end = np.zeros(size, np.int32)
+    np.maximum.at(from_end, codes, np.arange(len(codes), 0, -1, dtype=np.int32))
+    return codes[np.sort(len(codes) - from_end[from_end > 0])]
 
-    Numbers go in numeric order, and other names in order of first appearance.
-    """
-    never = np.iinfo(np.int64).max
-    first = np.full(len(texts), never)
-    for i, column in enumerate(columns):
-        np.minimum.at(first, column, np.arange(i, len(column) * len(columns), len(columns)))
-    codes = np.argsort(first)[: np.count_nonzero(first < never)]
-    typed = [texts[code] for code in codes.tolist()]
+
+def _arranged(typed: list[str]) -> tuple[NDArray[Any], list[int]]:
+    """The labels, and the position of each typed name among them."""
     if all(map(_WHOLE.fullmatch, typed)) and not all("." in name for name in typed):
         typed = [name.partition(".")[0] for name in typed]  # one column was saved as floats
     names = list(dict.fromkeys(typed))
     if all(_value(name) is not None for name in names):
         names.sort(key=lambda name: _value(name) or 0)
     place = {name: i for i, name in enumerate(names)}
-    position = np.zeros(len(texts), np.int32)
-    position[codes] = [place[name] for name in typed]
-    return names, [position[column] for column in columns]
+    return labels(names), [place[name] for name in typed]
+
+
+def _value(name: str) -> float | None:
+    """Stricter than a reward's reading: (0,1) and 2/3 are names, not numbers."""
+    return float(name) if _DECIMAL.fullmatch(name) else None
 
 
 def refuse_lookalikes(
-    names: list[str],
+    names: NDArray[Any],
     state: Codes,
     action: Codes,
     continues_to: Codes,
@@ -52,6 +89,8 @@ def refuse_lookalikes(
 
     `continues_to` is each row's next state, or -1 where the row is marked terminal.
     """
+    if names.dtype != object:
+        return
     acts, entered = np.zeros((2, len(names) + 1), bool)
     acts[state] = entered[continues_to] = True
     loose = np.flatnonzero((acts != entered)[:-1]).tolist()
@@ -75,4 +114,6 @@ def refuse_lookalikes(
 def _likeness(name: str) -> float | str:
     name = name.lstrip("#' ")
     value = _value(name)
-    return re.sub(r"[\s_]", "", name.casefold()) if value is None else value
+    letters = unicodedata.normalize("NFKD", name.rstrip(".")).casefold()
+    plain = re.sub(r"[\s_]+", " ", re.sub(r"[\u0300-\u036f]", "", letters))
+    return plain if value is None else value

@@ -7,6 +7,8 @@ large file, compiled code splits the rest. Either way the same functions say wha
 import csv
 import io
 import itertools
+import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,20 +19,20 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.models import mdp
+from fastac.models.mdp import quoted
 from fastac.models.readers import cells, naming
-from fastac.models.readers.header import HEADINGS, MAX_LINE, dialect, find_header
-from fastac.models.readers.text import at, opened, quoted
+from fastac.models.readers.header import HEADINGS, MAX_LINE, NAMES, NUMBERS, dialect, find_header
+from fastac.models.readers.text import at, opened
 
 MAX_BYTES = 10**10
 BLOCK = 2**20
 COMPILED_FROM = 2**22
 """Below this many bytes, importing Numba takes longer than it saves."""
 
-NAMES = ("state", "action", "next_state")
 TYPES = {**dict.fromkeys((*NAMES, "line"), np.int32), "terminal": bool}
 
-Block = tuple[NDArray[Any], dict[int, NDArray[Any]]]
-"""Each row's line within the block, from 0, and the values of each column that is read."""
+Block = tuple[NDArray[Any], NDArray[Any]]
+"""Each row's line number, and values[column, row]."""
 
 
 def read_table(path: Path) -> mdp.FiniteMDP:
@@ -43,9 +45,8 @@ def read_table(path: Path) -> mdp.FiniteMDP:
     def place(rows: NDArray[np.intp]) -> str:
         return at(path, lines[rows])
 
-    texts = list(table.codes)
-    states, (state, next_state) = naming.ordered(texts, *map(columns.pop, NAMES[::2]))
-    actions, (action,) = naming.ordered(texts, columns.pop("action"))
+    states, (state, next_state) = table.codes.ordered(*map(columns.pop, NAMES[::2]))
+    actions, (action,) = table.codes.ordered(columns.pop("action"))
     continues_to = np.where(columns.get("terminal", False), np.int32(-1), next_state)
     naming.refuse_lookalikes(states, state, action, continues_to, place)
     for role in columns.keys() & {"cost", "cost_rate"}:
@@ -70,6 +71,20 @@ def _refuse_too_many_rows(path: Path) -> None:
                 raise InputError(f"{path}: more than the limit of {mdp.MAX_TRANSITIONS:,} rows.")
 
 
+def _ahead(work: Callable[[str], Any], texts: Iterator[str]) -> Iterator[tuple[str, Any]]:
+    """Each text with its result, in order, while threads work on the next few."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    threads = min(os.cpu_count() or 1, 4)  # more would only wait for the reading
+    with ThreadPoolExecutor(threads) as pool:
+        jobs = ((text, pool.submit(work, text)) for text in texts)
+        queue = deque(itertools.islice(jobs, 2 * threads))
+        while queue:
+            text, job = queue.popleft()
+            queue.extend(itertools.islice(jobs, 1))
+            yield text, job.result()
+
+
 class _Table:
     """A file's rows, as they turn into columns of numbers. Names become codes."""
 
@@ -77,10 +92,10 @@ class _Table:
         self.path, self.file = path, file
         self.header = find_header(path, file)
         self.line = self.header.line + 1
-        self.codes: dict[str, int] = {}
+        self.codes = naming.Codebook()
         self.numbers = cells.Numbers("," if self.header.delimiter == ";" else ".")
-        special = {
-            **dict.fromkeys(NAMES, self._code),
+        special: dict[str, Callable[[str], float]] = {
+            **dict.fromkeys(NAMES, self.codes),
             "terminal": cells.flag,
             "unknown": cells.remark,
         }
@@ -89,88 +104,100 @@ class _Table:
             for i, role in enumerate(self.header.roles)
             if role != "note"
         }
-        self.numeric = [i for i, meaning in self.meanings.items() if meaning is self.numbers]
-
-    def _code(self, text: str) -> int:
-        return self.codes.setdefault(cells.label(text), len(self.codes))
+        self.numeric = [i for i, role in enumerate(self.header.roles) if role in NUMBERS]
 
     def columns(self) -> dict[str, Any]:
         """Every column by its role, and each row's line number."""
         roles = {i: role for i in self.meanings if (role := self.header.roles[i]) != "unknown"}
-        parts: dict[str, list[NDArray[Any]]] = {role: [] for role in ("line", *roles.values())}
-        for lines, values in self._blocks():
-            parts["line"].append(lines.astype(np.int32))
+        columns = {role: np.empty(0, TYPES.get(role, float)) for role in ("line", *roles.values())}
+        size, filled = self.path.stat().st_size, 0
+        for lines, values in self._blocks(size):
+            rows = slice(filled, filled + len(lines))
+            if rows.stop > len(columns["line"]):
+                # Room for the rows that the file seems to hold saves copying them again.
+                room = rows.stop + filled + rows.stop * size // self.file.buffer.tell() * 9 // 8
+                for role, old in columns.items():
+                    columns[role] = np.empty(room, old.dtype)
+                    columns[role][:filled] = old[:filled]
+            columns["line"][rows], filled = lines, rows.stop
             for i, role in roles.items():
-                parts[role].append(values[i].astype(TYPES.get(role, float)))
-        if not parts["line"]:
+                columns[role][rows] = values[i]
+        if not filled:
             raise InputError(f"{self.path}: there are no rows below the header.")
-        return {role: np.concatenate(parts.pop(role)) for role in list(parts)}
+        return {role: column[:filled] for role, column in columns.items()}
 
-    def _blocks(self) -> Iterator[Block]:
-        scanner = None
-        if (size := self.path.stat().st_size) >= COMPILED_FROM:
-            from fastac.models.readers.scan import Scanner
+    def _blocks(self, size: int) -> Iterator[Block]:
+        texts = self._texts()
+        # The first block shows the decimal mark.
+        for text in itertools.islice(texts, 1 if size >= COMPILED_FROM else None):
+            yield self._convert(*self._split(text))
+        if size < COMPILED_FROM:
+            return
+        from fastac.models.readers.scan import Scanner
 
-            scanner = Scanner(self.header, self.meanings, self.numeric, size)
-        # A short first block shows the decimal mark.
-        for length in itertools.chain([BLOCK // 16], itertools.repeat(BLOCK)):
-            if not (text := self.file.read(length)):
-                return
-            text += self._rest_of_line(text)
-            if self.header.delimiter == " ":
-                text = text.replace("\t", " ")
-            if scanner and (scanned := scanner.scan(text, self.numbers.mark)):
-                count, lines, values = scanned
-                yield self.line + lines, values
-                self.line += count
+        scanner = Scanner(self.header, self.meanings)
+        for text, split in _ahead(lambda text: scanner.split(text, self.numbers.mark), texts):
+            if split and scanner.complete(split):
+                yield self.line + split.lines, split.values
+                self.line += split.n_lines
             else:
                 yield self._convert(*self._split(text))
 
-    def _rest_of_line(self, text: str) -> str:
-        rest = self.file.readline(MAX_LINE)
-        if len(rest) == MAX_LINE:
-            place = at(self.path, self.line + text.count("\n"))
-            raise InputError(f"{place}the line is longer than {MAX_LINE:,} characters.")
-        return rest if rest.endswith("\n") else rest + "\n"
+    def _texts(self) -> Iterator[str]:
+        """The rest of the file, in blocks of whole rows."""
+        length = BLOCK // 16
+        while text := self.file.read(length):
+            parts, quotes = [text], '"' in text and text.count('"')
+            # A quoted cell may hold newlines, but a lone quote, as in 5" pipe, never closes.
+            while len(parts) == 1 or (quotes % 2 and len(parts) < 100):
+                parts.append(self.file.readline(MAX_LINE))
+                quotes += parts[-1].count('"')
+                if len(parts[-1]) == MAX_LINE:
+                    raise InputError(f"{self.path}: a line is longer than {MAX_LINE:,} characters.")
+            text, length = "".join(parts), BLOCK
+            text = text if text.endswith("\n") else text + "\n"
+            yield text.replace("\t", " ") if self.header.delimiter == " " else text
 
     def _split(self, text: str) -> tuple[list[int], list[list[str]]]:
         """The rows that hold transitions, all of the header's width, with their line numbers."""
         start, count, width = self.line, text.count("\n"), len(self.header.roles)
-        more = iter(partial(self.file.readline, MAX_LINE), "")  # a quoted cell may run on
         delimiter = self.header.delimiter
-        reader = csv.reader(itertools.chain(io.StringIO(text), more), **dialect(delimiter))
-        probability = self.header.roles.index("probability")
+        reader = csv.reader(io.StringIO(text + "\n"), **dialect(delimiter))
+        action, probability = map(self.header.roles.index, ("action", "probability"))
         lines, rows = [], []
         try:
             while reader.line_num < count:
                 row, line = next(reader), self.line
                 self.line = start + reader.line_num
-                if self.line > line + 1 and any(
-                    part.count(delimiter) >= width - 1
-                    for cell in row
-                    for part in cell.split("\n")[1:]
-                    if delimiter != " " or part[:1].isdigit()
-                ):
+                if self.line > line + 1 and (reader.line_num > count or self._swallows_rows(row)):
                     raise InputError(f"{at(self.path, line)}a quote opens and is not closed.")
-                if len(row) == width and row[probability][-1:].isdigit() and row[0][:1] != "#":
-                    pass
-                elif not (row := self._tidy(row, line)):
-                    continue
-                lines.append(line)
-                rows.append(row)
+                usual = len(row) == width and row[action] and row[probability][-1:].isdigit()
+                if (usual and row[0][:1] != "#") or (row := self._tidy(row, line)):
+                    lines.append(line)
+                    rows.append(row)
         except csv.Error:
             place = at(self.path, self.line)
             raise InputError(f"{place}a cell is too long, or its quote is not closed.") from None
         return lines, rows
 
+    def _swallows_rows(self, row: list[str]) -> bool:
+        later_lines = (part for cell in row for part in cell.split("\n")[1:])
+        return any(
+            part.count(self.header.delimiter) >= len(NAMES) + 1 and any(map(str.isdigit, part))
+            for part in later_lines
+        )
+
     def _tidy(self, row: list[str], line: int) -> list[str]:
-        """An unusual row at the header's width; nothing if it is blank, a comment or a header."""
+        """An unusual row at the header's width; nothing if it holds no transition."""
         width = len(self.header.roles)
         row = [cell.strip(cells.BLANK) for cell in row] + [""] * (width - len(row))
         has_numbers = all(any(map(str.isdigit, row[i])) for i in self.numeric)
         if not has_numbers and self.header.repeated_in(row):
             return []
         if not any(row) or (row[0].startswith("#") and (row[0][1:2] in " " or not has_numbers)):
+            return []
+        unnamed = sum(not row[self.header.roles.index(role)] for role in NAMES)
+        if unnamed > 1 and row[0].lower().startswith(("total", "```")):
             return []
         if any(row[width:]):
             raise InputError(
@@ -182,7 +209,7 @@ class _Table:
     def _convert(self, lines: list[int], rows: list[list[str]]) -> Block:
         if not self.numbers.mark:
             self.numbers.learn(row[i] for row in rows for i in self.numeric)
-        values = {}
+        values = np.empty((len(self.header.roles), len(rows)))
         for i, meaning in self.meanings.items():
             column = [row[i] for row in rows]
             known = dict.fromkeys(column, 0.0)

@@ -34,9 +34,3 @@ def at(path: Path, lines: ArrayLike) -> str:
     spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs[:4]]
     more = " and more" if len(runs) > 4 else ""
     return f"{path}, line{'s' if len(numbers) > 1 else ''} {', '.join(spans)}{more}: "
-
-
-def quoted(text: str) -> str:
-    """A user's text, cut short and made safe to print."""
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:40])
-    return f'"{shown}{"..." if len(text) > 40 else ""}"'
