@@ -32,6 +32,14 @@ compiled = njit(cache=True, nogil=True, _nrt=False)
 
 
 @compiled
+def _hash(data: Array, start: int, end: int, column: int) -> int:
+    mixed = column
+    for i in range(start, end):
+        mixed = (mixed * 1000003 + data[uint64(i)]) & 0xFFFFFFFF
+    return (mixed * 1327217885 >> 24) & 0x7FFFFFFF
+
+
+@compiled
 def _split(
     data: Array, kinds: Array, delimiter: int, mark: int, lines: Array, values: Array, left: Array
 ) -> tuple[int, int]:
@@ -71,6 +79,7 @@ def _split(
             if math.isnan(value) and kinds[column] != SKIP:
                 left[n_left, 0], left[n_left, 1] = column, row
                 left[n_left, 2], left[n_left, 3] = start, end
+                left[n_left, 4] = _hash(data, start, end, column)
                 n_left += 1
         while data[uint64(i)] == delimiter or data[uint64(i)] == SPACE:
             i += 1
@@ -89,28 +98,25 @@ def _look_up(
 
     Text k is `pool[texts[k, 0]:texts[k + 1, 0]]`, in column `texts[k, 1]`.
     """
+    # With no branches, this loop fetches from memory many texts at once that the next one needs.
+    for cell in range(len(left)):
+        codes[cell] = pool[texts[max(slots[left[cell, 4] & (len(slots) - 1)] - 1, 0), 0]]
     for cell in range(len(left)):
         column, start, length = left[cell, 0], left[cell, 2], left[cell, 3] - left[cell, 2]
-        slot = column
-        for k in range(length):
-            slot = (slot * 1000003 + data[start + k]) & 0xFFFFFFFF
-        slot = slot * 1327217885 >> 24
+        slot = left[cell, 4] - 1
         while True:
             slot = (slot + 1) & (len(slots) - 1)
             code = slots[slot] - 1
             if code < 0:
                 code, known = known, known + 1
-                slots[slot], texts[code, 1], texts[known, 0] = (
-                    known,
-                    column,
-                    texts[code, 0] + length,
-                )
+                slots[slot], texts[code, 1] = known, column
+                texts[known, 0] = texts[code, 0] + length
                 for k in range(length):
                     pool[texts[code, 0] + k] = data[start + k]
                 break
             if texts[code, 1] == column and texts[code + 1, 0] - texts[code, 0] == length:
                 k = 0
-                while k < length and pool[texts[code, 0] + k] == data[start + k]:
+                while k < length and pool[uint64(texts[code, 0] + k)] == data[uint64(start + k)]:
                     k += 1
                 if k == length:
                     break
@@ -124,7 +130,7 @@ class Split(NamedTuple):
     lines: Array
     values: Array
     left: Array
-    """(column, row, start, end) of each cell that has no value yet."""
+    """(column, row, start, end, hash) of each cell that has no value yet."""
 
 
 class Scanner:
@@ -149,7 +155,7 @@ class Scanner:
         cells = len(self.kinds) * count
         if ("#" in text and _COMMENT.search(text)) or cells > 2 * len(data):
             return None
-        lines, left = np.empty(count, np.int32), np.empty((cells, 4), np.int32)
+        lines, left = np.empty(count, np.int32), np.empty((cells, 5), np.int32)
         values = np.empty((len(self.kinds), count))
         rows, n_left = _split(
             data, self.kinds, self.delimiter, ord(mark) if mark else -1, lines, values, left
@@ -173,5 +179,5 @@ class Scanner:
             except ValueError:
                 meant = math.nan
             self.meant[first + k] = meant
-        split.values[left[:, 0], left[:, 1]] = values = self.meant[codes]
+        split.values[left[:, 0], left[:, 1]] = values = self.meant.take(codes)
         return not np.isnan(values).any()
