@@ -1,0 +1,1 @@
+"""Algorithms: their parameters, defaults, presets and schedules."""

@@ -1,0 +1,1 @@
+"""Problems: validated, frozen descriptions; the built-in ones; file readers."""

@@ -1,0 +1,102 @@
+"""Kimura and Kobayashi's Figure 3: an actor with an eligibility trace, and a critic of boxes."""
+
+from typing import Any
+
+from fastac.kernels.access import whole
+from fastac.kernels.lanes import floor, fma, maximum, minimum, to_index, where
+from fastac.kernels.loop import Transition
+from fastac.kernels.maths import exp
+from fastac.kernels.rule import Frame, Index, Real, rule
+
+_FORGOTTEN = 1e-200
+"""A critic's trace below this is dropped, before it decays into the slow subnormal numbers."""
+
+
+@rule
+def start(self: Frame, rng: Frame) -> None:
+    self.actor.start(rng)
+
+
+@rule
+def begin(self: Frame, state: Any) -> None:
+    self.box = self.box_of(state)
+    self.actor.forget()
+    if self.critic_trace_decay > 0.0:
+        for box in range(len(self.J)):
+            self.critic_trace[box] = 0.0
+
+
+@rule
+def act(self: Frame, state: Any, rng: Frame) -> Any:
+    return self.actor.act(state, rng)
+
+
+@rule
+def update(self: Frame, t: Transition, rng: Frame) -> None:
+    """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
+    next_box, value = self.box_of(t.next_state), self.J[self.box]
+    error = fma(t.discount, self.J[next_box], t.reward - value)
+    self.actor.climb(self.actor_step() * error)
+    change = self.critic_step() * error
+    if self.critic_trace_decay > 0.0:
+        decay = t.discount * self.critic_trace_decay
+        for box in range(len(self.J)):
+            trace = self.critic_trace[box] + (self.box == box)
+            self.J[box] = fma(change, trace, self.J[box])
+            self.critic_trace[box] = where(trace > _FORGOTTEN, decay * trace, 0.0)
+    else:
+        self.J[self.box] = value + change
+    self.box = next_box
+
+
+@rule
+def box_of(self: Frame, state: tuple[Real, ...]) -> Index:
+    """The state's box. Beyond the edge is the edge's, and NaN is the first."""
+    index = 0.0
+    for i in range(len(state)):
+        along = floor((state[i] - self.box_low[i]) * self.box_density[i])
+        index = fma(index, self.across, minimum(maximum(along, 0.0), self.across - 1.0))
+    return to_index(index)
+
+
+@rule
+def gaussian_start(self: Frame, rng: Frame) -> None:
+    for i in range(len(self.w)):
+        self.w[i] = fma(self.spread[i], 2.0 * rng.random() - 1.0, self.centre_w[i])
+
+
+@rule
+def gaussian_act(self: Frame, state: tuple[Real, ...], rng: Frame) -> tuple[Real, ...]:
+    """Equations 12 to 16. Each action has a weight for each input, then one for its σ."""
+    inputs, decay = len(state) + self.bias, self.trace_decay
+    for j in range(len(self.action)):
+        first = j * (inputs + 1)
+        last = first + inputs
+        squashed = 1.0 / (1.0 + exp(-self.w[last]))
+        sigma = self.sigma_floor + squashed
+        noise = sigma * rng.standard_normal()
+        mean = self.w[last - 1] if self.bias else 0.0
+        for i in range(len(state)):
+            x = state[i] - self.centre[i]
+            mean = fma(self.w[first + i], x * self.scale[i], mean)
+            self.trace[first + i] = fma(
+                noise, x * self.trace_scale[i], decay * self.trace[first + i]
+            )
+        if self.bias:
+            self.trace[last - 1] = fma(decay, self.trace[last - 1], noise)
+        spread = fma(noise, noise, -sigma * sigma)
+        self.trace[last] = fma(spread, 1.0 - squashed, decay * self.trace[last])
+        self.action[j] = fma(mean + noise, self.action_scale[j], self.action_centre[j])
+    return whole(self.action)
+
+
+@rule
+def climb(self: Frame, distance: Real) -> None:
+    for i in range(len(self.w)):
+        self.w[i] = fma(distance, self.trace[i], self.w[i])
+
+
+@rule
+def forget(self: Frame) -> None:
+    for i in range(len(self.trace)):
+        self.trace[i] = 0.0

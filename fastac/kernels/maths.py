@@ -1,0 +1,92 @@
+"""exp, log, powers, sine and cosine as short polynomials.
+
+Numba has no vector form of these, and the C library's would differ in the last bit from one
+machine to the next.
+"""
+
+import math
+from math import inf, nan
+
+from fastac.kernels.lanes import (
+    floor,
+    fma,
+    from_bits,
+    maximum,
+    minimum,
+    polynomial,
+    shift_right,
+    to_bits,
+    where,
+)
+from fastac.kernels.rule import Real, rule
+
+TINY = 2.0**-1022
+"""The smallest normal number. Arithmetic below it is slow, so these functions treat it as 0."""
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_LN2, _LN2_REST = math.log(2), 2.3190468138462996e-17
+_HALF_PI, _HALF_PI_REST = math.pi / 2, 6.123233995736766e-17
+_ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
+_EXP_RANGE = -708.396, 709.782
+
+_EXP = tuple(1 / math.factorial(i) for i in range(14))
+_ATANH = tuple(2 / (2 * i + 3) for i in range(9))
+_SIN = tuple((-1) ** (i + 1) / math.factorial(2 * i + 3) for i in range(7))
+_COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(9))
+
+
+@rule
+def clip(x: Real, low: Real, high: Real) -> Real:
+    """x held within [low, high]. NaN stays NaN."""
+    return minimum(high, maximum(low, x))
+
+
+@rule
+def exp(x: Real) -> Real:
+    """Within 4 units in the last place; 0 below -708.396 and infinite above 709.782."""
+    rounded = fma(x, 1 / _LN2, _ROUNDER)
+    twos = rounded - _ROUNDER
+    rest = fma(twos, -_LN2_REST, fma(twos, -_LN2, x))
+    value = from_bits(to_bits(polynomial(rest, _EXP)) + (to_bits(rounded) << 52))
+    beyond = where(x < 0.0, 0.0, x * inf)
+    return where((x >= _EXP_RANGE[0]) & (x <= _EXP_RANGE[1]), value, beyond)
+
+
+@rule
+def log_positive(x: Real) -> Real:
+    """`log` for callers who know that x is finite and at least TINY."""
+    shifted = to_bits(x) + (0x3FF0000000000000 - _ROOT_HALF)
+    twos = from_bits(shift_right(shifted, 52) | 0x4330000000000000) - (2.0**52 + 1023)
+    mantissa = from_bits((shifted & 0xFFFFFFFFFFFFF) + _ROOT_HALF)  # in [sqrt(1/2), sqrt(2))
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return fma(twos, _LN2, s * fma(s * s, polynomial(s * s, _ATANH), 2.0))
+
+
+@rule
+def log(x: Real) -> Real:
+    """Within 4 units in the last place; -inf from 0 up to TINY, and NaN below 0."""
+    beyond = where(x >= TINY, inf, where(x >= 0.0, -inf, nan))
+    return where((x >= TINY) & (x < inf), log_positive(x), beyond)
+
+
+@rule
+def power(x: Real, y: Real) -> Real:
+    """x**y, with a relative error of about 4e-16 times (1 + |y log x|)."""
+    size = where(y == 0.0, 1.0, exp(y * log(abs(x))))
+    sign = where(y == 2.0 * floor(0.5 * y), 1.0, where(y == floor(y), -1.0, nan))
+    return where(x < 0.0, sign * size, size)
+
+
+@rule
+def sin_cos(x: Real) -> tuple[Real, Real]:
+    """Each within 4e-16 of the truth for |x| up to 1e9."""
+    rounded = fma(x, 1 / _HALF_PI, _ROUNDER)
+    quarters = rounded - _ROUNDER
+    rest = fma(quarters, -_HALF_PI_REST, fma(quarters, -_HALF_PI, x))
+    square = rest * rest
+    sin, cos = fma(rest * square, polynomial(square, _SIN), rest), polynomial(square, _COS)
+    quadrant = to_bits(rounded)
+    odd = (quadrant & 1) != 0
+    return (
+        from_bits(to_bits(where(odd, cos, sin)) ^ ((quadrant & 2) << 62)),
+        from_bits(to_bits(where(odd, sin, cos)) ^ (((quadrant + 1) & 2) << 62)),
+    )

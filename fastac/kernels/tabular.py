@@ -1,0 +1,81 @@
+"""The update rules of the learners that keep a table H[state, action]."""
+
+from fastac.kernels.lanes import fma, where
+from fastac.kernels.loop import Transition
+from fastac.kernels.maths import clip
+from fastac.kernels.rule import Frame, Index, Mask, Real, rule
+
+
+@rule
+def bounded_update(self: Frame, t: Transition, rng: Frame) -> None:
+    """Gosavi (2014), steps 3 and 4: the actor always moves, the critic only after a greedy action."""
+    h, j = self.H[t.state, t.action], self.J[t.state]
+    greedy = h == self.best
+    alpha, beta = self.step_sizes(t, greedy)
+    target = self.target(t, self.J[t.next_state])
+    self.H[t.state, t.action] = fma(alpha, target - h, h)
+    self.J[t.state] = where(greedy, fma(beta, target - j, j), j)
+    self.learn_gain(target - h)
+
+
+@rule
+def classical_update(self: Frame, t: Transition, rng: Frame) -> None:
+    """Gosavi (2014), equation 2: both move by the critic's error, and the actor may be clipped."""
+    alpha, beta = self.step_sizes(t, True)
+    error = self.target(t, self.J[t.next_state]) - self.J[t.state]
+    h = fma(alpha, error, self.H[t.state, t.action])
+    self.clipped += abs(h) > self.limit
+    self.H[t.state, t.action] = clip(h, -self.limit, self.limit)
+    self.J[t.state] = fma(beta, error, self.J[t.state])
+    self.learn_gain(error)
+
+
+@rule
+def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real]:
+    """The actor's and the critic's step sizes for this update, which is counted."""
+    n, m, choices = (
+        self.visits[t.state, t.action],
+        self.state_updates(t.state),
+        self.choices(t.state),
+    )
+    self.visits[t.state, t.action] = n + 1.0
+    self.count_update(t.state, critic_moves)
+    return self.actor_step(n, m, choices), self.critic_step(n, m, choices)
+
+
+@rule
+def state_updates(self: Frame, state: Index) -> Real:
+    return self.updates[state]
+
+
+@rule
+def count_update(self: Frame, state: Index, moved: Mask) -> None:
+    self.updates[state] += moved
+
+
+@rule
+def uncounted(self: Frame, state: Index, moved: Mask = False) -> Real:
+    """Stands in for the two above when no schedule reads m."""
+    return 0.0
+
+
+@rule
+def discounted_target(self: Frame, t: Transition, next_value: Real) -> Real:
+    return fma(t.discount, next_value, t.reward)
+
+
+@rule
+def average_target(self: Frame, t: Transition, next_value: Real) -> Real:
+    """r - rho * (the pair's mean time) + J(next). Call it after `step_sizes` has counted."""
+    mean = self.mean_time[t.state, t.action]
+    mean += (t.elapsed - mean) / self.visits[t.state, t.action]
+    self.mean_time[t.state, t.action] = mean
+    self.time_so_far += t.elapsed
+    return fma(t.discount, next_value, t.reward - self.rho * mean)
+
+
+@rule
+def learn_gain(self: Frame, error: Real) -> None:
+    """Move rho by the error per unit time, with a step size of its own."""
+    change = self.gain_step() * error * self.k / self.time_so_far
+    self.rho += where(self.time_so_far > 0.0, change, 0.0)

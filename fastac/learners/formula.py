@@ -1,0 +1,135 @@
+"""Schedules typed as papers print them: `log(k+1)/(k+1)`, `0.5*0.999**(k-1)`, `1/(1+0.5*n)`.
+
+The text is parsed against a fixed list of names and is never evaluated as Python.
+"""
+
+import ast
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastac.errors import InputError
+from fastac.kernels.layout import variables
+from fastac.kernels.parts import Fault, Schedule, Tree
+from fastac.parameters import parameter
+
+MAX_LENGTH = 300
+VARIABLES = ("k", "n", "m", "A", "discount")
+
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
+_FUNCTIONS = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    tree: Tree
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return repr(self.text)
+
+    @property
+    def variables(self) -> set[str]:
+        return variables(self.tree)
+
+    def _range(self) -> str:
+        if self.high == np.finfo(float).max:
+            return "it must be finite and " + ("above 0" if self.low else "at least 0")
+        return f"it must lie in [{self.low:g}, {self.high:g}]"
+
+    def check(self, name: str, discount: float, choices: list[int], steps: int) -> None:
+        """Refuse values that a run is sure to meet. Those that depend on chance are met in it."""
+        sure = 1 if self.variables & {"n", "m"} else steps
+        k = np.unique(np.r_[1 : min(sure, 100) + 1, np.geomspace(1, sure, 200).round()])
+        for count in choices:
+            known = {"k": k, "n": 0.0, "m": 0.0, "A": float(count), "discount": discount}
+            values = np.broadcast_to(_fold(self.tree, known), k.shape)
+            for i in np.flatnonzero(~((values >= self.low) & (values <= self.high)))[:1]:
+                point = known | {"k": k[i]}
+                used = ", ".join(f"{v} = {point[v]:g}" for v in VARIABLES if v in self.variables)
+                found = f" is {values[i]:g} at {used};" if used else ":"
+                raise InputError(f"{name} = {self.text}{found} {self._range()}.")
+
+    def schedule(self, name: str, discount: float, choices: list[int]) -> Schedule:
+        known = {"discount": discount} | ({"A": float(choices[0])} if len(choices) == 1 else {})
+        fault = Fault(f"{name} = {self.text} came to {{value}}; {self._range()}")
+        return Schedule(_fold(self.tree, known), self.low, self.high, fault)
+
+
+def schedule(
+    meaning: str,
+    default: str | float | None = None,
+    *,
+    low: float = 0.0,
+    high: float = 1.0,
+    uses: tuple[str, ...] = VARIABLES,
+) -> Any:
+    """Declare a parameter that is a formula in `uses`, with values in [low, high]."""
+
+    def read(given: Any) -> Formula:
+        text = str(given).strip()
+        return Formula(text, _parse(text, uses), low, min(high, np.finfo(float).max))
+
+    return parameter(default, meaning, read)
+
+
+def _parse(text: str, names: tuple[str, ...]) -> Tree:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"a formula has at most {MAX_LENGTH} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _tree(ast.parse(text.replace("^", "**"), mode="eval").body, names)
+    except (SyntaxError, OverflowError):
+        raise ValueError("not a formula. Write products with *, as in 1/(1+0.5*n)") from None
+
+
+def _tree(node: ast.expr, names: tuple[str, ...]) -> Tree:
+    match node:
+        case ast.Constant(value) if isinstance(value, int | float) and not isinstance(value, bool):
+            return float(value)
+        case ast.Name(name) if name in names:
+            return name
+        case ast.Name(name):
+            raise ValueError(f'unknown name "{name}". This formula may use {", ".join(names)}')
+        case ast.UnaryOp(ast.UAdd(), operand):
+            return _tree(operand, names)
+        case ast.UnaryOp(ast.USub(), operand):
+            return ("*", -1.0, _tree(operand, names))
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            return (_OPERATORS[type(operator)], _tree(left, names), _tree(right, names))
+        case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
+            if len(arguments) != _FUNCTIONS[name].nin:
+                raise ValueError(f"{name} takes {_FUNCTIONS[name].nin} argument(s)")
+            return (name, *(_tree(argument, names) for argument in arguments))
+    raise ValueError(
+        f'"{ast.unparse(node)}" is not allowed. '
+        f"A formula has numbers, + - * / **, and {', '.join(_FUNCTIONS)}"
+    )
+
+
+def _fold(tree: Tree, known: Mapping[str, Any]) -> Any:
+    """Work out as much of a formula as the known variables allow."""
+    if not isinstance(tree, tuple):
+        return known.get(tree, tree) if isinstance(tree, str) else tree
+    arguments = [_fold(branch, known) for branch in tree[1:]]
+    if any(isinstance(argument, str | tuple) for argument in arguments):
+        return (tree[0], *arguments)
+    with np.errstate(all="ignore"):
+        return (_ARITHMETIC | _FUNCTIONS)[tree[0]](*arguments)

@@ -1,0 +1,65 @@
+"""The interface of an algorithm, for built-in learners and users' own alike."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastac.component import Component
+from fastac.kernels import loop
+from fastac.learners.formula import Formula
+from fastac.models.spaces import Discrete
+from fastac.models.task import Task
+
+
+class Learner(Component):
+    """A subclass declares its state as Arrays, and gives methods that are compiled:
+
+        act(self, state, rng) -> action
+        update(self, transition, rng)
+        start(self, rng)       optional: once, before the first step
+        begin(self, state)     optional: at the start of each episode
+
+    A parameter left at None is filled in from the tables below.
+    """
+
+    defaults: ClassVar[dict[str, Any]] = {}
+    average_defaults: ClassVar[dict[str, Any]] = {}
+    """What differs from `defaults` under the average-reward criterion."""
+    paper: ClassVar[dict[str, Any]] = {}
+    """The printed settings."""
+
+    start = loop.nothing
+    begin = loop.nothing
+
+    def automatic(self, task: Task) -> dict[str, Any]:
+        """Defaults that are worked out from the task. Raise InputError if it does not suit."""
+        return {}
+
+    def completed(self, task: Task, paper: bool) -> Self:
+        """With a value for whatever was not set."""
+        settings = self.automatic(task) | self.defaults
+        settings |= self.average_defaults if task.average else {}
+        settings |= self.paper if paper else {}
+        for cls in reversed(type(self).__mro__):  # a variant inherits its parent's tuning
+            settings |= task.model.tuning(vars(cls).get("name", ""), paper)
+        return self.changed({k: v for k, v in settings.items() if getattr(self, k) is None})
+
+    def formulas(self) -> dict[str, Formula]:
+        values = {name: getattr(self, name) for name in self.meanings()}
+        return {name: value for name, value in values.items() if isinstance(value, Formula)}
+
+    def check_schedules(self, task: Task, steps: int) -> None:
+        for name, formula in self.formulas().items():
+            formula.check(name, task.discount, _choices(task), steps)
+
+    def declare(self, task: Task) -> dict[str, Any]:
+        choices = _choices(task)
+        return {n: f.schedule(n, task.discount, choices) for n, f in self.formulas().items()}
+
+
+def _choices(task: Task) -> list[int]:
+    """The values that a schedule's A takes."""
+    actions, available = task.model.actions, task.model.available()
+    if available is None:
+        return [len(actions) if isinstance(actions, Discrete) else 0]
+    return [count for count in np.unique(available.sum(axis=1)).tolist() if count]

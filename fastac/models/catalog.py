@@ -1,0 +1,52 @@
+"""From whatever a user calls a model to a Model."""
+
+import os
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from fastac.errors import unknown
+from fastac.models.model import Model
+from fastac.models.tabular import Loaded
+
+BUILT_IN = {
+    "gosavi-1": "gosavi:Case1",
+    "gosavi-2": "gosavi:Case2",
+    "gosavi-3": "gosavi:Case3",
+    "gosavi-4": "gosavi:Case4",
+    "gosavi-4-printed": "gosavi:Case4Printed",
+    "lqr": "lqr:LQR",
+    "cartpole": "cartpole:CartPole",
+}
+"""Each name's module and class, imported when it is asked for."""
+
+
+def built_in(name: str) -> Model:
+    if name not in BUILT_IN:
+        raise unknown("model", name, BUILT_IN)
+    model: Model = pkgutil.resolve_name(f"fastac.models.{BUILT_IN[name]}")()
+    return model
+
+
+def is_built_in(model: Model) -> bool:
+    return model.name in BUILT_IN and type(built_in(model.name)) is type(model)
+
+
+def find(source: Any) -> Model:
+    """A built-in's name, a Model or its class, or anything that `readers.read` takes."""
+    if isinstance(source, type) and issubclass(source, Model):
+        source = source()
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
+        return built_in(source)
+
+    from fastac.models.readers import read
+
+    if isinstance(source, str | os.PathLike):
+        return Loaded(table=read(source), origin=Path(source).name)
+    return Loaded(table=read(source))
+
+
+def _is_place(text: str) -> bool:
+    return any(mark in text for mark in "./:") or Path(text).exists()

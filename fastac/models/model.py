@@ -1,0 +1,69 @@
+"""The interface of a problem, for built-in models and users' simulators alike."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.component import Component
+from fastac.models.mdp import FiniteMDP
+from fastac.models.spaces import Space
+
+
+class Model(Component):
+    """A simulator. A subclass gives `states`, `actions` and two methods that are compiled:
+
+        reset(self, rng) -> state
+        step(self, state, action, rng) -> (next_state, reward, [elapsed,] terminated)
+
+    Its annotated attributes are parameters, which `--set` can change.
+    """
+
+    default_time_limit: ClassVar[int] = 0
+    default_average: ClassVar[bool] = False
+    """Whether the long-run average reward is the criterion when the user names none."""
+
+    if TYPE_CHECKING:  # a subclass may give each as a class attribute or as a property
+
+        @property
+        def states(self) -> Space: ...
+        @property
+        def actions(self) -> Space: ...
+        @property
+        def default_discount(self) -> float | None: ...
+        @property
+        def reward_bound(self) -> float | None: ...
+        @property
+        def timed(self) -> bool: ...
+        @property
+        def terminates(self) -> bool: ...
+
+    else:
+        default_discount = None
+        reward_bound = None
+        """The largest |reward| of any transition, if there is one. Theorem 2 needs it."""
+        timed = True
+        """False promises that every transition takes one unit of time."""
+        terminates = True
+        """False promises that no transition terminates."""
+
+    @property
+    def label(self) -> str:
+        """What traces and messages call it."""
+        return self.name
+
+    def largest_reward(self, discount: float) -> float | None:
+        """`reward_bound`, for models in which it depends on the discount."""
+        return self.reward_bound
+
+    def available(self) -> NDArray[np.bool_] | None:
+        """[state, action]: which actions can be taken where; None if all can, everywhere."""
+        return None
+
+    def exact(self, discount: float) -> FiniteMDP | None:
+        """The same problem as tables, if it has that form: what `solve` and `inspect` work from."""
+        return None
+
+    def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
+        """Settings that suit a learner on this model, in place of the learner's own defaults."""
+        return {}

@@ -1,0 +1,58 @@
+"""The sets that states and actions come from."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastac.errors import InputError
+from fastac.models.mdp import MAX_PAIRS, labels
+
+MAX_DIMENSIONS = 64
+
+
+class Discrete:
+    """A finite set, given by its size or its labels. Compiled code sees positions 0, 1, ..."""
+
+    def __init__(self, items: int | Iterable[Any]) -> None:
+        if isinstance(items, float | np.floating):
+            raise InputError(f"Discrete({items}): the size must be an int.")
+        if isinstance(items, int | np.integer) and items > MAX_PAIRS:
+            raise InputError(f"Discrete({items:,}) is above the limit of {MAX_PAIRS:,}.")
+        self.labels = labels(items)
+        if not len(self.labels):
+            raise InputError("a Discrete set needs at least one member.")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Discrete({len(self)})"
+
+
+class Box:
+    """Real numbers between `low` and `high`: a float if these are floats, else a tuple of floats.
+
+    Actions are truncated to their box. A state outside its box is an error, unless `strict` is
+    false: then the box is only the range that the critic divides and the actor scales by.
+    """
+
+    def __init__(self, low: ArrayLike, high: ArrayLike, *, strict: bool = True) -> None:
+        self.plain, self.strict = np.ndim(low) == np.ndim(high) == 0, strict
+        self.low, self.high = (np.atleast_1d(np.asarray(edge, float)) for edge in (low, high))
+        if self.low.shape != self.high.shape or self.low.ndim != 1:
+            raise InputError(f"{self}: low and high must be numbers, or lists of equal length.")
+        if not 1 <= len(self) <= MAX_DIMENSIONS:
+            raise InputError(f"a Box has from 1 to {MAX_DIMENSIONS} dimensions, not {len(self)}.")
+        if not (np.isfinite([self.low, self.high]).all() and (self.low < self.high).all()):
+            raise InputError(f"{self}: each low must be below its high, and both finite.")
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def __repr__(self) -> str:
+        return f"Box({self.low.tolist()}, {self.high.tolist()})"
+
+
+Space = Discrete | Box

@@ -1,0 +1,75 @@
+"""A model with a criterion and a way of cutting its run into episodes."""
+
+import dataclasses
+from functools import cached_property
+
+from fastac.errors import InputError
+from fastac.models.mdp import FiniteMDP
+from fastac.models.model import Model
+from fastac.models.spaces import Discrete
+from fastac.parameters import Parameters, checked, count, parameter, real
+
+RESTART = 0.01
+KEEP_EPISODES = 2000
+
+
+def criterion(model: Model, discount: float | str | None = None, average: bool = False) -> float:
+    """The discount to use, with 1 for the long-run average reward."""
+    if average and discount is not None:
+        raise InputError("give a discount or --average, not both.")
+    if average or (discount is None and model.default_average):
+        return 1.0
+    if discount is None:
+        discount = model.default_discount
+    if discount is None:
+        raise InputError(f"{model.label} states no discount. Give --discount G, or --average.")
+    value: float = checked("discount", real(), discount)
+    if not 0 <= value < 1:
+        hint = " For no discounting, use --average." if value == 1 else ""
+        raise InputError(f"discount = {discount}: must be at least 0 and below 1.{hint}")
+    return value
+
+
+class Task(Parameters):
+    model: Model = dataclasses.field(repr=False)
+    discount: float = dataclasses.field(repr=False)
+    """Per unit time; 1 stands for the long-run average reward."""
+    restart: float = parameter(
+        None,
+        f"chance, each step, of starting a new episode; {RESTART} on discounted finite models",
+        real(0, 1),
+    )
+    time_limit: int = parameter(None, "steps after which an episode is cut; 0: never", count())
+    keep_episodes: int = parameter(
+        None, f"how many episode lengths to keep; {KEEP_EPISODES} where episodes end", count()
+    )
+
+    def check(self) -> None:
+        if self.average and (mdp := self.mdp) and mdp.terminal.any():
+            raise InputError(
+                f"{self.model.label} terminates, so it has no long-run average reward. "
+                "Give --discount G."
+            )
+
+    @property
+    def average(self) -> bool:
+        return self.discount == 1
+
+    @cached_property
+    def mdp(self) -> FiniteMDP | None:
+        return self.model.exact(self.discount)
+
+    @property
+    def reward_bound(self) -> float | None:
+        return self.model.largest_reward(self.discount)
+
+    def completed(self, paper: bool) -> "Task":
+        """With a default for whatever was not set."""
+        restarts = isinstance(self.model.states, Discrete) and not (paper or self.average)
+        limit = self.model.default_time_limit if self.time_limit is None else self.time_limit
+        defaults = {
+            "restart": RESTART if restarts else 0.0,
+            "time_limit": limit,
+            "keep_episodes": KEEP_EPISODES if self.model.terminates or limit else 0,
+        }
+        return self.changed({k: v for k, v in defaults.items() if getattr(self, k) is None})
