@@ -33,6 +33,7 @@ peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 print(time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024))
 """
 ACTIONS, BRANCHES = 10, 10
+ROUNDS = 3
 
 
 def write_model(path: Path, states: int, prefix: str = "") -> None:
@@ -67,15 +68,15 @@ def measure(code: str, path: Path) -> tuple[float, float]:
 def main(states: int = 10**5, prefix: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.csv"
-        write_model(path, 2000)
-        measure(READERS["fastac"], path)  # compiles, if this is the first large file ever
         write_model(path, states, prefix)
         print(
             f"Loading {states:,} states and {states * ACTIONS * BRANCHES:,} transitions "
-            f"from {path.stat().st_size / 1e6:.0f} MB of CSV"
+            f"from {path.stat().st_size / 1e6:.0f} MB of CSV (best of {ROUNDS})"
         )
-        for name, code in READERS.items():
-            seconds, peak = measure(code, path)
+        # Readers take turns, so that none alone pays for compiling or for cold memory.
+        rounds = [{name: measure(READERS[name], path) for name in READERS} for _ in range(ROUNDS)]
+        for name in READERS:
+            seconds, peak = min(results[name] for results in rounds)
             print(f"  {name:<32}{seconds:6.2f} s {peak / 1e9:6.2f} GB")
 
 
