@@ -17,6 +17,10 @@ BUILT_IN = {
     "gosavi-4-printed": "gosavi:Case4Printed",
     "lqr": "lqr:LQR",
     "cartpole": "cartpole:CartPole",
+    "forest": "classics:Forest",
+    "riverswim": "classics:RiverSwim",
+    "gridworld": "classics:Gridworld",
+    "garnet": "classics:Garnet",
 }
 """Each name's module and class, imported when it is asked for."""
 
