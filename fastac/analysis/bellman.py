@@ -40,7 +40,7 @@ class Equations:
     cost: Floats
     magnitude: Floats
     """At least the mean |reward|, which can be far above |mean reward|."""
-    terms: Floats
+    terms: NDArray[np.int64]
     """How many transitions each pair sums over."""
 
     def share(self, cost: Floats) -> Floats:
@@ -108,7 +108,7 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
     if not mdp.available.all():
         reward[~mdp.available], cost[~mdp.available] = -np.inf, 1.0
         reward[~mdp.available.any(axis=1), 0] = 0.0
-    terms = np.diff(mdp.first).reshape(mdp.shape).astype(np.float64)
+    terms = np.diff(mdp.first).reshape(mdp.shape)
     return Equations(discount == 1, _matrix(mdp, chance), factor, reward, cost, magnitude, terms)
 
 

@@ -59,7 +59,7 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
 
     if not np.isfinite(bound):
         raise InputError("this model's values overflow float64. Scale its rewards down.")
-    live = mdp.available.any(axis=1)
+    live = mdp.available.take(search.pairs)
     value = x - x[0] if model.average else np.where(live, x + level, 0.0)
     bound += EPSILON * (abs(level) if model.average else abs(level) + largest(x))
     tie = 2 * bound * model.cost + 1e-10 * scale if model.average else 2 * bound

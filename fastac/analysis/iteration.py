@@ -1,7 +1,7 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
 
 import itertools
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,9 @@ class Search:
         """The policy, as positions in the flattened tables."""
         self.level, self.x, self.surplus = 0.0, np.zeros(len(pairs)), model.reward
         self.chain: Chain | None = None
-        """The policy's chain, kept for its LU factors until the policy changes."""
+        self.chained = pairs
+        """The policy last evaluated, whose chain is kept for its rows and its LU factors."""
+        self.size = model.magnitude.take(pairs).max()
         self.precision = EPSILON * (2 + model.terms.mean() ** 0.5)
 
     @classmethod
@@ -65,21 +67,38 @@ class Search:
 
     def _noise(self) -> float:
         """The usual rounding in a surplus."""
-        magnitude, cost = (
-            t.take(self.pairs).max() for t in (self.model.magnitude, self.model.cost)
-        )
-        return self.precision * (magnitude + abs(self.level) * cost + 2 * largest(self.x))
+        return self.precision * (self.size + 2 * largest(self.x))
 
     def _evaluate(self, residual: Floats, tolerance: float) -> Floats:
         """Move the estimate to the policy's value. Takes and returns the surplus of its actions."""
         model, cost = self.model, self.model.cost.take(self.pairs)
-        share = model.share(cost.max())
-        if self.chain is None:
-            self.chain = Chain(model.matrix[self.pairs], model.factor, cost * share, 0, self.effort)
+        share = model.share(dearest := cost.max())
+        if self.chain is None or self.chained is not self.pairs:
+            self.chain = Chain(self._rows(), model.factor, cost * share, 0, self.effort)
+            self.chained = self.pairs
         step, residual = self.chain.solve(residual, max(tolerance, self._noise() / 2))
         self.level += float(step[0] * share)
         self.x = self.x + step
+        self.size = model.magnitude.take(self.pairs).max() + abs(self.level) * dearest
         return residual
+
+    def _rows(self) -> Any:
+        """The policy's matrix. Where it can, it overwrites just the rows of the last that changed."""
+        matrix, terms = self.model.matrix, self.model.terms
+        if self.chain is not None and not isinstance(matrix, np.ndarray):
+            states = np.flatnonzero(self.pairs != self.chained)
+            new, rows = self.pairs[states], self.chain.matrix
+            counts = terms.take(new)
+            if (
+                8 * len(new) < len(self.pairs)
+                and (counts == terms.take(self.chained[states])).all()
+            ):
+                offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+                to = np.repeat(rows.indptr[states], counts) + offsets
+                source = np.repeat(matrix.indptr[new], counts) + offsets
+                rows.data[to], rows.indices[to] = matrix.data[source], matrix.indices[source]
+                return type(rows)((rows.data, rows.indices, rows.indptr), rows.shape)
+        return matrix[self.pairs]
 
     def _sprint(self) -> None:
         """Policy iteration that looks only at actions close to the best. `settle` checks the rest.
@@ -105,15 +124,20 @@ class Search:
             np.maximum.at(best, states, edge)
             won = np.flatnonzero(edge == best[states])
             if changing := len(won) / len(x):
-                self.pairs[states[won]], self.chain = rivals[won], None
+                self.pairs = self.pairs.copy()
+                self.pairs[states[won]] = rivals[won]
                 residual[states[won]] += edge[won]
 
     def _improve(self, surplus: Floats, noise: float) -> Floats:
         """Turn greedy, keeping actions that are as good. Returns each state's best surplus."""
-        greedy = _greedy(surplus)
-        best = surplus.take(greedy)
-        if (better := best > surplus.take(self.pairs) + noise).any():
-            self.pairs, self.chain = np.where(better, greedy, self.pairs), None
+        best = surplus.take(self.pairs)
+        actions = surplus.shape[1]
+        if len(states := np.flatnonzero(surplus.ravel() > np.repeat(best + noise, actions))):
+            states //= actions
+            states = states[np.diff(states, prepend=-1) > 0]
+            self.pairs = self.pairs.copy()
+            self.pairs[states] = states * actions + surplus[states].argmax(axis=1)
+            best = surplus.take(self.pairs)
         return best
 
     def _look_ahead(self, best: Floats, factor: float, noise: float) -> None:

@@ -5,20 +5,18 @@ where sweeps would crawl. BiCGSTAB covers what lies between, helped if need be b
 of the likeliest transitions alone.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastac.analysis.factors import Operator, factorise, is_banded
 from fastac.models.mdp import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
 ALMOST_ONE = 1 - 2.0**-38
 """Stands in for a discount of 1, under which a chain with several closed classes is singular."""
-
-Operator = Callable[[Floats], Floats]
 
 
 def largest(values: Floats) -> float:
@@ -87,7 +85,7 @@ class Chain:
             if size <= 8 * max(tolerance, noise) and shrink < 0.5:
                 continue
             if effort.sweep:
-                effort.sweep = False
+                effort.sweep, effort.factorise = False, is_banded(self.matrix)
             elif not effort.factorise:
                 effort.factorise = not shrink < 0.03
             elif not shrink < 0.03:
@@ -127,7 +125,6 @@ class Chain:
 
         guess = self._factors if self.effort.factorise else self._diagonal
         if self.effort.factorise:
-            self.effort.products += 200
             if largest(b - self.apply(x := guess(b))) < 1e-2:
                 return x
         system, helper = (
@@ -144,51 +141,14 @@ class Chain:
 
     @cached_property
     def _factors(self) -> Operator:
-        """Solves by LU, leaving out as many transitions as it must to stay sparse."""
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
+        """Solves by LU. The anchor's term would be a dense column, so Sherman-Morrison adds it."""
+        solve = factorise(self.matrix, self.factor)
+        self.effort.products += 50 if is_banded(self.matrix) else 400
+        level = solve(self.weight)
+        level /= 1 + level[self.anchor]
 
-        states = np.arange(len(self.weight))
-        staying = self.matrix.diagonal()
-        moves = self.matrix - sparse.diags_array(staying)
-        anchors = (states, np.broadcast_to(self.anchor, states.shape))
-        system = (
-            sparse.diags_array(1 - self.factor * staying)
-            - self.factor * _thinned(moves)
-            + sparse.csr_array((self.weight, anchors), shape=moves.shape)
-        )
-        return splu(system.tocsc(), diag_pivot_thresh=0.01, relax=1, panel_size=4).solve
+        def anchored(b: Floats) -> Floats:
+            x = solve(b)
+            return x - level * x[self.anchor]
 
-
-def _thinned(moves: Any) -> Any:
-    """The likeliest transitions: as many as LU can take without filling in."""
-    from scipy import sparse
-
-    if np.diff(moves.indptr).max() <= 1 or _is_thin(moves):
-        return moves
-    moves = moves.tocoo()
-    best = moves.max(axis=1).toarray().ravel()[moves.row]
-    for share in (0.1, 1.0):
-        kept = np.flatnonzero(moves.data >= share * best)
-        if share == 1:  # With one way out of each state, LU adds next to nothing.
-            kept = kept[np.unique(moves.row[kept], return_index=True)[1]]
-        some = sparse.csr_array((moves.data[kept], (moves.row[kept], moves.col[kept])), moves.shape)
-        if share == 1 or _is_thin(some):
-            break
-    return some
-
-
-def _is_thin(moves: Any) -> bool:
-    """Whether small sets of states cut the chain in pieces, as in a queue or on a plane."""
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-    width = max(moves.nnz**0.5, 200)
-    links = (moves + moves.T).tocsr()
-    # A few hubs, such as "as good as new", join everything to everything yet cost LU little.
-    degree = np.diff(links.indptr)
-    hubs = degree > 10 * degree.mean()
-    if 0 < hubs.sum() < width / 10:
-        links = links[~hubs][:, ~hubs]
-    rank = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
-    row, column = links.nonzero()
-    return bool(np.abs(rank[row] - rank[column]).max(initial=0) <= width)
+        return anchored

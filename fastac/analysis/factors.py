@@ -1,0 +1,84 @@
+"""LU factors of I - factor * P for a sparse chain P, which never fill in.
+
+Where they would, the less likely transitions are left out, and the factors only approximate.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastac.models.mdp import Floats
+
+Operator = Callable[[Floats], Floats]
+
+
+def factorise(matrix: Any, factor: float) -> Operator:
+    """A function that solves x - factor * matrix @ x = b, exactly if the chain's shape allows."""
+    if is_banded(matrix):
+        return _banded(matrix, factor)
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    staying = matrix.diagonal()
+    moves = _thinned(matrix - sparse.diags_array(staying))
+    system = sparse.diags_array(1 - factor * staying) - factor * moves
+    # The diagonal dominates, so no pivoting is needed. Small panels suit such sparse factors.
+    return splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4).solve
+
+
+def is_banded(matrix: Any) -> bool:
+    """Whether every move is to a state with a nearby number, as in a queue or an inventory."""
+    return bool(np.abs(_jumps(matrix)).max(initial=0) <= 4 * (1 + matrix.nnz / matrix.shape[0]))
+
+
+def _jumps(matrix: Any) -> Any:
+    return matrix.indices - np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def _banded(matrix: Any, factor: float) -> Operator:
+    """LAPACK stores a band by columns, so our rows go in as the transpose."""
+    from scipy.linalg.lapack import dgbtrf, dgbtrs
+
+    jumps, states = _jumps(matrix), matrix.shape[0]
+    below, above = jumps.max(initial=0), -jumps.min(initial=0)
+    width = 2 * below + above + 1
+    places = (matrix.indices - jumps) * width + below + above + jumps
+    band = -factor * np.bincount(places, matrix.data, states * width).reshape(states, width)
+    band[:, below + above] += 1
+    lu, pivots, _ = dgbtrf(band.T, below, above, overwrite_ab=True)
+    return lambda b: dgbtrs(lu, below, above, b, pivots, trans=1)[0]
+
+
+def _thinned(moves: Any) -> Any:
+    """The likeliest transitions: as many as LU can take without filling in."""
+    from scipy import sparse
+
+    if np.diff(moves.indptr).max() <= 1 or _is_thin(moves):
+        return moves
+    moves = moves.tocoo()
+    best = moves.max(axis=1).toarray().ravel()[moves.row]
+    for share in (0.1, 1.0):
+        kept = np.flatnonzero(moves.data >= share * best)
+        if share == 1:  # With one way out of each state, LU adds next to nothing.
+            kept = kept[np.unique(moves.row[kept], return_index=True)[1]]
+        some = sparse.csr_array((moves.data[kept], (moves.row[kept], moves.col[kept])), moves.shape)
+        if share == 1 or _is_thin(some):
+            break
+    return some
+
+
+def _is_thin(moves: Any) -> bool:
+    """Whether small sets of states cut the chain in pieces, as in a queue or on a plane."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    width = max(moves.nnz**0.5, 200)
+    links = (moves + moves.T).tocsr()
+    # A few hubs, such as "as good as new", join everything to everything yet cost LU little.
+    degree = np.diff(links.indptr)
+    hubs = degree > 10 * degree.mean()
+    if 0 < hubs.sum() < width / 10:
+        links = links[~hubs][:, ~hubs]
+    rank = np.argsort(reverse_cuthill_mckee(links, symmetric_mode=True))
+    row, column = links.nonzero()
+    return bool(np.abs(rank[row] - rank[column]).max(initial=0) <= width)
