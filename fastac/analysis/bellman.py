@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.linear import ALMOST_ONE, EPSILON, largest
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP, Floats, quoted
 
 DENSE_STATES = 128
 """Up to here plain arrays are faster than sparse ones, and SciPy need not load."""
@@ -144,6 +144,6 @@ def _terminates(mdp: FiniteMDP) -> InputError:
     pair = int(np.searchsorted(mdp.first, mdp.terminal.argmax(), side="right")) - 1
     state, action = divmod(pair, len(mdp.actions))
     return InputError(
-        f'this model can terminate (in state "{mdp.states[state]}", action '
-        f'"{mdp.actions[action]}"), so it has no long-run average reward. Give a discount instead.'
+        f"this model can terminate (in state {quoted(mdp.states[state])}, action "
+        f"{quoted(mdp.actions[action])}), so it has no long-run average reward. Give --discount G."
     )

@@ -4,7 +4,7 @@ Average reward is first solved under a discount of almost 1, where policies with
 classes need no special care. The same iteration then removes what that discount left.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,13 @@ from fastac.analysis.iteration import Search
 from fastac.analysis.linear import EPSILON, largest
 from fastac.analysis.policies import policy_values
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP, Floats, quoted
 
-__all__ = ["Solution", "optimum", "policy_values"]
+__all__ = ["NoSingleGain", "Solution", "following", "optimum", "policy_values"]
+
+
+class NoSingleGain(InputError):
+    """The long-run average reward depends on the first state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,17 +75,30 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
     return Solution(value, q, policy, optimal & mdp.available, bound, gain)
 
 
-def _no_single_gain(mdp: FiniteMDP, policy: NDArray[np.intp]) -> InputError:
+def following(mdp: FiniteMDP, discount: float, policy: NDArray[np.intp]) -> Solution:
+    """The value and Q of one policy, whose actions are available, with the same guarantee."""
+    counts = np.diff(mdp.first)
+    chosen = (np.arange(len(mdp.actions)) == policy[:, None]).ravel()
+    kept = np.repeat(chosen, counts)
+    names = ("next_state", "probability", "reward", "terminal", "time", "reward_rate")
+    columns = {name: c[kept] for name in names if (c := getattr(mdp, name)) is not None}
+    found = optimum(replace(mdp, first=np.r_[0, np.cumsum(counts * chosen)], **columns), discount)
+    model = equations(mdp, discount)
+    surplus = model.surplus(found.gain or 0.0, found.value, 1.0 if model.average else model.factor)
+    return replace(found, q=np.where(mdp.available, surplus + found.value[:, None], -np.inf))
+
+
+def _no_single_gain(mdp: FiniteMDP, policy: NDArray[np.intp]) -> NoSingleGain:
     gains = policy_values(mdp, 1.0, policy[None])[0]
     if gains.min() == gains.max():
-        return InputError(
+        return NoSingleGain(
             "this model has no single gain in practice: some states take over 10^11 steps to "
-            "reach the others. Give a discount instead."
+            "reach the others. Give --discount G."
         )
     worst, best = (
-        f'{gains[s]:.10g} from state "{mdp.states[s]}"' for s in gains.argsort()[[0, -1]]
+        f"{gains[s]:.10g} from state {quoted(mdp.states[s])}" for s in gains.argsort()[[0, -1]]
     )
-    return InputError(
+    return NoSingleGain(
         f"this model has no single gain: the best long-run average reward is {best} but {worst}. "
-        "Give a discount instead."
+        "Give --discount G."
     )

@@ -10,7 +10,6 @@ from fastac.analysis.bellman import Equations
 from fastac.analysis.linear import EPSILON, Chain, Effort, largest
 from fastac.models.mdp import Floats
 
-
 _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
 """The iterations at which a search that drags on tries a leap."""
 
@@ -83,7 +82,7 @@ class Search:
         return residual
 
     def _rows(self) -> Any:
-        """The policy's matrix. Where it can, it overwrites just the rows of the last that changed."""
+        """The policy's matrix: if few rows changed and they fit, written over the last one's."""
         matrix, terms = self.model.matrix, self.model.terms
         if self.chain is not None and not isinstance(matrix, np.ndarray):
             states = np.flatnonzero(self.pairs != self.chained)

@@ -124,9 +124,8 @@ class Chain:
             return self.apply(x)
 
         guess = self._factors if self.effort.factorise else self._diagonal
-        if self.effort.factorise:
-            if largest(b - self.apply(x := guess(b))) < 1e-2:
-                return x
+        if self.effort.factorise and largest(b - self.apply(x := guess(b))) < 1e-2:
+            return x
         system, helper = (
             LinearOperator(self.matrix.shape, f, dtype=float) for f in (counted, guess)
         )

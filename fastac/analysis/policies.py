@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastac.analysis.bellman import Equations, equations
 from fastac.analysis.linear import Chain, Effort
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP, Floats, quoted
 
 BATCH = 2**17
 """Matrix entries solved at a time: enough to hide Python, few enough to stay in cache."""
@@ -52,8 +52,8 @@ def _distinct(mdp: FiniteMDP, policies: NDArray[Any]) -> tuple[NDArray[Any], NDA
     _, examples, which = np.unique(rows, return_index=True, return_inverse=True)
     distinct = packed[examples]
     for row, state in np.argwhere(live & ~mdp.available[np.arange(states), distinct])[:1]:
-        action = mdp.actions[distinct[row, state]]
-        raise InputError(f'action "{action}" is not available in state "{mdp.states[state]}".')
+        action = quoted(mdp.actions[distinct[row, state]])
+        raise InputError(f"action {action} is not available in state {quoted(mdp.states[state])}.")
     return distinct, which
 
 
