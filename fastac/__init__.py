@@ -1,1 +1,45 @@
+"""Fast actor-critic simulation, with iterate histories streamed to HDF5.
+
+Each command of `fastac` is a function here. They load on first use, so that importing is instant.
+"""
+
+import importlib
+from typing import Any
+
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "run": "driver",
+    "resume": "driver",
+    "open": "trace.reader",
+    "Trace": "trace.reader",
+    "compress": "trace.compress",
+    "list": "listing",
+    "Model": "models.model",
+    "Tabular": "models.tabular",
+    "FiniteMDP": "models.mdp",
+    "from_arrays": "models.readers.arrays",
+    "Box": "models.spaces",
+    "Discrete": "models.spaces",
+    "Learner": "learners.learner",
+    "TabularLearner": "learners.tabular",
+    "Bounded": "learners.bounded",
+    "Classical": "learners.classical",
+    "Eligibility": "learners.eligibility",
+    "Array": "kernels.parts",
+    "parameter": "parameters",
+    "schedule": "learners.formula",
+    "InputError": "errors",
+    "RunError": "errors",
+    "Interrupted": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'fastac' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"fastac.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> Any:
+    return sorted(_EXPORTS)

@@ -126,15 +126,15 @@ class Simulation:
         until: int,
         stops: NDArray[np.int64] | None = None,
         recorder: tuple[NDArray[Any], ...] | None = None,
-        waiting: Callable[[], None] = lambda: None,
+        waiting: Callable[[], None] | None = None,
     ) -> None:
-        """Run to step `until`, recording at `stops` into (rows, columns, places): see the loop.
+        """Run to step `until`, recording at `stops` into (rows, columns): see the loop.
 
         `waiting` is called now and then while the threads work, and may raise to abandon them.
         """
         if stops is None or recorder is None:
             stops = np.zeros(0, np.int64)
-            recorder = np.zeros(0), np.zeros((0, 6), np.int64), stops
+            recorder = np.zeros(0), np.zeros((0, 6), np.int64)
         block = (self.done, np.append(stops, until), *recorder)
         groups = -(-self.replicas // self.lanes)
         threads = min(self.threads, groups)
@@ -155,7 +155,8 @@ class Simulation:
         for worker in workers:
             while worker.is_alive():
                 worker.join(0.1)
-                waiting()
+                if waiting and worker.is_alive():
+                    waiting()
 
         if errors:
             cause = f"{type(errors[0]).__name__}: {errors[0]}"

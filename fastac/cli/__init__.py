@@ -1,0 +1,50 @@
+"""The `fastac` command. Each subcommand is `command` in the module of its name."""
+
+import gc
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from fastac import __version__
+from fastac.errors import InputError, RunError
+
+COMMANDS = ["run", "resume", "compress", "list"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> Any:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        if cmd_name in COMMANDS:
+            return importlib.import_module(f"fastac.cli.{cmd_name}").command
+        return None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            message, status = f"Error: {error}", 2
+        except RunError as error:
+            message, status = f"Error: {error}", 1
+        except MemoryError:
+            message, status = "Error: out of memory. Ask for fewer replicas or a smaller model.", 1
+        except KeyboardInterrupt as stopped:
+            message, status = str(stopped) or "Interrupted.", 130
+        click.echo(message, err=True)
+        sys.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fastac")
+def cli() -> None:
+    """Fast actor-critic simulation, with iterate histories streamed to HDF5."""
+
+
+def main() -> None:
+    try:
+        cli(prog_name="fastac")
+    finally:
+        gc.freeze()  # collecting Numba's many objects at exit would take a tenth of a second

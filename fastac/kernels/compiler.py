@@ -19,7 +19,7 @@ from fastac.kernels.rule import OPTIONS
 _INTEGERS, _REALS = types.int64[::1], types.float64[::1]
 _SIGNATURE = types.none(
     _INTEGERS, types.float64[:, ::1], _REALS, types.int64, types.int64, types.int64,
-    _INTEGERS, _REALS, types.int64[:, ::1], _INTEGERS,
+    _INTEGERS, _REALS, types.int64[:, ::1],
 )  # fmt: skip
 
 

@@ -89,13 +89,12 @@ def advance(
     stops: NDArray[Any],
     rows: NDArray[Any],
     columns: NDArray[Any],
-    places: NDArray[Any],
 ) -> None:
     """Take replicas `first` to `end` from step `done` to each of `stops`; -1 is before the start.
 
     Each stop but the last is recorded in `rows`. A line of `columns` copies a stretch of words:
     (offset in a replica's row, length, offset in `rows`, its stride by stop, its stride by
-    replica, whether only some replicas are kept). Those go by `places`, where -1 is not kept.
+    replica, how many replicas are kept).
     """
     run = open_frames(words, state, fault)  # noqa: F821
     for group in range(first, end, LANES):  # noqa: F821
@@ -118,7 +117,7 @@ def advance(
                     take_step(run)
             save(run)
             if row + 1 < len(stops):
-                record(state, group, minimum(group + LANES, end), row, rows, columns, places)  # noqa: F821
+                record(state, group, minimum(group + LANES, end), row, rows, columns)  # noqa: F821
 
 
 @rule
@@ -129,14 +128,12 @@ def record(
     row: int,
     rows: NDArray[Any],
     columns: NDArray[Any],
-    places: NDArray[Any],
 ) -> None:
     for c in range(len(columns)):
         source, length, target = columns[c, 0], columns[c, 1], columns[c, 2] + row * columns[c, 3]
-        for replica in range(first, end):
-            place = places[replica] if columns[c, 5] else replica
-            for i in range(length if place >= 0 else 0):
-                rows[target + place * columns[c, 4] + i] = state[replica, source + i]
+        for replica in range(first, minimum(end, columns[c, 5])):
+            for i in range(length):
+                rows[target + replica * columns[c, 4] + i] = state[replica, source + i]
 
 
 @rule

@@ -1,0 +1,3 @@
+from fastac.cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""Options and displays that several commands share."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from fastac.errors import InputError
+
+
+def _assignments(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, str]:
+    for item in given:
+        if "=" not in item:
+            raise InputError(f'--set takes NAME=VALUE, not "{item}".')
+    return {name.strip(): value.strip() for name, _, value in (i.partition("=") for i in given)}
+
+
+discount = click.option("--discount", metavar="G", help="In [0, 1), per unit time.")
+average = click.option("--average", is_flag=True, help="Use the long-run average reward.")
+assignments = click.option(
+    "--set",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_assignments,
+    help="Change a parameter that `fastac list` shows. Repeatable.",
+)
+threads = click.option("--threads", metavar="T", help="[default: one for each core]")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+own_model = click.option("--model", metavar="FILE.py:NAME", help="Your own model, again.")
+own_learner = click.option("--learner", metavar="FILE.py:NAME", help="Your own learner, again.")
+
+
+def out(meaning: str, required: bool = True) -> Any:
+    return click.option("-o", "--out", metavar="PATH", required=required, help=meaning)
+
+
+@contextlib.contextmanager
+def progress_bar(unit: str = "steps") -> Iterator[Callable[[int, int], None]]:
+    """A bar on stderr, and the function that moves it. It appears when first moved."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(bar_width=30),
+        progress.TaskProgressColumn(),
+        progress.TextColumn(f"{{task.completed:,}} {unit}"),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        redirect_stdout=False,
+    )
+
+    def move(done: int, total: int) -> None:
+        if not bar.task_ids:
+            bar.add_task("", total=total, completed=done)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
+
+    try:
+        yield move
+    finally:
+        if bar.task_ids:
+            bar.stop()

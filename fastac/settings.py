@@ -1,0 +1,221 @@
+"""Everything that decides a run's result, from what a user gave or from what a trace holds."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from fastac.component import Component
+from fastac.errors import InputError, unknown
+from fastac.kernels.parts import Array, Fault, Part, Schedule
+from fastac.kernels.source import fingerprint
+from fastac.learners import catalog as learners
+from fastac.learners.learner import Learner
+from fastac.models import catalog as models
+from fastac.models.model import Model
+from fastac.models.spaces import Box, Space
+from fastac.models.tabular import Loaded, Tabular
+from fastac.models.task import Task, criterion
+from fastac.parameters import checked, choice, count
+from fastac.simulation import LEARNER_METHODS, MODEL_METHODS
+from fastac.trace.format import model_digest
+from fastac.trace.reader import Trace
+from fastac.trace.recording import Recording
+
+MAX_REPLICAS = 10**7
+STEPS, REPLICAS = 10**6, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    task: Task
+    learner: Learner
+    steps: int
+    replicas: int
+    seed: int
+    recording: Recording
+    preset: str | None = None
+    changed: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    """For "model" and "learner": the parameters that the user set by name."""
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """As a trace holds them. Equal descriptions give equal traces."""
+        task, model, learner = self.task, self.task.model, self.learner
+        return {
+            "model": {
+                "name": model.label,
+                "parameters": model.values(),
+                "set": list(self.changed.get("model", ())),
+                "code": None if _stands_alone(task) else _identity(model, task, MODEL_METHODS),
+                "tables": task.mdp and model_digest(task.mdp),
+                "tabular": isinstance(model, Tabular),
+                "states": _space(model.states),
+                "actions": _space(model.actions),
+                "reward_bound": task.reward_bound,
+            },
+            "learner": {
+                "name": learner.name,
+                "parameters": learner.values(),
+                "set": list(self.changed.get("learner", ())),
+                "code": (
+                    None
+                    if learners.is_built_in(learner)
+                    else _identity(learner, task, LEARNER_METHODS)
+                ),
+            },
+            "discount": None if task.average else task.discount,
+            **task.values(),
+            "preset": self.preset,
+            "steps": self.steps,
+            "replicas": self.replicas,
+            "seed": self.seed,
+            "recording": self.recording.values(),
+        }
+
+
+def configure(
+    model: Any,
+    learner: Any = None,
+    *,
+    steps: int | float | str = STEPS,
+    replicas: int | float | str = REPLICAS,
+    seed: int | str = 0,
+    discount: float | str | None = None,
+    average: bool = False,
+    preset: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    **parameters: Any,
+) -> Settings:
+    """Check what a user asked for and fill in the rest. See `fastac.run` for the arguments."""
+    total = checked("steps", count(1), steps)
+    size = checked("replicas", count(1, MAX_REPLICAS), replicas)
+    key = checked("seed", count(0, 2**128), seed)
+    paper = preset is not None and bool(checked("preset", choice("paper"), preset))
+    changes = {name: value for name, value in parameters.items() if value is not None}
+    changes |= set or {}
+    discount = changes.pop("discount", discount)
+
+    problem = models.find(model)
+    # A finite model's usual learner is known without building tables that `set` may yet change.
+    usual = "bounded" if learner is None and isinstance(problem, Tabular) else learner
+    agent = learners.find(usual, problem)
+    own = _share_out(changes, model=problem, learner=agent, task=Task, recording=Recording)
+    problem = problem.changed(own["model"])
+    task = Task(model=problem, discount=criterion(problem, discount, average), **own["task"])
+    task = task.completed(paper)
+    agent = agent.changed(own["learner"]).completed(task, paper)
+    agent.check_schedules(task, total)
+    changed = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
+    return Settings(task, agent, total, size, key, Recording(**own["recording"]), preset, changed)
+
+
+def _share_out(changes: Mapping[str, Any], **owners: Any) -> dict[str, dict[str, Any]]:
+    """Give each change to the owner of its name. "model.NAME" settles a name that two have."""
+    shares: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
+    for key, value in changes.items():
+        prefix, _, name = key.rpartition(".")
+        found = [o for o in owners if name in owners[o].meanings() and prefix in ("", o)]
+        if not found:
+            settable = (owners[owner].meanings() for owner in ("learner", "model", "task"))
+            raise unknown("parameter", key, [name for names in settable for name in names])
+        if len(found) > 1:
+            raise InputError(
+                f"{name} is ambiguous: say {' or '.join(f'{o}.{name}' for o in found)}."
+            )
+        shares[found[0]][name] = value
+    return shares
+
+
+def restore_task(trace: Trace, model: Any = None) -> Task:
+    """A trace's task. A user's own model has to be given again, unchanged."""
+    stored = trace.settings
+    about = stored["model"]
+    problem: Model
+    if about["code"]:
+        problem = _again("model", about, trace, model and models.find(model))
+    elif about["tabular"] and trace.mdp:
+        problem = Loaded(table=trace.mdp, origin=about["name"])
+    else:
+        problem = models.built_in(about["name"]).changed(about["parameters"])
+    discount = 1.0 if stored["discount"] is None else stored["discount"]
+    task = Task(model=problem, discount=discount, **{k: stored[k] for k in Task.meanings()})
+    if about["code"] and about["code"] != _identity(problem, task, MODEL_METHODS):
+        raise _changed("model", about, trace)
+    return task
+
+
+def restore(trace: Trace, model: Any = None, learner: Any = None) -> Settings:
+    """A trace's settings. Names in it are looked up among the built-ins, and never imported."""
+    stored, task = trace.settings, restore_task(trace, model)
+    about = stored["learner"]
+    if about["code"]:
+        agent = _again("learner", about, trace, learner and learners.find(learner, task.model))
+        agent = agent.completed(task, stored["preset"] == "paper")
+        if about["code"] != _identity(agent, task, LEARNER_METHODS):
+            raise _changed("learner", about, trace)
+    else:
+        agent = learners.built_in(about["name"]).changed(about["parameters"])
+    recording = Recording(**stored["recording"])
+    return Settings(task, agent, trace.steps, trace.replicas, stored["seed"], recording)
+
+
+def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
+    if given is None:
+        raise InputError(
+            f"{trace.name} was made with your own {kind}, {about['name']}, and a trace holds no "
+            f"code. Give it again with --{kind} FILE.py:NAME."
+        )
+    if not given.meanings().keys() >= {*about["set"]}:
+        raise _changed(kind, about, trace)
+    return given.changed({name: about["parameters"][name] for name in about["set"]})
+
+
+def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
+    return InputError(
+        f"this {kind} is not the {about['name']} that made {trace.name}: its code, its "
+        f"parameters or a value it reads has changed, or Python has (from "
+        f"{trace.versions['python']})."
+    )
+
+
+def _stands_alone(task: Task) -> bool:
+    """Whether a trace is enough to make the model again."""
+    model = task.model
+    if isinstance(model, Tabular):
+        return all(getattr(type(model), m) is getattr(Tabular, m) for m in MODEL_METHODS)
+    return models.is_built_in(model)
+
+
+def _space(space: Space) -> Any:
+    if isinstance(space, Box):
+        return {"low": space.low.tolist(), "high": space.high.tolist(), "plain": space.plain}
+    return len(space)
+
+
+def _identity(component: Component, task: Task, methods: tuple[str, ...]) -> str:
+    """A hash of all that a user's model or learner puts into the loop."""
+
+    def describe(member: Any) -> Any:
+        match member:
+            case Part():
+                return [(name, describe(inner)) for name, inner in member.members.items()]
+            case FunctionType():
+                return fingerprint(member)
+            case Array():
+                return member.shape, member.integer, describe(np.asarray(member.initial, float))
+            case np.ndarray():
+                return member.shape, hashlib.sha256(member.tobytes()).hexdigest()
+            case Schedule():
+                return member.fault.message
+        return None if isinstance(member, Fault) else member
+
+    spaces = _space(task.model.states), _space(task.model.actions)
+    available = task.model.available()
+    whole = describe(component.part(task, methods)), spaces, describe(available)
+    return hashlib.sha256(repr(whole).encode()).hexdigest()[:24]

@@ -1,0 +1,98 @@
+"""A recorded array that is read only as far as it is sliced."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
+
+from fastac.trace.writer import PIECE_BYTES
+
+
+class History(NDArrayOperatorsMixin):
+    """The committed rows of one dataset. Index it, or use it, as a NumPy array."""
+
+    def __init__(
+        self, opened: Callable[[], AbstractContextManager[h5py.File]], dataset: Any, rows: int
+    ) -> None:
+        self._opened, self.name = opened, dataset.name[1:]
+        self.shape: tuple[int, ...] = (rows, *dataset.shape[1:])
+        self.dtype, self.ndim = dataset.dtype, dataset.ndim
+        self.axes: tuple[str, ...] = tuple(
+            next(iter(axis.keys()), self.name) for axis in dataset.dims
+        )
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        axes = ", ".join(f"{a}: {n:,}" for a, n in zip(self.axes, self.shape, strict=True))
+        return f"<{self.name}[{axes}] of {self.dtype}, read when sliced>"
+
+    def __getitem__(self, key: Any) -> Any:
+        keys = list(key) if isinstance(key, tuple) else [key]
+        if any(k is None or (np.ndim(k) > 1 and np.asarray(k).dtype == bool) for k in keys):
+            return self[:][key]
+        dots = next((i for i, k in enumerate(keys) if k is ...), len(keys))
+        given = len(keys) - (dots < len(keys))
+        if given > self.ndim:
+            raise IndexError(f"{self.name} has {self.ndim} axes: {', '.join(self.axes)}")
+        keys[dots : dots + 1] = [slice(None)] * (self.ndim - given)
+
+        # HDF5 takes forward slices and one sorted list; NumPy does the rest on what was read.
+        read: list[Any] = []
+        then: list[Any] = []
+        for k, length in zip(keys, self.shape, strict=True):
+            if isinstance(k, slice):
+                span = range(length)[k]
+                forward = span if span.step > 0 else span[::-1]
+                read.append(slice(forward[0], forward[-1] + 1, forward.step) if span else slice(0))
+                then.append(slice(None, None, 1 if span.step > 0 else -1))
+            elif np.ndim(k) == 0:
+                read.append(slice(range(length)[k], range(length)[k] + 1))
+                then.append(0)
+            elif np.size(k) == 0 or any(isinstance(other, np.ndarray) for other in read):
+                read.append(slice(length))
+                then.append(k)
+            else:
+                wanted, back = np.unique(_positions(k, length), return_inverse=True)
+                read.append(wanted)
+                then.append(back)
+        with self._opened() as file:
+            return file[self.name][tuple(read)][tuple(then)]
+
+    def blocks(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """(first row, rows) through the whole history, a few megabytes at a time."""
+        rows = max(PIECE_BYTES // (self.dtype.itemsize * int(np.prod(self.shape[1:]))), 1)
+        for first in range(0, len(self), rows):
+            yield first, self[first : first + rows]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (row for _, rows in self.blocks() for row in rows)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(target, History) for target in options.get("out", ())):
+            raise TypeError("a trace is read-only")
+        whole = (x[:] if isinstance(x, History) else x for x in inputs)
+        return getattr(ufunc, method)(*whole, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        """`mean`, `max`, `tolist` and the like, which read it all."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(self[:], name)
+
+
+def _positions(key: Any, length: int) -> NDArray[np.intp]:
+    index = np.asarray(key)
+    if index.dtype == bool and index.shape == (length,):
+        return np.flatnonzero(index)
+    if index.dtype.kind not in "iu" or index.min() < -length or index.max() >= length:
+        raise IndexError(f"an index is out of range for an axis of length {length}")
+    return index % length

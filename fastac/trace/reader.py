@@ -1,0 +1,222 @@
+"""Reading a trace: finished, killed or still being written. Nothing in a file is ever run."""
+
+import contextlib
+import json
+import math
+import os
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.errors import InputError, unknown
+from fastac.files import PathLike
+from fastac.models.mdp import FiniteMDP
+from fastac.trace.format import FORMAT, Header, model_digest, seal
+from fastac.trace.history import History
+from fastac.trace.media import Disk, Memory
+from fastac.trace.writer import PIECE_BYTES
+
+_NOT_SERIES = ("diverged_at", "episode_length")
+
+
+class Trace:
+    """A run's history, as far as it was committed when this was opened.
+
+    `trace.J`, or `trace["J"]`, is [step, replica, ...] and is read only as far as it is sliced.
+    No file stays open between reads.
+    """
+
+    def __init__(self, source: PathLike | NDArray[np.uint8]) -> None:
+        self._bytes = source if isinstance(source, np.ndarray) else None
+        self.path = None if isinstance(source, np.ndarray) else Path(source).expanduser().absolute()
+        self.name = "the trace" if isinstance(source, np.ndarray) else os.fspath(source)
+        self.settings: dict[str, Any] = {}
+        with self.opened() as file:
+            self.settings = json.loads(file.attrs["settings"])
+            self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+            self.state_layout: dict[str, Any] = json.loads(file.attrs["state_layout"])
+            self.rows = int(file["committed"][()])
+            if not 0 < self.rows <= len(file["step"]):
+                raise self._damaged("its row counter is out of range")
+            self.complete = self.rows == len(file["step"])
+            steps = [header.step for _, header in self._headers(file, self.rows)]
+            self.steps_done = max([int(file["step"][self.rows - 1]), *steps])
+            failure = file["checkpoint/failure"][:].tobytes().rstrip(b"\0")
+            self.failure = failure.decode(errors="replace") or None
+            """Why the run stopped with an error, if it did."""
+            self.names: tuple[str, ...] = tuple(
+                name
+                for name, item in file.items()
+                if isinstance(item, h5py.Dataset) and item.ndim > 1 and name not in _NOT_SERIES
+            )
+            """The arrays that have a row for each recorded step."""
+        self._histories: dict[str, History] = {}
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[h5py.File]:
+        """The HDF5 file, read-only. What goes wrong inside is reported as damage."""
+        try:
+            medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))  # type: ignore[arg-type]
+        except OSError as error:
+            raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
+        try:
+            with medium, h5py.File(medium, "r") as file:
+                self._recognise(file)
+                yield file
+        except InputError:
+            raise
+        except (OSError, KeyError, RuntimeError, ValueError, OverflowError) as error:
+            if "signature not found" in str(error):
+                raise InputError(f"{self.name} is not a fastac trace: it is not HDF5.") from None
+            cause = "it is cut short" if "truncated file" in str(error) else str(error)
+            raise self._damaged(cause) from None
+
+    def _recognise(self, file: h5py.File) -> None:
+        number = file.attrs.get("fastac_format")
+        if not isinstance(number, np.integer):
+            raise InputError(f"{self.name} is HDF5, but not a fastac trace.")
+        if number != FORMAT:
+            raise InputError(
+                f"{self.name} has trace format {number}, and this fastac reads format {FORMAT}. "
+                "Upgrade fastac."
+            )
+        if self.settings:
+            now = json.loads(file.attrs["settings"]) | {"steps": self.steps}  # it may be extended
+            if now != self.settings or file["committed"][()] < self.rows:
+                raise InputError(f"{self.name} was replaced after it was opened. Open it again.")
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"{self.name} is damaged: {cause}.")
+
+    @property
+    def steps(self) -> int:
+        """How many the run is to take; `steps_done` is how many it has."""
+        return int(self.settings["steps"])
+
+    @property
+    def replicas(self) -> int:
+        return int(self.settings["replicas"])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names or name == "step"
+
+    def __getitem__(self, name: str) -> Any:
+        if name in _NOT_SERIES:
+            return getattr(self, name)
+        if name not in self:
+            raise KeyError(str(unknown("array", name, ["step", *self.names, *_NOT_SERIES])))
+        if name not in self._histories:
+            with self.opened() as file:
+                self._histories[name] = History(self.opened, file[name], self.rows)
+        return self._histories[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if "_histories" not in vars(self) or name not in self:
+            raise AttributeError(f'the trace has no "{name}"')
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), "step", *self.names]
+
+    def labels(self, axis: str) -> NDArray[Any]:
+        """The labels along an axis, such as "state"."""
+        with self.opened() as file:
+            return _load(file[axis])
+
+    @cached_property
+    def diverged_at(self) -> NDArray[np.int64]:
+        """[replica]: the step at which it overflowed, or -1."""
+        with self.opened() as file:
+            steps = file["diverged_at"][:]
+        return np.where(steps > self.steps_done, -1, steps)
+
+    @cached_property
+    def episode_length(self) -> NDArray[np.int64]:
+        """[episode, replica]: the lengths of the first episodes; 0 where not reached."""
+        with self.opened() as file:
+            kept = "episode_length" in file
+            lengths = file["episode_length"][:] if kept else np.zeros((0, self.replicas), np.int64)
+        if not self.complete:
+            lengths[lengths.cumsum(axis=0) > self.steps_done] = 0
+        return lengths
+
+    @cached_property
+    def mdp(self) -> FiniteMDP | None:
+        """The model's tables, if it has that form."""
+        with self.opened() as file:
+            if "model" not in file:
+                return None
+            arrays: dict[str, Any] = {name: _load(item) for name, item in file["model"].items()}
+            mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
+        if model_digest(mdp) != self.settings["model"]["tables"]:
+            raise self._damaged("its model does not match its checksum")
+        return mdp
+
+    def final(self, name: str) -> NDArray[Any]:
+        """[replica, ...]: any array of the state, recorded or not, at the last checkpoint."""
+        paths = {path.rpartition(".")[2]: path for path in self.state_layout}
+        path = name if name in self.state_layout else paths.get(name)
+        if path is None:
+            raise unknown("array", name, paths)
+        return self.checkpoint([path])[2][path]
+
+    def checkpoint(self, paths: list[str]) -> tuple[int, Header, dict[str, NDArray[Any]]]:
+        """The newest sound slot, its header, and some arrays of its state."""
+        for _ in range(5):
+            with self.opened() as file:
+                headers = self._headers(file, int(file["committed"][()]))
+                for slot, header in headers:
+                    checksum, arrays = self._read_slot(file["checkpoint/state"], slot, paths)
+                    if checksum == header.checksum:
+                        return slot, header, arrays
+            with self.opened() as file:  # a live run may have overtaken the read
+                if headers == self._headers(file, int(file["committed"][()])):
+                    break
+        raise self._damaged("neither checkpoint matches its checksum")
+
+    def _read_slot(self, state: Any, slot: int, paths: list[str]) -> tuple[int, dict[str, Any]]:
+        fields = {path: self.state_layout[path] for path in paths}
+        arrays = {p: np.empty((self.replicas, *f["shape"]), f["dtype"]) for p, f in fields.items()}
+        checksum, count = 0, max(PIECE_BYTES // (8 * state.shape[2]), 1)
+        for first in range(0, self.replicas, count):
+            words = state[slot, first : first + count]
+            checksum = zlib.crc32(words, checksum)
+            for path, field in fields.items():
+                columns = words[:, field["offset"] : field["offset"] + math.prod(field["shape"])]
+                values = columns.reshape(len(words), *field["shape"]).view(field["dtype"])
+                arrays[path][first : first + count] = values
+        return checksum, arrays
+
+    @staticmethod
+    def _headers(file: h5py.File, committed: int) -> list[tuple[int, Header]]:
+        """The slots whose header is sound and whose rows are committed, newest first."""
+        sealed, found = seal(file.attrs), []
+        for slot, words in enumerate(file["checkpoint/header"][:]):
+            header = Header(*words[:3].tolist())
+            if 0 < header.rows <= committed and np.array_equal(header.words(sealed), words):
+                found.append((slot, header))
+        return sorted(found, key=lambda item: -item[1].step)
+
+    def __repr__(self) -> str:
+        model, learner = self.settings["model"]["name"], self.settings["learner"]["name"]
+        done = f"{self.steps_done:,}" + ("" if self.complete else f" of {self.steps:,}")
+        return (
+            f"<Trace of {learner} on {model}: {done} steps, {self.replicas:,} replicas, "
+            f"{self.rows:,} rows of {', '.join(self.names)}>"
+        )
+
+
+def _load(dataset: h5py.Dataset) -> NDArray[Any]:
+    values: NDArray[Any] = dataset.asstr()[:] if dataset.dtype == object else dataset[:]
+    return values
+
+
+def open(source: PathLike | Trace) -> Trace:
+    """Open a trace file. Open it again to see rows that a live run has committed since."""
+    return source if isinstance(source, Trace) else Trace(source)
