@@ -32,6 +32,8 @@ PATIENCE = 3.0
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the total, after each block."""
+Stopping = Callable[[], bool]
+"""Asked between blocks. True stops the run as a signal would, on any thread."""
 
 
 def run(
@@ -69,11 +71,12 @@ def start(
     threads: int | None = None,
     lanes: int | None = None,
     progress: Progress | None = None,
+    stopping: Stopping | None = None,
 ) -> Trace:
     """Run checked settings. Neither `threads` nor `lanes` changes a bit of the result."""
     job = Job(settings, _threads(threads), lanes)
     with contextlib.nullcontext() if out is None else Destination(out, overwrite) as destination:
-        return _carry_out(job, destination, progress)
+        return _carry_out(job, destination, progress, stopping)
 
 
 def resume(
@@ -84,6 +87,7 @@ def resume(
     learner: Any = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    stopping: Stopping | None = None,
 ) -> Trace:
     """Finish a run from its file, or extend it to `steps` in all. A finished run is left alone.
 
@@ -98,7 +102,8 @@ def resume(
         old.checkpoint([])  # it vouches for the settings, so check it before they are believed
         settings = dataclasses.replace(restore(old, model, learner), steps=total or old.steps)
         settings.learner.check_schedules(settings.task, settings.steps)
-        return _carry_out(Job(settings, _threads(threads), old=old), destination, progress)
+        job = Job(settings, _threads(threads), old=old)
+        return _carry_out(job, destination, progress, stopping)
 
 
 def _finished(trace: Trace, total: int | None) -> bool:
@@ -114,11 +119,13 @@ def _threads(threads: int | None) -> int | None:
     return None if threads is None else checked("threads", count(1, 4096), threads)
 
 
-def _carry_out(job: Job, destination: Destination | None, progress: Progress | None) -> Trace:
+def _carry_out(
+    job: Job, destination: Destination | None, progress: Progress | None, stopping: Stopping | None
+) -> Trace:
     in_place = job.old is not None and job.old.steps == job.settings.steps
     job.check_room(destination, in_place)
     job.simulation.kernel  # noqa: B018  Compile now: a failure or Ctrl-C here leaves no file.
-    with _stop_requests() as stop:
+    with _stop_requests(stopping) as stop:
         writer = job.reopen() if in_place else job.create(destination, stop.give_up)
         try:
             _stream(job, writer, stop, progress, durable=destination is not None)
@@ -152,7 +159,17 @@ def _how_to_resume(job: Job, destination: Destination) -> str:
 class _Stop:
     """When a stop was asked for. The run looks between blocks."""
 
-    at = math.inf
+    def __init__(self, stopping: Stopping | None) -> None:
+        self._at, self._stopping = math.inf, stopping
+
+    def note(self, *_: object) -> None:
+        self._at = min(self._at, time.monotonic())
+
+    @property
+    def at(self) -> float:
+        if self._stopping and self._stopping():
+            self.note()
+        return self._at
 
     def give_up(self) -> None:
         if self.at < math.inf:
@@ -166,15 +183,11 @@ class _Stop:
 
 
 @contextlib.contextmanager
-def _stop_requests() -> Iterator[_Stop]:
-    stop, previous = _Stop(), {}
-
-    def note(*_: object) -> None:
-        stop.at = min(stop.at, time.monotonic())
-
+def _stop_requests(stopping: Stopping | None) -> Iterator[_Stop]:
+    stop, previous = _Stop(stopping), {}
     if threading.current_thread() is threading.main_thread():
         previous = {
-            number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)
+            number: signal.signal(number, stop.note) for number in (signal.SIGINT, signal.SIGTERM)
         }
     try:
         yield stop

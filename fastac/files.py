@@ -21,6 +21,10 @@ def size_text(size: float) -> str:
     return f"{size:.3g} {unit}" if size < 999.5 else f"{size:,.0f} {unit}"
 
 
+class Busy(InputError):
+    """Another process is writing the file. It may be worth waiting."""
+
+
 class Destination:
     """The right to write one path. The work is done in `draft`, a hidden file beside it.
 
@@ -60,7 +64,7 @@ class Destination:
             except OSError as error:
                 os.close(self._held)
                 if isinstance(error, BlockingIOError):
-                    raise InputError(f"{self.name} is being written by another run.") from None
+                    raise Busy(f"{self.name} is being written by another run.") from None
                 raise InputError(f"cannot lock {self.name}: {error.strerror}.") from None
             if os.fstat(self._held).st_nlink:  # or the last holder removed it as we opened it
                 break
