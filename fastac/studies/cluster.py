@@ -1,0 +1,123 @@
+"""Runs as Dask tasks. Each writes its own file, and a task that is run again resumes it."""
+
+import contextlib
+import functools
+import os
+import pickle
+import site
+import sys
+import sysconfig
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastac.errors import InputError, require
+from fastac.studies.runs import Run, finish
+
+CONNECT_SECONDS = 10
+INLINE_BYTES = 10**5
+"""A larger model goes to each worker once. A smaller one goes with each task, which leaves the
+scheduler free to place it anywhere."""
+
+
+@contextlib.contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """A Client: the user's own, which stays open, or one made from an address or a file."""
+    if scheduler is None or hasattr(scheduler, "submit"):
+        yield scheduler
+        return
+    distributed = require("distributed", "dask")
+    where = os.fspath(scheduler) if isinstance(scheduler, os.PathLike) else scheduler
+    is_file = isinstance(where, str) and where.endswith(".json")
+    if is_file and not os.path.isfile(where):  # noqa: PTH113  Dask would wait for it for ever.
+        raise InputError(f"{where}: no such scheduler file.")
+    try:
+        client = distributed.Client(
+            **{"scheduler_file" if is_file else "address": where},
+            timeout=CONNECT_SECONDS,
+            set_as_default=False,
+        )
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f'no Dask scheduler answers at "{where}": {error}.') from None
+    with client:
+        yield client
+
+
+@contextlib.contextmanager
+def running(
+    client: Any, todo: list[Run], overwrite: bool, report: Callable[[Run, str | None], None]
+) -> Iterator[None]:
+    """Submit the runs. Leaving early cancels them, and those under way commit and stop."""
+    parts = {id(part): part for run in todo for part in (run.setting.model, run.setting.learner)}
+    with _users_modules_by_value() as pack, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        sent = {key: _sent(client, pack(part)) for key, part in parts.items()}
+        futures = client.map(
+            functools.partial(_work, overwrite=overwrite),
+            [sent[id(run.setting.model)] for run in todo],
+            [sent[id(run.setting.learner)] for run in todo],
+            [pack(_with_parts(run, None, None)) for run in todo],
+            pure=False,
+        )
+
+    def ended(run: Run, future: Any) -> None:
+        try:
+            report(run, future.result())
+        except BaseException as error:  # a cancelled future's error is not an Exception
+            report(run, f"the cluster lost it: {error or type(error).__name__}")
+
+    try:
+        for run, future in zip(todo, futures, strict=True):
+            future.add_done_callback(functools.partial(ended, run))
+        yield
+    finally:
+        if client.status == "running":
+            client.cancel([future for future in futures if not future.done()])
+
+
+def _with_parts(run: Run, model: Any, learner: Any) -> Run:
+    return run._replace(setting=run.setting._replace(model=model, learner=learner))
+
+
+def _sent(client: Any, parcel: bytes) -> Any:
+    # A task and not `scatter`, so that the scheduler can make it again when its holder dies.
+    return parcel if len(parcel) < INLINE_BYTES else client.submit(bytes, parcel)
+
+
+@contextlib.contextmanager
+def _users_modules_by_value() -> Iterator[Callable[[Any], bytes]]:
+    """Pickle code that is not installed as it is now: a worker may lack it, or hold an old copy."""
+    cloudpickle = require("cloudpickle", "dask")
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    settled = {"fastac", *cloudpickle.list_registry_pickle_by_value()}
+    own = [
+        module
+        for name, module in sys.modules.copy().items()
+        if getattr(module, "__dict__", {}).get("__name__") == name
+        and not (vars(module).get("__file__") or installed[0]).startswith(installed)
+        and not settled & {name, name.partition(".")[0]}
+    ]
+
+    def pack(value: Any) -> bytes:
+        try:
+            return bytes(cloudpickle.dumps(value))
+        except (pickle.PicklingError, TypeError) as error:
+            name = getattr(value, "name", "a setting")
+            raise InputError(f"{name} cannot be sent to Dask's workers: {error}.") from None
+
+    with contextlib.ExitStack() as stack:
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield pack
+
+
+_unpacked = functools.lru_cache(4)(pickle.loads)
+
+
+def _work(model: bytes, learner: bytes, order: bytes, overwrite: bool) -> str | None:
+    worker = require("distributed", "dask").get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    run = _with_parts(pickle.loads(order), _unpacked(bytes(model)), _unpacked(bytes(learner)))
+    # Dask cannot interrupt a task, but marks it when its client cancels it or dies.
+    return finish(run, 1, overwrite, lambda: task.state == "cancelled")

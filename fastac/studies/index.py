@@ -1,0 +1,58 @@
+"""A study's folder: a trace for each run, named by a hash of its settings, and an index."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastac.errors import InputError
+from fastac.files import Destination
+
+NAME = "index.json"
+FORMAT = 1
+
+
+class Index(NamedTuple):
+    swept: list[str]
+    runs: list[dict[str, Any]]
+    """Each has its `file`, its swept `values`, and the `error` if its last attempt failed."""
+
+
+def identity(description: Mapping[str, Any], *ignored: str) -> str:
+    """A hash of a trace's settings. A value counts the same whether typed or left to default."""
+    kept = {name: value for name, value in description.items() if name not in ignored}
+    for owner in ("model", "learner"):
+        kept[owner] = {name: value for name, value in kept[owner].items() if name != "set"}
+    return hashlib.sha256(json.dumps(kept, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_name(description: Mapping[str, Any]) -> str:
+    return f"{identity(description)}.h5"
+
+
+def read(folder: Path) -> Index:
+    path = folder / NAME
+    try:
+        stored = json.loads(path.read_bytes())
+        runs = [run | {"values": dict(run["values"])} for run in stored["runs"]]
+        named = all(re.fullmatch(r"[0-9a-f]{16}\.h5", run["file"]) for run in runs)
+        if stored["fastac_study"] == FORMAT and named:
+            return Index([str(name) for name in stored["swept"]], runs)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}.") from None
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise InputError(f"{path} is not the index of a fastac study.")
+
+
+def write(destination: Destination, index: Index) -> None:
+    """One run to a line, so that `grep` finds a setting's file."""
+    runs = ",\n".join(json.dumps(run) for run in index.runs)
+    head = f'"fastac_study": {FORMAT}, "swept": {json.dumps(index.swept)}'
+    try:
+        destination.draft.write_text(f'{{{head}, "runs": [\n{runs}\n]}}\n')
+        destination.publish()
+    except OSError as error:
+        raise InputError(f"cannot write {destination.name}: {error.strerror}.") from None

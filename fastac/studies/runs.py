@@ -1,0 +1,116 @@
+"""A study's runs: checking them all, and bringing one to its end wherever it is asked to."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastac import driver
+from fastac.errors import InputError, Interrupted, RunError
+from fastac.files import Busy, Destination
+from fastac.job import Job
+from fastac.studies import index
+from fastac.studies.study import Setting, Study, label
+from fastac.trace.reader import Trace
+
+_CONFIGURING = threading.Lock()
+"""Parsing a formula swaps the warning filters, which two threads must not do at once."""
+
+
+class Run(NamedTuple):
+    setting: Setting
+    path: Path
+    identity: str
+    """Of the settings as given, which a worker on another machine has to arrive at too."""
+    steps: int
+    replicas: int
+    size: int
+    """At most this many bytes on disk."""
+    memory: int
+
+
+def plan(study: Study, folder: Path, here: bool) -> list[Run]:
+    """The distinct runs, all checked. `here` says that they must fit this machine's memory."""
+    try:
+        settings = study.settings()
+    except InputError as error:
+        raise InputError(f"{study.origin}{error}") from None
+    runs: dict[Path, Run] = {}
+    for setting in settings:
+        try:
+            run = _checked(setting, folder, here)
+        except InputError as error:
+            where = f"with {label(setting.swept)}: " if setting.swept else ""
+            raise InputError(f"{study.origin}{where}{error}") from None
+        runs.setdefault(run.path, run)
+    return list(runs.values())
+
+
+def _checked(setting: Setting, folder: Path, here: bool) -> Run:
+    settings = setting.configured()
+    job = Job(settings, threads=1)
+    blueprint = job.blueprint
+    path = folder / index.file_name(blueprint.settings)
+    if here:
+        job.check_room(Destination(path, overwrite=True), in_place=True)
+    if job.simulation.runs_users_code:
+        job.simulation.kernel  # noqa: B018  Code that cannot compile is bad input too.
+    memory = 3 * (blueprint.state_bytes + blueprint.episode_bytes)
+    identity = index.identity(settings.description)
+    return Run(setting, path, identity, settings.steps, settings.replicas, blueprint.size, memory)
+
+
+def found(path: Path) -> Trace | None:
+    """The trace at a run's path, if any. It is an error for anything else to be there."""
+    if not path.exists():
+        return None
+    trace = Trace(path)
+    if index.file_name(trace.settings) != path.name:
+        raise InputError(f"{path} was made under other settings.")
+    return trace
+
+
+def finish(
+    run: Run,
+    threads: int,
+    overwrite: bool,
+    stopping: driver.Stopping,
+    progress: driver.Progress | None = None,
+) -> str | None:
+    """Start or resume a run. Returns why it did not reach its end, if it did not."""
+    while not stopping():
+        try:
+            _attempt(run, overwrite, threads=threads, progress=progress, stopping=stopping)
+            return None
+        except Busy:  # the worker of a sweep that was killed may still be committing
+            time.sleep(0.1)
+        except Interrupted:
+            break
+        except (InputError, RunError) as error:
+            return str(error)
+        except Exception as error:  # users' code may raise anything, and the rest must go on
+            return f"{type(error).__name__}: {error}"
+    return "it was stopped."
+
+
+def _attempt(run: Run, overwrite: bool, **how: Any) -> None:
+    with _CONFIGURING:
+        settings = run.setting.configured()
+    if index.identity(settings.description) != run.identity:
+        raise InputError(
+            "the settings came out differently where they were to run. Workers need the same "
+            "versions of Python, fastac and NumPy, and a model must be the same each time it is "
+            "built."
+        )
+    if not (run.path.parent / index.NAME).exists():
+        raise InputError(f"{run.path.parent} is not there. Workers must share its file system.")
+    try:
+        begun, replace = found(run.path), False
+    except InputError as error:
+        if not overwrite:
+            raise InputError(f"{error} Move it away, or pass --overwrite.") from None
+        begun, replace = None, True
+    if begun:
+        driver.resume(run.path, model=settings.task.model, learner=settings.learner, **how)
+    else:
+        driver.start(settings, run.path, overwrite=replace, **how)

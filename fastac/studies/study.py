@@ -1,0 +1,207 @@
+"""A study: fixed settings, and lists of settings to cross."""
+
+import difflib
+import itertools
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastac.errors import InputError, unknown
+from fastac.files import PathLike
+from fastac.learners import catalog as learners
+from fastac.learners.learner import Learner
+from fastac.models import catalog as models
+from fastac.models.model import Model
+from fastac.models.readers.text import opened
+from fastac.models.task import Task
+from fastac.parameters import checked, flag
+from fastac.settings import Settings, configure
+from fastac.trace.recording import Recording
+
+MAX_RUNS = 10**5
+MAX_BYTES = 10**7
+ARGUMENTS = ("model", "learner", "steps", "replicas", "seed", "discount", "average", "preset")
+"""The names that are `configure`'s own. All others are parameters."""
+
+
+class Setting(NamedTuple):
+    """One combination. It is small, so that a study can hold all of them at once."""
+
+    model: Model
+    learner: Learner
+    options: dict[str, Any]
+    swept: dict[str, Any]
+    """The values that tell it from the others, as the user gave them."""
+
+    def configured(self) -> Settings:
+        parameters = dict(self.options)
+        own = {name: parameters.pop(name) for name in ARGUMENTS if name in parameters}
+        own["average"] = checked("average", flag, own.get("average", False))
+        return configure(self.model, self.learner, set=parameters, **own)
+
+
+class Study:
+    """Takes what `fastac.run` takes, and `sweep`: for each name, the values to try.
+
+    A value that is a dictionary stands for several settings that go together. A parameter is
+    given to the models and learners that have it.
+    """
+
+    def __init__(
+        self,
+        /,
+        model: Any = None,
+        learner: Any = None,
+        *,
+        set: Mapping[str, Any] | None = None,
+        sweep: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        self.folder, self.origin = Path(), ""
+        """Where its relative paths start, and what its messages begin with."""
+        given = {"model": model, "learner": learner} | options
+        fixed = _merged({k: v for k, v in given.items() if v is not None}, _table("set", set))
+        lists = {k: v for k, v in fixed.items() if k in ARGUMENTS and isinstance(v, list | range)}
+        swept = _merged(lists, _table("sweep", sweep))
+        self.fixed = {name: value for name, value in fixed.items() if name not in lists}
+        self.axes = [_axis(name, values) for name, values in swept.items()]
+        if (runs := math.prod(map(len, self.axes))) > MAX_RUNS:
+            raise InputError(f"{runs:,} runs is above the limit of {MAX_RUNS:,} for one study.")
+        _merged(self.fixed, swept)
+        self.names = list(_merged(*({k: 0 for step in axis for k in step} for axis in self.axes)))
+        """What is swept."""
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Study":
+        """The study in a TOML file. Paths in it are relative to the file."""
+        file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's can raise)
+        try:
+            with opened(file, MAX_BYTES) as text:
+                content = text.read()
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}.") from None
+        try:
+            study = cls(**tomllib.loads(content))
+        except tomllib.TOMLDecodeError as error:
+            hint = ' Names and formulas take quotes, as in "1/k"; one half is written 0.5.'
+            about_value = str(error).startswith(("Invalid value", "Expected newline", "Unclosed"))
+            raise InputError(f"{file} is not TOML: {error}.{hint * about_value}") from None
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        study.folder, study.origin = file.parent, f"{file}: "
+        return study
+
+    def __repr__(self) -> str:
+        sizes = " × ".join(str(len(axis)) for axis in self.axes) or "1"
+        return f"<Study of {sizes} settings: {', '.join(self.names) or 'nothing swept'}>"
+
+    def settings(self) -> list[Setting]:
+        """Every combination, with the last list varying fastest. Each file is read once."""
+        found, known = [], dict.fromkeys([*ARGUMENTS, "set", "sweep"])
+        for swept, model, learner, offered in self._combinations():
+            known |= offered
+            given = self.fixed | swept | {"model": None, "learner": None}
+            options = {k: v for k, v in given.items() if k in offered and v is not None}
+            shown = {k: _shown(v) for k, v in swept.items() if k in offered}
+            found.append(Setting(model, learner, options, shown))
+        for name in (*self.fixed, *self.names):
+            if name not in known or name in ("set", "sweep"):
+                raise unknown("key", name, (k for k in known if "." not in k or "." in name))
+        return found
+
+    def _combinations(self) -> Iterator[tuple[dict[str, Any], Model, Learner, dict[str, None]]]:
+        problems: dict[Any, Model] = {}
+        agents: dict[Any, tuple[Learner, dict[str, None]]] = {}
+        for steps in itertools.product(*self.axes):
+            swept = _merged(*steps)
+            given = self.fixed | swept
+            if (source := given.get("model")) is None:
+                raise _no_model(given)
+            if (key := _key(source)) not in problems:
+                problems[key] = models.find(self._located(source))
+            model, source = problems[key], given.get("learner")
+            if (key := (key, _key(source))) not in agents:
+                learner = learners.find(self._located(source), model)
+                agents[key] = learner, _offered(model, learner)
+            yield swept, model, *agents[key]
+
+    def _located(self, source: Any) -> Any:
+        if isinstance(source, str) and "." in source and not source.startswith(("gym:", "~")):
+            return str(self.folder / source)
+        return source
+
+
+def label(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in values.items() if value is not None)
+
+
+def _key(source: Any) -> Any:
+    return source if isinstance(source, str | os.PathLike) else id(source)
+
+
+def _offered(model: Model, learner: Learner) -> dict[str, None]:
+    owners: dict[str, Any] = {"learner": learner, "model": model, "task": Task}
+    names = [*ARGUMENTS, *Recording.meanings()]
+    for prefix, owner in owners.items():
+        names += [key for name in owner.meanings() for key in (name, f"{prefix}.{name}")]
+    return dict.fromkeys(names)
+
+
+def _no_model(given: Mapping[str, Any]) -> InputError:
+    """The cause may be a mistyped "model", or a mistyped table that holds it."""
+    tables = [name for name, value in given.items() if isinstance(value, Mapping)]
+    for name in difflib.get_close_matches("model", given) + tables:
+        return unknown("key", name, [*ARGUMENTS, "set", "sweep"])
+    return InputError('the study names no model. Add a line such as model = "lqr".')
+
+
+def _table(name: str, table: Any) -> dict[str, Any]:
+    """TOML reads `model.noise = 1` as a table inside this one; here it is a name with a dot."""
+    if not isinstance(table, Mapping | None):
+        raise InputError(f"{name} must be a table: [{name}], then a line for each name.")
+    flat = {}
+    for key, value in (table or {}).items():
+        if isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def _axis(name: str, values: Any) -> list[dict[str, Any]]:
+    """The settings that each step along one list makes."""
+    if isinstance(values, str) or not hasattr(values, "__iter__"):
+        raise InputError(f"{name} under [sweep] must be a list. A single value goes under [set].")
+    steps = [
+        _table(name, value) if isinstance(value, Mapping) else {name: value}
+        for value in itertools.islice(values, MAX_RUNS + 1)
+    ]
+    if not steps:
+        raise InputError(f"{name} under [sweep] has no values.")
+    return steps
+
+
+def _merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
+    whole: dict[str, Any] = {}
+    for table in tables:
+        for name in sorted(whole.keys() & table.keys()):
+            raise InputError(f"{name} is given twice. Either fix it or sweep it, in one place.")
+        whole |= table
+    return whole
+
+
+def _shown(value: Any) -> Any:
+    """A swept value as JSON can hold it."""
+    match value:
+        case Model():
+            return value.label
+        case type() | Learner():
+            return getattr(value, "name", str(value))
+        case list() | tuple():
+            return [_shown(item) for item in value]
+        case None | bool() | int() | float() | str():
+            return value
+    return value.tolist() if hasattr(value, "tolist") else str(value)

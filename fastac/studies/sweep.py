@@ -1,0 +1,224 @@
+"""Running a study into a folder, on this machine's threads or on a Dask cluster."""
+
+import contextlib
+import os
+import queue
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fastac.driver import Progress
+from fastac.errors import InputError, Interrupted, RunError
+from fastac.files import Destination, PathLike, size_text
+from fastac.parameters import checked, count
+from fastac.simulation import cores
+from fastac.studies import cluster, index
+from fastac.studies.runs import Run, finish, found, plan
+from fastac.studies.study import Study, label
+
+WIDEST = 16
+"""With this many replicas or more for each thread, the kernel is the same for any threads."""
+SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep did, or would do. It stands for its folder wherever a path is taken."""
+
+    folder: Path
+    files: list[Path]
+    """One for each run, in the study's order."""
+    missing: int
+    """How many were not finished beforehand."""
+    size: int
+    """At most this many new bytes on disk."""
+    dry_run: bool
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+    def __repr__(self) -> str:
+        total, before = len(self.files), len(self.files) - self.missing
+        runs = f"{total:,} run{'s' * (total != 1)}"
+        if self.dry_run:
+            space = f"at most {size_text(self.size)} of disk space"
+            return f"{runs}: {before:,} finished, {self.missing:,} to run in {space}."
+        return f"{runs} in {self.folder}: {self.missing:,} run now, {before:,} finished before."
+
+
+def sweep(
+    study: Study | PathLike,
+    out: PathLike | None = None,
+    *,
+    scheduler: Any = None,
+    threads: int | None = None,
+    dry_run: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Finish whatever runs of a study are missing from the folder `out`.
+
+    study      a Study, or the path of a TOML file
+    scheduler  a Dask Client, or a scheduler's address or file; by default, local threads
+    overwrite  replace a file that has a run's name but is damaged or has other settings
+
+    If some runs fail, the others still finish, and then RunError lists the failures.
+    """
+    if out is None and not dry_run:
+        raise InputError("give a folder for the traces with -o DIR, or pass --dry-run.")
+    if scheduler is not None and threads is not None:
+        raise InputError("--threads is for this machine. Give Dask's workers --nthreads instead.")
+    threads = checked("threads", count(1, 4096), cores() if threads is None else threads)
+    study = study if isinstance(study, Study) else Study.read(study)
+    folder = Path(os.path.expanduser(out or "."))  # noqa: PTH111 (Path's can raise)
+    with _terminating_as_ctrl_c():
+        runs = plan(study, folder.absolute(), here=scheduler is None)
+        with _writing_to(folder):
+            todo = [run for run in runs if out is None or not _is_finished(run)]
+            size = sum(run.size for run in todo if out is None or not run.path.exists())
+        result = Sweep(folder, [run.path for run in runs], len(todo), size, dry_run)
+        if dry_run:
+            return result
+        with cluster.connected(scheduler) as client, _claimed(folder, size, overwrite) as claim:
+            tally = _Tally(todo, progress)
+            index.write(claim, tally.index(study, runs))
+            if client:
+                working = cluster.running(client, todo, overwrite, tally.report)
+            else:
+                working = _running(todo, threads, overwrite, tally)
+            try:
+                with working:
+                    tally.wait()
+            except KeyboardInterrupt:
+                left = len(todo) - tally.ended + len(tally.errors)
+                raise Interrupted(
+                    f"Stopped with {len(runs) - left:,} of {len(runs):,} runs finished. "
+                    "The same command goes on from here."
+                ) from None
+            if tally.errors:
+                index.write(claim, tally.index(study, runs))
+                raise _failed(runs, tally.errors, folder)
+    return result
+
+
+def _is_finished(run: Run) -> bool:
+    try:
+        return bool((trace := found(run.path)) and trace.complete)
+    except InputError:  # it fails, or is replaced, when its turn comes
+        return False
+
+
+@contextlib.contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"cannot write to {folder}: {cause}.") from None
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path, size: int, overwrite: bool) -> Iterator[Destination]:
+    """The folder, made if need be and locked against a second sweep."""
+    with _writing_to(folder):
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if size > (free := shutil.disk_usage(existing).free):
+            raise InputError(
+                f"this study needs up to {size_text(size)}, but the disk of {folder} has "
+                f'{size_text(free)} free. Shrink it with record = "none", per_decade or float32.'
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+    with Destination(folder / index.NAME, overwrite=True) as claim:
+        if claim.path.exists() and not overwrite:
+            try:
+                index.read(folder)
+            except InputError as error:
+                raise InputError(f"{error} Choose another folder, or pass --overwrite.") from None
+        yield claim
+
+
+@contextlib.contextmanager
+def _terminating_as_ctrl_c() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                previous = signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, previous or signal.SIG_DFL)
+        yield
+
+
+class _Tally:
+    """Runs report here from any thread, and the caller's thread tells `progress`."""
+
+    def __init__(self, todo: list[Run], progress: Progress | None) -> None:
+        self.progress, self.total = progress, sum(run.steps for run in todo)
+        self.steps = dict.fromkeys((run.path for run in todo), 0)
+        self.errors: dict[Path, str] = {}
+        self.ended = 0
+        self._reports: queue.SimpleQueue[tuple[Run, str | None]] = queue.SimpleQueue()
+
+    def report(self, run: Run, error: str | None) -> None:
+        self._reports.put((run, error))
+
+    def follower(self, run: Run) -> Callable[[int, int], None]:
+        return lambda done, total: self.steps.update({run.path: done})
+
+    def wait(self) -> None:
+        told = 0.0
+        while self.ended < len(self.steps):
+            with contextlib.suppress(queue.Empty):
+                run, error = self._reports.get(timeout=0.2)
+                self.ended += 1
+                self.steps[run.path] = run.steps
+                self.errors |= {run.path: error} if error else {}
+            due = time.monotonic() > told + 0.2 or self.ended == len(self.steps)
+            if self.progress and due:
+                self.progress(sum(self.steps.values()), self.total)
+                told = time.monotonic()
+
+    def index(self, study: Study, runs: list[Run]) -> index.Index:
+        entries = [
+            {"file": run.path.name, "values": run.setting.swept}
+            | ({"error": self.errors[run.path]} if run.path in self.errors else {})
+            for run in runs
+        ]
+        return index.Index(study.names, entries)
+
+
+@contextlib.contextmanager
+def _running(todo: list[Run], threads: int, overwrite: bool, tally: _Tally) -> Iterator[None]:
+    """A run to each thread. The last few, and those too big to run together, get several."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    at_once = max(min(threads, memory // max([1, *(run.memory for run in todo)])), 1)
+    stop = threading.Event()
+
+    def work(run: Run, left: int) -> None:
+        usual, last = (-(-threads // min(at_once, n)) for n in (len(todo), left))
+        share = max(usual, min(last, run.replicas // WIDEST))
+        tally.report(run, finish(run, share, overwrite, stop.is_set, tally.follower(run)))
+
+    with ThreadPoolExecutor(at_once) as pool:
+        try:
+            for i, run in enumerate(todo):
+                pool.submit(work, run, len(todo) - i)
+            yield
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _failed(runs: list[Run], errors: dict[Path, str], folder: Path) -> RunError:
+    failed = [run for run in runs if run.path in errors]
+    lines = [f"{label(r.setting.swept) or r.path.name}: {errors[r.path]}" for r in failed[:SHOWN]]
+    if len(failed) > SHOWN:
+        lines.append(f"and {len(failed) - SHOWN:,} more: see {folder / index.NAME}.")
+    head = (
+        f"{len(failed):,} of {len(runs):,} runs failed, and {len(runs) - len(failed):,} finished:"
+    )
+    return RunError("\n  ".join([head, *lines]))
