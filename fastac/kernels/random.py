@@ -6,8 +6,9 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.kernels import distributions
 from fastac.kernels.group import narrow, widen
-from fastac.kernels.lanes import any_lane, from_bits, shift_right, sqrt, to_index, where
+from fastac.kernels.lanes import any_lane, from_bits, shift_right, sqrt, where
 from fastac.kernels.maths import log_positive, sin_cos
 from fastac.kernels.parts import Array, Part
 from fastac.kernels.rule import Frame, Index, Real, rule
@@ -48,17 +49,6 @@ def random(self: Frame) -> Real:
 
 
 @rule
-def uniform(self: Frame, low: Real = 0.0, high: Real = 1.0) -> Real:
-    return low + (high - low) * self.random()
-
-
-@rule
-def integers(self: Frame, count: Index) -> Index:
-    """Uniform on 0, 1, ..., count - 1."""
-    return to_index(self.random() * count)
-
-
-@rule
 def standard_normal(self: Frame) -> Real:
     """Box and Muller's method. It makes two at a time; the spare is part of the state."""
     value, empty = self.spare, self.spare != self.spare
@@ -72,13 +62,8 @@ def standard_normal(self: Frame) -> Real:
     return value
 
 
-@rule
-def normal(self: Frame, mean: Real = 0.0, sd: Real = 1.0) -> Real:
-    return mean + sd * self.standard_normal()
-
-
 def generator() -> Part:
     """The `rng` that models and learners are handed."""
-    methods = (bits, random, uniform, integers, standard_normal, normal)
+    methods = (bits, random, standard_normal)
     state = {"words": Array({"word": 4}, integer=True), "spare": Array(initial=nan)}
-    return Part(state | {method.__name__: method for method in methods})
+    return Part(state | {method.__name__: method for method in methods} | distributions.MEMBERS)
