@@ -92,6 +92,7 @@ class Blueprint:
         )
         described = 2**17 + 2 * len(json.dumps(self.settings)) + 8 * self.settings["keep_episodes"]
         arrays = self.history_bytes + 2 * self.state_bytes + self.episode_bytes
+        arrays += 8 * self.selection.replicas  # diverged_at
         return int(arrays + described + text + sum(a.nbytes for a in fixed))
 
     def attributes(self) -> dict[str, Any]:
