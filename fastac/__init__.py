@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "run": "driver",
     "resume": "driver",
+    "solve": "analysis.solve",
     "open": "trace.reader",
     "Trace": "trace.reader",
     "compress": "trace.compress",
