@@ -1,6 +1,8 @@
 """The update rules of the learners that keep a table H[state, action]."""
 
-from fastac.kernels.lanes import fma, where
+from fastac.kernels.exploration import largest
+from fastac.kernels.group import narrow, widen
+from fastac.kernels.lanes import any_lane, fma, where
 from fastac.kernels.loop import Transition
 from fastac.kernels.maths import clip
 from fastac.kernels.rule import Frame, Index, Mask, Real, rule
@@ -31,8 +33,55 @@ def classical_update(self: Frame, t: Transition, rng: Frame) -> None:
 
 
 @rule
+def q_update(self: Frame, t: Transition, rng: Frame) -> None:
+    """Watkins's Q-learning. H is Q, and J is each row's maximum."""
+    self.move_q(t, self.J[t.next_state])
+
+
+@rule
+def sarsa_update(self: Frame, t: Transition, rng: Frame) -> None:
+    """Choose the next action now, and bootstrap from it."""
+    # A terminal state's row is -inf, which a discount of 0 would turn into NaN.
+    state = where(t.terminated, t.state, t.next_state)
+    self.kept = self.choose(state, rng)
+    self.move_q(t, self.H[state, self.kept])
+
+
+@rule
+def sarsa_act(self: Frame, state: Index, rng: Frame) -> Index:
+    """The action that the last update chose, or at the start of an episode a new one."""
+    if any_lane(self.kept < 0):
+        everyone = narrow(self, self.kept < 0)
+        self.kept = self.choose(state, rng)
+        widen(self, everyone)
+    return self.kept
+
+
+@rule
+def drop_action(self: Frame, state: Index) -> None:
+    self.kept = -1
+
+
+@rule
+def move_q(self: Frame, t: Transition, next_value: Real) -> None:
+    q = self.H[t.state, t.action]
+    n, m, choices = self.count(t, True)
+    error = self.target(t, next_value) - q
+    self.H[t.state, t.action] = fma(self.actor_step(n, m, choices), error, q)
+    self.J[t.state] = largest(self.H[t.state])
+    self.learn_gain(error)
+
+
+@rule
 def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real]:
     """The actor's and the critic's step sizes for this update, which is counted."""
+    n, m, choices = self.count(t, critic_moves)
+    return self.actor_step(n, m, choices), self.critic_step(n, m, choices)
+
+
+@rule
+def count(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real, Real]:
+    """A schedule's n, m and A for this update, which is then counted."""
     n, m, choices = (
         self.visits[t.state, t.action],
         self.state_updates(t.state),
@@ -40,7 +89,7 @@ def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Re
     )
     self.visits[t.state, t.action] = n + 1.0
     self.count_update(t.state, critic_moves)
-    return self.actor_step(n, m, choices), self.critic_step(n, m, choices)
+    return n, m, choices
 
 
 @rule

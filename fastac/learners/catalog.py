@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastac.errors import unknown
+from fastac.learners.baselines import QLearning, Sarsa
 from fastac.learners.bounded import Bounded
 from fastac.learners.classical import Classical
 from fastac.learners.eligibility import Eligibility
@@ -10,7 +11,9 @@ from fastac.learners.learner import Learner
 from fastac.models.model import Model
 from fastac.models.spaces import Discrete
 
-BUILT_IN: dict[str, type[Learner]] = {cls.name: cls for cls in (Bounded, Classical, Eligibility)}
+BUILT_IN: dict[str, type[Learner]] = {
+    cls.name: cls for cls in (Bounded, Classical, Eligibility, QLearning, Sarsa)
+}
 
 
 def built_in(name: str) -> Learner:

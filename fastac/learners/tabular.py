@@ -52,6 +52,7 @@ class TabularLearner(Learner):
     }
 
     act = choosing.mostly_greedy
+    count = tabular.count
     step_sizes = tabular.step_sizes
 
     def automatic(self, task: Task) -> dict[str, Any]:

@@ -1,0 +1,66 @@
+"""Q-learning and SARSA, to compare the actor-critics with.
+
+    H(i,a) ← H(i,a) + α [r + γ H(j,b) − H(i,a)],    J(i) = max H(i,·)
+
+Q-learning's b is the best action in j, and SARSA's is the one that it takes next.
+"""
+
+import dataclasses
+from typing import Any, ClassVar
+
+from fastac.errors import InputError
+from fastac.kernels import exploration as choosing
+from fastac.kernels import tabular
+from fastac.kernels.parts import Array
+from fastac.learners.formula import Formula
+from fastac.learners.tabular import TabularLearner
+from fastac.models.task import Task
+
+
+class _ActionValues(TabularLearner):
+    """J follows H, so there is no critic's step to set."""
+
+    critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[arg-type]
+
+    defaults: ClassVar = {
+        "actor_step": "1/(1+(1-discount)*n)",
+        "exploration": TabularLearner.defaults["exploration"],
+        "gain_step": TabularLearner.defaults["gain_step"],
+    }
+    average_defaults: ClassVar = {"actor_step": "1/(1+0.02*n)"}
+    paper: ClassVar = {
+        "actor_step": TabularLearner.paper["critic_step"],
+        "exploration": TabularLearner.paper["exploration"],
+        "initial": 0,
+    }
+
+    move_q = tabular.move_q
+
+
+class QLearning(_ActionValues):
+    """Watkins's Q-learning: H estimates the optimal action values."""
+
+    name = "q-learning"
+    update = tabular.q_update
+
+
+class Sarsa(_ActionValues):
+    """SARSA: H estimates the action values of the policy that it follows, exploration and all."""
+
+    name = "sarsa"
+
+    begin = tabular.drop_action
+    act = tabular.sarsa_act
+    choose = choosing.mostly_greedy
+    update = tabular.sarsa_update
+
+    def automatic(self, task: Task) -> dict[str, Any]:
+        if task.average:
+            raise InputError(
+                f"{self.name} needs a discount: its gain would be that of the exploring policy. "
+                "For --average, use q-learning, bounded or classical."
+            )
+        return super().automatic(task)
+
+    def declare(self, task: Task) -> dict[str, Any]:
+        return super().declare(task) | {"kept": Array(integer=True)}
