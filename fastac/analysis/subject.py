@@ -1,0 +1,197 @@
+"""A trace as analysis sees it: what its arrays mean, read a few megabytes at a time."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastac.analysis.exact import NoSingleGain
+from fastac.analysis.target import Target
+from fastac.errors import InputError
+from fastac.files import PathLike
+from fastac.models.mdp import Floats
+from fastac.trace import reader
+from fastac.trace.reader import Trace
+
+PIECE = 1 << 20
+"""Numbers read at a time."""
+WHOLE_STATE = 1 << 23
+"""A checkpoint of up to this many numbers is read once and kept."""
+LANDMARKS = 1000
+
+Rows = NDArray[np.intp]
+
+_solved: dict[tuple[str, float], Target | None] = {}
+"""The last model solved. The traces of a study share theirs."""
+
+
+class Subject:
+    """`rows=None` always means the last checkpoint: every replica, recorded or not, in float64."""
+
+    def __init__(self, source: PathLike | Trace) -> None:
+        self.trace = trace = reader.open(source)
+        model, learner = trace.settings["model"], trace.settings["learner"]
+        self.model: str | None = None if model["code"] or model["tabular"] else model["name"]
+        """The name of a built-in simulator."""
+        self.learner: str | None = None if learner["code"] else learner["name"]
+        """The name of a built-in learner. Nothing is assumed of a user's, whatever its name."""
+        self.parameters: dict[str, Any] = learner["parameters"]
+        self.average = trace.settings["discount"] is None
+        self.discount: float = 1.0 if self.average else trace.settings["discount"]
+        self.has_tables = bool(model["tables"])
+        finite = isinstance(model["states"], int) and isinstance(model["actions"], int)
+        self.pairs: tuple[int, int] | None = (model["states"], model["actions"]) if finite else None
+        """How many states and actions there are, if finitely many."""
+        self.paths = {path.rpartition(".")[2]: path for path in trace.state_layout}
+        self.peaks = [name for name in trace.names if name.startswith("peak_")]
+        self.peaks.sort(key=lambda name: name != "peak_J")
+
+    def shape(self, name: str) -> tuple[int, ...] | None:
+        """Of one replica's array; None if the run has no such array."""
+        path = self.paths.get(name)
+        return None if path is None else tuple(self.trace.state_layout[path]["shape"])
+
+    @cached_property
+    def actor(self) -> str | None:
+        """The array that ranks each state's actions."""
+        if self.pairs and self.learner == "eligibility":
+            return "w" if self.shape("w") == (math.prod(self.pairs),) else None
+        return next((n for n in ("H", "Q") if self.pairs and self.shape(n) == self.pairs), None)
+
+    @property
+    def has_critic(self) -> bool:
+        """Whether J has a value for each state of a finite model."""
+        idle = self.learner == "eligibility" and self.parameters.get("boxes") == 0
+        return bool(self.pairs and self.shape("J") == self.pairs[:1] and not idle)
+
+    @property
+    def is_regulator(self) -> bool:
+        return (self.model, self.learner) == ("lqr", "eligibility")
+
+    @cached_property
+    def target(self) -> Target | None:
+        """None if the model has no tables, or no single gain. The first use solves it."""
+        if not self.has_tables:
+            return None
+        key = self.trace.settings["model"]["tables"], self.discount
+        if key in _solved:
+            return _solved[key]
+        _solved.clear()
+        mdp = self.trace.mdp
+        try:
+            found = Target(mdp, self.discount) if mdp and mdp.shape == self.pairs else None
+        except NoSingleGain:
+            found = None
+        _solved[key] = found
+        return found
+
+    def recorded(self, name: str) -> int:
+        """For how many replicas the rows hold all of an array."""
+        if name not in self.trace:
+            return 0
+        shape = self.trace[name].shape
+        return int(shape[1]) if shape[2:] == self.shape(name) else 0
+
+    @cached_property
+    def _landmarks(self) -> tuple[Rows, NDArray[np.int64]]:
+        """Some rows and their steps. A trace may have too many for even its steps to be read."""
+        count = self.trace.rows
+        if count <= LANDMARKS:
+            return np.arange(count), self.trace.step[:]
+        rows = np.unique(np.r_[0, np.geomspace(1, count - 1, LANDMARKS).round()].astype(np.intp))
+        return rows, self.trace.step[:][rows] if count <= PIECE else self.trace.step[rows]
+
+    def rows(self, most: int) -> Rows:
+        """The first row, the last, and others spread evenly over the logarithm of the step."""
+        rows, steps = self._landmarks
+        if len(rows) <= most:
+            return rows
+        wanted = np.geomspace(steps[-1], steps[1], max(most - 1, 1)).round()
+        return np.unique(np.r_[0, self.row_before(wanted)])
+
+    def row_before(self, steps: ArrayLike) -> Rows:
+        """For each of `steps`, a row at it or shortly before."""
+        rows, known = self._landmarks
+        return rows[np.searchsorted(known, steps, side="right") - 1]
+
+    def steps(self, rows: Rows | None) -> NDArray[np.int64]:
+        if rows is None:
+            return np.array([self._checkpoint[1]])
+        known, steps = self._landmarks
+        at = np.searchsorted(known, rows)
+        return steps[at] if np.array_equal(known[at], rows) else self.trace.step[rows]
+
+    @cached_property
+    def _checkpoint(self) -> tuple[int, int, dict[str, NDArray[Any]]]:
+        """Its slot, its step, and as many of its arrays as may be kept in memory."""
+        sizes = {p: math.prod(field["shape"]) for p, field in self.trace.state_layout.items()}
+        small = sum(sizes.values()) * self.trace.replicas <= WHOLE_STATE
+        slot, header, arrays = self.trace.checkpoint([p for p in sizes if small or sizes[p] == 1])
+        return slot, header.step, arrays
+
+    @cached_property
+    def diverged_at(self) -> NDArray[np.int64]:
+        """[replica]: the step, or -1."""
+        return np.maximum(self._checkpoint[2]["diverged_at"], self.trace.diverged_at)
+
+    def pieces(self, name: str, rows: Rows | None, replicas: int) -> Iterator[NDArray[Any]]:
+        """An array's first replicas, row after row, as [replica, ...] of bounded size.
+
+        A piece may span rows, so that a small model is worked through in one call.
+        """
+        shape = self.shape(name) if rows is None else self.trace[name].shape[2:]
+        assert shape is not None
+        size = math.prod(shape)
+        count = max(PIECE // size, 1)
+        spans = [slice(first, min(first + count, replicas)) for first in range(0, replicas, count)]
+        if rows is None:
+            slot, _, kept = self._checkpoint
+            if (path := self.paths[name]) in kept:
+                yield from (kept[path][span] for span in spans)
+                return
+            field = self.trace.state_layout[path]
+            columns = slice(field["offset"], field["offset"] + size)
+            with self.trace.opened() as file:
+                for span in spans:
+                    words = file["checkpoint/state"][slot, span, columns]
+                    yield words.view(field["dtype"]).reshape(-1, *shape)
+            return
+        together = max(count // replicas, 1)
+        with self.trace.opened() as file:
+            dataset = file[name]
+            for first in range(0, len(rows), together):
+                for span in spans:
+                    yield np.concatenate([dataset[r, span] for r in rows[first : first + together]])
+
+    def read(self, name: str, rows: Rows | None, replicas: int | None = None) -> NDArray[Any]:
+        """[row, replica, ...] in one piece."""
+        replicas = replicas or self.trace.replicas
+        values = np.concatenate(list(self.pieces(name, rows, replicas)))
+        return values.reshape(-1, replicas, *values.shape[1:])
+
+    def last(self, name: str) -> NDArray[Any]:
+        """[replica]: a single number, at the last checkpoint."""
+        return self._checkpoint[2][self.paths[name]]
+
+    def preferences(self, piece: Floats) -> Floats:
+        """[replica, state, action], from a piece of the actor."""
+        assert self.pairs
+        return piece.reshape(len(piece), *self.pairs)
+
+    def checked_rows(self, rows: ArrayLike) -> Rows:
+        given, count = np.atleast_1d(rows), self.trace.rows
+        if given.dtype.kind not in "iu" or given.ndim > 1 or not given.size:
+            raise InputError("rows must be a list of whole numbers.")
+        if given.min() < -count or given.max() >= count:
+            raise InputError(f"a row is out of range: {self.trace.name} has {count:,}.")
+        return given % count
+
+
+Source = PathLike | Trace | Subject
+
+
+def subject(source: Source) -> Subject:
+    return source if isinstance(source, Subject) else Subject(source)
