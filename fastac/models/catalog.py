@@ -21,6 +21,8 @@ BUILT_IN = {
     "riverswim": "classics:RiverSwim",
     "gridworld": "classics:Gridworld",
     "garnet": "classics:Garnet",
+    "admission": "admission:Admission",
+    "maintenance": "maintenance:Maintenance",
 }
 """Each name's module and class, imported when it is asked for."""
 
