@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 
 from fastac.analysis import factors
 from fastac.analysis.exact import optimum, policy_values
+from fastac.analysis.linear import Chain
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 
@@ -136,6 +137,20 @@ def test_large_slow_models_do_not_fill_in(shape, discount, monkeypatch):
 
     monkeypatch.setattr(sparse.linalg, "splu", watched)
     assert optimum(shape(30_000, np.random.default_rng(3)), discount).error_bound < 1e-6
+
+
+@pytest.mark.parametrize("discount", [0.99, 1.0])
+def test_many_ties_do_not_take_turns_for_ever(discount, monkeypatch):
+    solves, solve = [], Chain.solve
+    monkeypatch.setattr(Chain, "solve", lambda *given: solves.append(1) or solve(*given))
+    for seed in range(5):
+        rng, shape = np.random.default_rng(seed), (1500, 4, 3)
+        ring = np.arange(1500)[:, None, None]
+        following = (ring + rng.integers(-1, 2, shape)) % 1500
+        following[:, :1] = (ring + 1) % 1500
+        mdp = table(following, 10 ** rng.uniform(-5, 0, shape), rng.integers(2, size=(1500, 4, 1)))
+        assert optimum(mdp, discount).error_bound < 1e-9
+    assert len(solves) < 500
 
 
 def test_a_tangle_is_not_factorised_whole():

@@ -1,6 +1,5 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
 
-import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.bellman import Equations
 from fastac.analysis.linear import EPSILON, Chain, Effort, largest
+from fastac.errors import RunError
 from fastac.models.mdp import Floats
 
 _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
@@ -39,26 +39,30 @@ class Search:
 
     def settle(self, factor: float) -> bool:
         """Iterate until only rounding is left, and say so, or until nothing helps."""
-        tolerance, stalls = np.inf, 0
+        tolerance, stalls, wariness = np.inf, 0, 1.0
         gaps: dict[int, float] = {}
-        for iteration in itertools.count():
+        for iteration in range(1000 + len(self.pairs)):
             self.surplus = self.model.surplus(self.level, self.x, factor)
             last, noise = self.pairs, self._noise()
-            best = self._improve(self.surplus, noise)
+            best = self._improve(self.surplus, wariness * noise)
             gap, policy = largest(best), hash(self.pairs.tobytes())
             if not gap <= gaps.get(policy, np.inf) / 2:
                 stalls, gaps = stalls + 1, {}
             gaps[policy] = gap
             if gap <= 2 * noise or stalls == 2:
-                break
+                return bool(gap <= 8 * noise)
+            if gap < 1e4 * noise:
+                wariness *= 1.1  # Rounding can make tied actions take turns for ever.
             if self.pairs is not last and self.effort.factorise and iteration in _DETOURS:
                 self._try_heading_for(self._peaks(by_reward=iteration == _DETOURS[0]), noise)
             elif self.pairs is not last:
-                self._look_ahead(best, factor, noise)
+                self._look_ahead(best, factor, wariness * noise)
             residual = self.surplus.take(self.pairs)
+            # Solving for mere rounding would magnify it, and reorder closed classes that tie.
+            residual[np.abs(residual) <= noise] = 0.0
             tolerance = min(tolerance / 2, _rough(residual, np.mean(self.pairs != last)))
             self._evaluate(residual, 0.0 if stalls else tolerance)
-        return bool(gap <= 8 * noise)
+        raise RunError(f"the exact solution did not settle in {iteration + 1:,} policy iterations.")
 
     def error(self) -> float:
         """A guaranteed bound on the distance to the optimum."""
@@ -143,9 +147,9 @@ class Search:
         """When evaluations are dear, carry news of a better action further than one step."""
         sweeps = min(self.effort.products, 500) // (2 * self.surplus.shape[1])
         x = self.x
-        for _ in range(sweeps if sweeps > 8 else 0):
+        for sweep in range(sweeps if sweeps > 8 else 0):
             x, before = x + best, self.pairs
-            best = self._improve(self.model.surplus(self.level, x, factor), noise)
+            best = self._improve(self.model.surplus(self.level, x, factor), (2 + sweep) * noise)
             if self.pairs is before:
                 break
 
