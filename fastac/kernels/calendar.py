@@ -136,7 +136,7 @@ def list_clear(self: Frame) -> None:
 
 @rule
 def heap_push(self: Frame, due: float, key: int, tag: float) -> int:
-    if due == inf:
+    if not due < inf or self.is_full():
         return 0
     if self.vacant:
         self.vacant, place = 0, 1

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from fastac.kernels.group import complain, narrow, widen
 from fastac.kernels.lanes import any_lane, floor, maximum, minimum, sqrt, to_index, where
 from fastac.kernels.maths import TINY, exp, log, log_positive
-from fastac.kernels.parts import Fault
+from fastac.kernels.parts import Array, Fault
 from fastac.kernels.rule import Frame, Index, Mask, Real, rule
 from fastac.kernels.vector import lanes_of, value_type
 
@@ -69,21 +69,32 @@ def lognormal(self: Frame, mean: Real = 0.0, sigma: Real = 1.0) -> Real:
 
 @rule
 def standard_exponential(self: Frame) -> Real:
-    return 0.0 - log_positive(1.0 - self.random())
+    """Each is drawn one call early, so that a branch on it need not wait for the logarithm."""
+    if any_lane(self.ahead == 0.0):
+        outer = narrow(self, self.ahead == 0.0)
+        draw_ahead(self)
+        widen(self, outer)
+    value = self.ahead
+    draw_ahead(self)
+    return value
+
+
+@rule
+def draw_ahead(self: Frame) -> None:
+    self.ahead = -log_positive((1.0 - 2.0**-53) - self.random())
 
 
 @rule
 def exponential(self: Frame, scale: Real = 1.0) -> Real:
     """`scale` is the mean, not the rate. A rate of 0 makes it infinite: an event that never is."""
-    draw = insist(self, scale >= 0.0, self.exponential_scale, scale) * self.standard_exponential()
-    return minimum(draw, inf)
+    return insist(self, scale >= 0.0, self.exponential_scale, scale) * self.standard_exponential()
 
 
 @rule
 def weibull(self: Frame, a: Real) -> Real:
     """Of shape `a` and scale 1."""
     shape = insist(self, (a > 0.0) & (a < inf), self.weibull_a, a)
-    return exp(log(self.standard_exponential()) / shape)
+    return exp(log_positive(self.standard_exponential()) / shape)
 
 
 @rule
@@ -244,7 +255,9 @@ _DRAWS = (
     standard_gamma, gamma, poisson, choice, empirical,
 )  # fmt: skip
 
-MEMBERS = {draw.__name__: draw for draw in _DRAWS} | {
-    name: Fault(f"rng.{name.partition('_')[0]} was given {text}") for name, text in _FAULTS.items()
+MEMBERS = {
+    "ahead": Array(),
+    **{draw.__name__: draw for draw in _DRAWS},
+    **{name: Fault(f"rng.{name.split('_')[0]} was given {text}") for name, text in _FAULTS.items()},
 }
 """What these add to `rng`."""

@@ -128,14 +128,13 @@ def schedule(self: Frame, event: Frame, delay: Real, data: Real = 0, when: Mask 
     clock, wanted = self._clock, when != 0
     must_be_event(event)
     complain(self, wanted & ~(delay >= 0.0), event.bad_delay, delay)
-    due = where(wanted & (delay >= 0.0), clock.now + delay, inf)
-    full = self._calendar.is_full()
-    complain(self, full & (due < inf), event.overflow, now(self))
+    due = where(wanted, clock.now + delay, inf)
+    complain(self, self._calendar.is_full() & (due < inf), event.overflow, now(self))
     if self._calendar.tagged:
         complain(self, wanted & (event.whole > 0) & (floor(data) != data), event.bad_data, data)
     clock.serial += 1
     key = event.key | ((clock.serial & ((1 << SERIAL_BITS) - 1)) << KIND_BITS)
-    return self._calendar.push(where(full, inf, due), key, 1.0 * data)
+    return self._calendar.push(due, key, 1.0 * data)
 
 
 @rule

@@ -66,7 +66,7 @@ class Admission(EventModel):
         self.schedule(self.arrival, rng.exponential(1 / self.arrival_rate))
         self.decide()
 
-    @event(priority=-1)
+    @event
     def departure(self, rng: Any) -> None:
         self.present -= 1
         self.serve(self.present >= self.servers, rng)
@@ -81,27 +81,25 @@ class Admission(EventModel):
         self.serve(admitted & (self.present <= self.servers), rng)
 
     def serve(self, begins: bool, rng: Any) -> None:
-        self.schedule(self.departure, self.service_time(rng) / self.service_rate, when=begins)
+        self.schedule(self.departure, self.service_time(1 / self.service_rate, rng), when=begins)
 
     def reward_rate(self) -> float:
         return -self.holding_cost * self.present
 
-    # Service times of mean 1.
+    def exponential(self, mean: float, rng: Any) -> float:
+        return rng.exponential(mean)
 
-    def exponential(self, rng: Any) -> float:
-        return rng.standard_exponential()
+    def deterministic(self, mean: float, rng: Any) -> float:
+        return mean
 
-    def deterministic(self, rng: Any) -> float:
-        return 1.0
+    def uniform(self, mean: float, rng: Any) -> float:
+        return rng.uniform(0.0, 2 * mean)
 
-    def uniform(self, rng: Any) -> float:
-        return rng.uniform(0.0, 2.0)
+    def gamma(self, mean: float, rng: Any) -> float:
+        return rng.gamma(1 / self.service_cv**2, mean * self.service_cv**2)
 
-    def gamma(self, rng: Any) -> float:
-        return rng.gamma(1 / self.service_cv**2, self.service_cv**2)
-
-    def lognormal(self, rng: Any) -> float:
-        return rng.lognormal(-0.5 * self.sigma**2, self.sigma)
+    def lognormal(self, mean: float, rng: Any) -> float:
+        return mean * rng.lognormal(-0.5 * self.sigma**2, self.sigma)
 
     def exact(self, discount: float) -> FiniteMDP | None:
         """With exponential service, the count falls as a death process until the next arrival.

@@ -133,7 +133,7 @@ class EventModel(Model):
         return f"{type(self).__name__}.{method} ({place})"
 
     def _event(self, name: str, key: int, whole: bool) -> Part:
-        """What `self.NAME` is in compiled code. All have one type, so code can choose among them."""
+        """What `self.NAME` is in compiled code. All share a type, so code can pick among them."""
         it = f"the event {self._place(name)} was scheduled"
         faults = {
             "bad_delay": f"{it} with a delay of {{value}}; it must be at least 0",
