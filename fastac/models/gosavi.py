@@ -33,6 +33,7 @@ class Case1(Tabular):
             next_state=next_state,
             probability=np.ravel(_PROBABILITY),
             reward=reward.ravel(),
+            start=[1, 0],  # he leaves it open, and the share of optimal runs depends on it
         )
 
 
