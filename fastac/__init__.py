@@ -16,6 +16,8 @@ _EXPORTS = {
     "Trace": "trace.reader",
     "compress": "trace.compress",
     "sweep": "studies.sweep",
+    "compare": "studies.compare",
+    "results": "studies.results",
     "Study": "studies.study",
     "list": "listing",
     "Model": "models.model",

@@ -12,7 +12,7 @@ from fastac.errors import InputError
 def _assignments(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, str]:
     for item in given:
         if "=" not in item:
-            raise InputError(f'--set takes NAME=VALUE, not "{item}".')
+            raise InputError(f'{option.opts[0]} takes NAME=VALUE, not "{item}".')
     return {name.strip(): value.strip() for name, _, value in (i.partition("=") for i in given)}
 
 
@@ -24,6 +24,13 @@ assignments = click.option(
     metavar="NAME=VALUE",
     callback=_assignments,
     help="Change a parameter that `fastac list` shows. Repeatable.",
+)
+against = click.option(
+    "--against",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_assignments,
+    help="Compare with this setting, not the best. Repeatable.",
 )
 threads = click.option("--threads", metavar="T", help="[default: one for each core]")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")

@@ -1,0 +1,133 @@
+"""Intervals for one sample, and tests of paired differences.
+
+If two settings are in truth alike, each pair's difference is as likely to have either sign. A
+claim about means has to pass the test that flips those signs, which is exact for heavy tails,
+ties and 0/1 data alike, as well as Student's test, which gives the interval.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from fastac.analysis import robust
+from fastac.analysis.robust import Estimate
+from fastac.models.mdp import Floats
+
+EXACT = 256
+"""Up to this many untied pairs, all patterns of signs are counted; above, the sum is normal."""
+GRADES = 256
+"""Sizes are rounded up to so many grades. That ignores their signs, so the test stays exact."""
+
+
+class Difference(NamedTuple):
+    """The interval, `p` and `sign` all allow for the number of comparisons."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+    sign: int
+    """Of the difference that is shown, or 0 if none is."""
+
+
+def mean(values: Floats) -> Estimate:
+    """With Student's 95% interval."""
+    if not np.isfinite(values).all():
+        return Estimate(float(values[~np.isfinite(values)][0]), math.nan, math.nan)
+    centre, error = _moments(values)
+    radius = -float(special.stdtrit(len(values) - 1, 0.025)) * error
+    return Estimate(centre, centre - radius, centre + radius)
+
+
+def share(values: Floats) -> Estimate:
+    """The mean of 0/1 data, with Wilson's 95% interval."""
+    low, high = robust.share_interval(values.mean(), len(values))
+    return Estimate(float(values.mean()), float(low), float(high))
+
+
+def _moments(values: Floats) -> tuple[float, float]:
+    """The mean and its standard error. A runaway's square would overflow unscaled."""
+    scale = 2.0 ** (math.frexp(np.abs(values).max())[1] - 1)
+    scaled = values / scale
+    error = float(scaled.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+    return float(scaled.mean()) * scale, error * scale
+
+
+def differences(values: Floats, others: Floats) -> Floats:
+    """Two replicas that both diverged are tied."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(values == others, 0.0, values - others)
+
+
+def mean_difference(pairs: Floats, level: float, comparisons: int) -> Difference:
+    """Where a difference is infinite there is no mean, and Wilcoxon's signed ranks are tested."""
+    if not np.isfinite(pairs).all():
+        untied = pairs[pairs != 0]
+        sizes = np.sort(np.abs(untied))
+        ranks = sum(np.searchsorted(sizes, np.abs(untied), side) for side in ("left", "right")) + 1
+        signed = np.sign(untied) * ranks
+        p = min(flip_test(signed) * comparisons, 1.0)
+        return Difference(
+            math.nan, math.nan, math.nan, p, int(np.sign(signed.sum())) * (p <= level)
+        )
+
+    centre, error = _moments(pairs)
+    if len(pairs) < 2:
+        return Difference(centre, math.nan, math.nan, 1.0, 0)
+    t = abs(centre) / error if error else math.inf if centre else 0.0
+    p = 2 * float(special.stdtr(len(pairs) - 1, -t))
+    if p * comparisons < 1:
+        p = max(p, flip_test(pairs))
+    p = min(p * comparisons, 1.0)
+    radius = -float(special.stdtrit(len(pairs) - 1, level / comparisons / 2)) * error
+    low, high = centre - radius, centre + radius
+    if p > level:  # the interval holds every value that either test lets stand
+        return Difference(centre, min(low, 0.0), max(high, 0.0), p, 0)
+    return Difference(centre, low, high, p, int(np.sign(centre)))
+
+
+def flip_test(pairs: NDArray[np.number]) -> float:
+    """The chance that random signs give a sum at least as far from 0."""
+    untied = pairs[pairs != 0]
+    if not len(untied):
+        return 1.0
+    sizes = np.abs(untied) / np.abs(untied).max()
+    if len(sizes) > EXACT:
+        # Less the smallest size: Yates's correction, where the data are 0/1.
+        excess = max(abs(sizes @ np.sign(untied)) - sizes.min(), 0)
+        return 2 * float(special.ndtr(-excess / math.sqrt(sizes @ sizes)))
+    grades = np.maximum(np.ceil(sizes * GRADES), 1).astype(int)
+    lesser = min(grades[untied > 0].sum(), grades[untied < 0].sum())
+    ways = np.zeros(lesser + 1)
+    ways[0] = 1
+    for grade in grades[grades <= lesser]:
+        ways[grade:] += ways[:-grade]  # NumPy reads overlapping operands before it writes
+    return min(2 * float(ways.sum()) / 2.0 ** len(grades), 1.0)
+
+
+def median_difference(pairs: Floats, level: float, comparisons: int) -> Difference:
+    """The sign test and its interval. Ties count against a claim, as they do for a median."""
+    ordered, n = np.sort(pairs), len(pairs)
+    tails = 2 * comparisons * special.bdtr(np.arange(n + 1), n, 0.5)
+    outside = int(np.searchsorted(tails, level, side="right"))
+    low, high = (ordered[outside - 1], ordered[-outside]) if outside else (-math.inf, math.inf)
+    p = min(float(tails[min((pairs <= 0).sum(), (pairs >= 0).sum())]), 1.0)
+    centre = float(robust.quantiles(ordered, 0.5)[0])
+    return Difference(centre, float(low), float(high), p, int(low > 0) - int(high < 0))
+
+
+def fewest_pairs(level: float, comparisons: int) -> int:
+    """With fewer, not even a clean sweep of the pairs can show a difference."""
+    return math.ceil(math.log2(2 * comparisons / level))
+
+
+def is_dominated(values: Floats) -> bool:
+    """Whether one replica in fifty makes most of the variance of data that are not mostly tied."""
+    if len(values) < 10 or not np.isfinite(values).all() or 2 * len(set(values)) < len(values):
+        return False
+    distances = np.sort(np.abs(values - np.median(values)))
+    squares = (distances / distances[-1]) ** 2
+    return bool(squares[-math.ceil(len(values) / 50) :].sum() > 0.9 * squares.sum())

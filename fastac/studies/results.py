@@ -1,0 +1,307 @@
+"""Finished traces side by side: what tells them apart, and their measures as one table."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.analysis.measures import final, measure, measures
+from fastac.analysis.subject import Subject
+from fastac.errors import InputError, require, unknown
+from fastac.models.mdp import Floats
+from fastac.studies import index
+from fastac.studies.runs import found
+from fastac.studies.study import label
+from fastac.trace.reader import Trace
+
+POOLED = ("seed", "replicas", "recording")
+"""Traces that differ only in these sample the same thing."""
+MAX_VALUES = 10**9
+_OWN_COLUMNS = ("step", "replica", "diverged_at", "file")
+
+
+class Result(NamedTuple):
+    values: dict[str, Any]
+    """One for each of `Results.names`; None where its model or learner has no such parameter."""
+    trace: Trace
+
+
+class Results:
+    """The finished runs among some study folders, files and traces. Iterate for each `Result`."""
+
+    def __init__(self, *sources: Any) -> None:
+        self.left_out: list[str] = []
+        """A line on each run that failed, is unfinished or cannot be read."""
+        self._swept: list[str] = []
+        self._loose = 0
+        traces = [trace for source in _each(sources) for trace in self._traces(source)]
+        if not traces:
+            raise InputError(
+                "\n  ".join(["there is no finished run to read.", *self.left_out[:10]])
+            )
+        traces = _without_repeats(traces)
+        flats = [_flat(trace.settings) for trace in traces]
+        self.names = _telling(traces, flats, self._swept, only_swept=self._loose == 1)
+        """The settings that tell the runs apart."""
+        self.runs = [
+            Result({name: flat.get(name) for name in self.names}, trace)
+            for flat, trace in zip(flats, traces, strict=True)
+        ]
+
+    def _traces(self, source: Any) -> Iterator[Trace]:
+        self._loose += 1
+        if isinstance(source, Trace):
+            traces = [source]
+        elif not (path := Path(source).expanduser()).is_dir():
+            traces = [Trace(source)]
+        elif (path / index.NAME).exists():
+            yield from self._of_study(path)
+            return
+        else:
+            traces = [Trace(file) for file in sorted(path.iterdir()) if _is_named_hdf5(file)]
+        self._loose += 1
+        for trace in traces:
+            if trace.complete:
+                yield trace
+            else:
+                self.left_out.append(f"{trace.name}: {_unfinished(trace)}")
+
+    def _of_study(self, folder: Path) -> Iterator[Trace]:
+        swept, runs = index.read(folder)
+        self._swept += swept
+        for run in runs:
+            try:
+                trace = found(folder / run["file"])
+                cause = _unfinished(trace) if trace else run.get("error", "it has not been run.")
+            except InputError as error:
+                trace, cause = None, str(error)
+            if trace and trace.complete:
+                yield trace
+            else:
+                self.left_out.append(f"{label(run['values']) or run['file']}: {cause}")
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.runs)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Results of {len(self):,} runs that differ in {', '.join(self.names) or 'nothing'}>"
+        )
+
+    def to_pandas(self, *names: str, curves: bool = False) -> Any:
+        """A row for each replica of each run, at its end or, with `curves`, at each step.
+
+        The columns are the settings, `seed`, `replica`, `step`, `diverged_at`, the measures
+        that are named (by default all) and `file`.
+        """
+        pandas = require("pandas", "xarray")
+        blocks = self._blocks(names, curves)
+        sizes = [len(block.steps) * len(block.diverged_at) for block in blocks]
+        held = _measured(blocks)
+        about = pandas.DataFrame(
+            {_column(name, held): value for name, value in run.values.items()}
+            | {"seed": run.trace.settings["seed"], "file": run.trace.name}
+            for run in self
+        )
+        table = about.take(np.repeat(np.arange(len(sizes)), sizes)).reset_index(drop=True)
+        columns = [block.columns(held) for block in blocks]
+        whole = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
+        files = table.pop("file")
+        return table.assign(**whole, file=files)
+
+    def to_xarray(self, *names: str, curves: bool = True) -> Any:
+        """The measures over each setting that varies, `step` (with `curves`) and `replica`.
+
+        NaN marks what was not run or not recorded. A run fills the whole axis of a parameter
+        that it does not have.
+        """
+        xarray = require("xarray", "xarray")
+        blocks = self._blocks(names, curves)
+        held = _measured(blocks)
+        axes = {name: levels(run.values[name] for run in self) for name in self.names}
+        steps = np.unique(np.concatenate([block.steps for block in blocks]))
+        replicas = max(len(block.diverged_at) for block in blocks)
+        grid = [len(axis) for axis in axes.values()]
+        shape = (*grid, len(steps) if curves else 1, replicas)
+        if (size := math.prod(shape) * len(held)) > MAX_VALUES:
+            raise InputError(
+                f"the dataset would hold {size:,} values, above the limit of {MAX_VALUES:,}. "
+                "Name fewer measures, pass curves=False, or use to_pandas."
+            )
+        arrays = {name: np.full(shape, np.nan) for name in held}
+        diverged_at = np.full((*grid, replicas), -1)
+        for run, block in zip(self, blocks, strict=True):
+            cell = [slice(None) if v is None else axes[n][v] for n, v in run.values.items()]
+            rows = np.searchsorted(steps, block.steps) if curves else [0]
+            own = slice(len(block.diverged_at))
+            diverged_at[(*cell, own)] = block.diverged_at
+            for name, values in block.values.items():
+                arrays[name][tuple(cell)][..., rows, own] = values
+        dims = [_column(name, held) for name in axes]
+        dataset = xarray.Dataset(
+            {name: ((*dims, "step", "replica"), values) for name, values in arrays.items()}
+            | {"diverged_at": ((*dims, "replica"), diverged_at)},
+            {dim: np.array(list(axis)) for dim, axis in zip(dims, axes.values(), strict=True)}
+            | {"replica": np.arange(replicas)},
+        )
+        return dataset.assign_coords(step=steps) if curves else dataset.squeeze("step")
+
+    def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Block"]:
+        blocks, offered = {}, {}
+        # Model by model, since only the last exact solution is kept.
+        for i in sorted(range(len(self)), key=lambda i: problem(self.runs[i].trace)):
+            subject = Subject(self.runs[i].trace)
+            offered |= (own := measures(subject))
+            blocks[i] = _block(subject, [name for name in names or own if name in own], curves)
+        for name in sorted(set(names) - offered.keys()):
+            raise unknown("measure", name, offered)
+        return [blocks[i] for i in range(len(self))]
+
+
+def results(*sources: Any) -> Results:
+    """The finished runs in study folders, trace files or traces. It warns of any left out."""
+    loaded = Results(*sources)
+    if loaded.left_out:
+        head = f"{len(loaded.left_out):,} of the runs are left out:"
+        warnings.warn("\n  ".join([head, *loaded.left_out[:10]]), stacklevel=2)
+    return loaded
+
+
+class _Block(NamedTuple):
+    steps: NDArray[np.int64]
+    diverged_at: NDArray[np.int64]
+    values: dict[str, Floats]
+    """[step, replica]"""
+
+    def columns(self, names: list[str]) -> dict[str, NDArray[Any]]:
+        replica, step = np.meshgrid(np.arange(len(self.diverged_at)), self.steps)
+        own = {"replica": replica, "step": step, "diverged_at": self.diverged_at[replica]}
+        own |= {name: self.values.get(name, np.full(step.shape, np.nan)) for name in names}
+        return {name: values.ravel() for name, values in own.items()}
+
+
+def _block(subject: Subject, names: list[str], curves: bool) -> _Block:
+    trace = subject.trace
+    histories = {name: measure(subject, name) for name in names if curves}
+    steps = np.unique(np.concatenate([[trace.steps], *(at for at, _ in histories.values())]))
+    values = {name: np.full((len(steps), trace.replicas), np.nan) for name in names}
+    for name, (at, history) in histories.items():
+        values[name][np.searchsorted(steps, at), : history.shape[1]] = history
+    for name in names:
+        values[name][-1] = final(subject, name)
+    return _Block(steps, subject.diverged_at, values)
+
+
+def _measured(blocks: list[_Block]) -> list[str]:
+    return list(dict.fromkeys(name for block in blocks for name in block.values))
+
+
+def _column(name: str, measured: list[str]) -> str:
+    return f"set.{name}" if name in (*_OWN_COLUMNS, *measured) else name
+
+
+def levels(values: Iterable[Any]) -> dict[Any, int]:
+    """Each distinct value's place: numbers in order, then the rest as they come."""
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    distinct.sort(key=lambda value: math.inf if isinstance(value, str) else value)
+    return {value: place for place, value in enumerate(distinct)}
+
+
+def problem(trace: Trace) -> tuple[str, float]:
+    """The model, and the discount, with 1 for average reward."""
+    model, discount = trace.settings["model"], trace.settings["discount"]
+    same = [model[key] for key in ("name", "parameters", "code", "tables")]
+    return repr(same), 1.0 if discount is None else discount
+
+
+def _each(sources: Iterable[Any]) -> Iterator[Any]:
+    for source in sources:
+        if isinstance(source, str | os.PathLike | Trace):
+            yield source
+        elif isinstance(source, Iterable):
+            yield from _each(source)
+        else:
+            raise InputError(f"this {type(source).__name__} is not a folder, a file or a trace.")
+
+
+def _is_named_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5") and not path.name.startswith(".")
+
+
+def _unfinished(trace: Trace) -> str:
+    return trace.failure or f"it is at step {trace.steps_done:,} of {trace.steps:,}."
+
+
+def _without_repeats(traces: list[Trace]) -> list[Trace]:
+    """Under equal settings and seed, the smaller run's replicas are the larger's first ones."""
+    kept: dict[str, Trace] = {}
+    for trace in traces:
+        key = index.identity(trace.settings, "replicas", "recording")
+        if trace.replicas > kept.setdefault(key, trace).replicas:
+            kept[key] = trace
+    return list(kept.values())
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    """A trace's settings under the names that a study gives them."""
+    model, learner = settings["model"], settings["learner"]
+    flat = {k: v for k, v in settings.items() if k not in ("replicas", "recording")}
+    flat |= {"model": model["name"], "learner": learner["name"]}
+    flat["discount"] = "average" if settings["discount"] is None else settings["discount"]
+    taken = flat.keys() | (model["parameters"].keys() & learner["parameters"].keys())
+    for owner in ("model", "learner"):
+        for name, value in settings[owner]["parameters"].items():
+            flat[f"{owner}.{name}" if name in taken else name] = value
+    flat["model_hash"] = "".join((model[key] or "")[:6] for key in ("tables", "code"))
+    flat["learner_hash"] = (learner["code"] or "")[:6]
+    return {
+        name: value if name.endswith(("model", "learner", "_hash")) else _plain(value)
+        for name, value in flat.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    """A number or a text. A formula that is only a number counts as one."""
+    if isinstance(value, list):
+        return _plain(value[0]) if len(value) == 1 else ", ".join(map(str, value))
+    if not isinstance(value, str):
+        return "none" if value is None else value
+    try:
+        return float(value) if math.isfinite(float(value)) else value
+    except ValueError:
+        return value
+
+
+def _telling(
+    traces: list[Trace], flats: list[dict[str, Any]], swept: list[str], only_swept: bool
+) -> list[str]:
+    """What was chosen to differ, then whatever else it takes to tell all the runs apart."""
+    every = dict.fromkeys(name for flat in flats for name in flat)
+
+    def resolved(name: str) -> str:
+        return "discount" if name == "average" else name if name in every else name.split(".")[-1]
+
+    names = [name for name in map(resolved, swept) if name in every]
+    if not only_swept:
+        typed = (
+            f"{o}.{n}" for t in traces for o in ("model", "learner") for n in t.settings[o]["set"]
+        )
+        chosen = ["model", "learner", *map(resolved, typed), "discount", "preset", "steps", "seed"]
+        names += [n for n in dict.fromkeys(chosen) if len(levels(f.get(n) for f in flats)) > 1]
+
+    def kinds(names: list[str]) -> int:
+        return len({tuple(map(flat.get, names)) for flat in flats})
+
+    for name in every:
+        if (count := kinds(names)) == len(flats):
+            break
+        names += [name] * (kinds([*names, name]) > count)
+    return list(dict.fromkeys(names))
