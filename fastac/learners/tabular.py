@@ -41,9 +41,13 @@ class TabularLearner(Learner):
         "actor_step": "1/(1+0.5*n)",
         "critic_step": "1/(1+(1-discount)*m)",
         "exploration": "(A-1)/A/sqrt(1+m*1e-5)",
-        "gain_step": "0.5/(1+0.05*k)",
+        "gain_step": "0.2/(1+0.05*k)",
     }
-    average_defaults: ClassVar = {"critic_step": "1/(1+0.02*m)"}
+    average_defaults: ClassVar = {
+        "actor_step": "1/(1+0.25*n)",
+        "critic_step": "1/(1+0.05*m)",
+        "exploration": "(A-1)/A/sqrt(1+m*1e-4)",
+    }
     paper: ClassVar = {
         "actor_step": "log(k+1)/(k+1)",
         "critic_step": "150/(300+k)",
