@@ -51,6 +51,7 @@ def _root(task: Task, learner: Learner, replicas: int) -> Part:
             ),
             "replica": Array(integer=True),
             "began": Array(integer=True),
+            "deadline": Array(),
             "episodes": Array(integer=True, record=True),
             "reward": Array(record=True),
             "time": Array(record=timed),
@@ -58,8 +59,10 @@ def _root(task: Task, learner: Learner, replicas: int) -> Part:
             "episode_length": Output((task.keep_episodes + 1) * replicas),
             "keep_episodes": task.keep_episodes,
             "replicas": replicas,
-            "time_limit": task.time_limit or 2**62,
+            "time_limit": float(task.time_limit or math.inf),
+            "timed": timed,
             "restart": task.restart,
+            "restart_scale": 1 / math.log1p(-task.restart) if 0 < task.restart < 1 else 0.0,
             "discount": task.discount,
             "log_discount": math.log(task.discount) if task.discount else -math.inf,
             "discount_over": loop.discount_per_time if timed else loop.discount_per_step,
@@ -162,7 +165,7 @@ class Simulation:
             cause = f"{type(errors[0]).__name__}: {errors[0]}"
             raise RunError(f"after step {max(self.done, 0):,}, {cause}") from errors[0]
         step, code, value = faults[faults[:, 0].argmin()]
-        if step < np.inf:
+        if step <= until:  # a schedule is worked out a little ahead
             message = self.layout.faults[int(code)].message
             raise Failure(int(step), message.replace("{value}", f"{value:.12g}"))
         self.done = until

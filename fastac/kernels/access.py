@@ -95,7 +95,7 @@ class _Attributes(AttributeTemplate):
     def generic_resolve(self, frame: FrameType, name: str) -> types.Type | None:
         slot = frame.plan.slots.get(name)
         if slot is None:
-            return types.int64 if name == "k" else None
+            return types.int64 if name in ("k", "lanes") else None
         if slot.home is Home.PART:
             return FrameType(slot.detail, frame.lanes)
         if slot.home in (Home.METHOD, Home.SCHEDULE):
@@ -109,7 +109,7 @@ class _Attributes(AttributeTemplate):
 def _get_attribute(context: Any, builder: Any, owner: FrameType, value: Any, name: str) -> Any:
     frame, slot = Frame(builder, owner, value), owner.plan.slots.get(name)
     if slot is None:
-        return frame.read_group("k")
+        return frame.read_group("k") if name == "k" else I64(owner.lanes)
     if slot.home is Home.PART:
         return frame.inner(name).pointer
     if slot.home is Home.FIXED:

@@ -22,8 +22,8 @@ def step(
     friction = where(speed > 0.0, self.cart_friction, where(speed < 0.0, -self.cart_friction, 0.0))
     push = (force + (self.moment * spin * spin * sin - friction)) * self.per_mass
     inertia = self.half_length * (4 / 3 - self.pole_mass * self.per_mass * cos * cos)
-    angular = (self.gravity * sin - self.damping * spin - cos * push) / inertia
-    linear = push - self.moment * self.per_mass * cos * angular
+    angular = fma(-cos, push, self.gravity * sin - self.damping * spin) * (1.0 / inertia)
+    linear = fma(-self.moment * self.per_mass * cos, angular, push)
 
     x, speed = fma(self.dt, speed, x), fma(self.dt, linear, speed)
     angle, spin = fma(self.dt, spin, angle), fma(self.dt, angular, spin)

@@ -54,8 +54,9 @@ def box_of(self: Frame, state: tuple[Real, ...]) -> Index:
     """The state's box. Beyond the edge is the edge's, and NaN is the first."""
     index = 0.0
     for i in range(len(state)):
-        along = floor((state[i] - self.box_low[i]) * self.box_density[i])
-        index = fma(index, self.across, minimum(maximum(along, 0.0), self.across - 1.0))
+        along = fma(state[i], self.box_density[i], -self.box_low[i] * self.box_density[i])
+        along = minimum(maximum(along, 0.0), self.across - 0.5)
+        index = fma(floor(index), self.across, along) if i else along
     return to_index(index)
 
 
@@ -74,7 +75,8 @@ def gaussian_act(self: Frame, state: tuple[Real, ...], rng: Frame) -> tuple[Real
         last = first + inputs
         squashed = 1.0 / (1.0 + exp(-self.w[last]))
         sigma = self.sigma_floor + squashed
-        noise = sigma * rng.standard_normal()
+        z = rng.standard_normal()
+        noise = fma(squashed, z, self.sigma_floor * z)
         mean = self.w[last - 1] if self.bias else 0.0
         for i in range(len(state)):
             x = state[i] - self.centre[i]
@@ -86,7 +88,8 @@ def gaussian_act(self: Frame, state: tuple[Real, ...], rng: Frame) -> tuple[Real
             self.trace[last - 1] = fma(decay, self.trace[last - 1], noise)
         spread = fma(noise, noise, -sigma * sigma)
         self.trace[last] = fma(spread, 1.0 - squashed, decay * self.trace[last])
-        self.action[j] = fma(mean + noise, self.action_scale[j], self.action_centre[j])
+        scale = self.action_scale[j]
+        self.action[j] = fma(noise, scale, fma(mean, scale, self.action_centre[j]))
     return whole(self.action)
 
 

@@ -1,6 +1,6 @@
 """Choosing an action from a row of preferences. Unavailable actions are at -inf."""
 
-from fastac.kernels.lanes import maximum, to_index, where
+from fastac.kernels.lanes import any_lane, maximum, rarely, to_index, where
 from fastac.kernels.maths import exp
 from fastac.kernels.random import fraction
 from fastac.kernels.rule import Frame, Index, Real, rule
@@ -28,11 +28,30 @@ def pick(weights: Row, u: Real) -> Index:
 
 
 @rule
-def greedy(row: Row, best: Real, u: Real) -> Index:
-    """Any of the best actions, with equal chances. Overwrites the row."""
-    for a in range(len(row)):
-        row[a] = row[a] == best
-    return pick(row, u)
+def greedy(self: Frame, state: Index, u: Real) -> Index:
+    """Any of the best actions, with equal chances. Their H is left in `self.best`."""
+    row = self.H[state]
+    if self.lanes == 1:
+        # Guess the last answer and check it on the side: a lone replica, whose every step waits
+        # for the one before, then need not wait for H.
+        guess, rivals = self.last_greedy[state], 0
+        self.best = self.H[state, guess]
+        for a in range(len(row)):
+            rivals += ~(row[a] < self.best)
+        if not rarely(rivals != 1):
+            return guess
+    best, choice, tied = row[0], 0, False
+    for a in range(1, len(row)):
+        tied = (row[a] == best) | (tied & (row[a] < best))
+        choice, best = where(row[a] > best, a, choice), maximum(row[a], best)
+    if any_lane(tied):
+        for a in range(len(row)):
+            row[a] = row[a] == best
+        choice = where(tied, pick(row, u), choice)
+    self.best = best
+    if self.lanes == 1:
+        self.last_greedy[state] = choice
+    return choice
 
 
 @rule
@@ -47,13 +66,14 @@ def softmax(row: Row, temperature: Real, u: Real) -> Index:
 @rule
 def mostly_greedy(self: Frame, state: Index, rng: Frame) -> Index:
     """Gosavi's step 2: the greedy action or, with chance `exploration`, any other one."""
-    row, choices, word = self.H[state], self.choices(state), rng.bits()
-    self.best = largest(row)
-    favourite = greedy(row, self.best, fraction(word))
-    other = self.nth_action(state, to_index(fraction(word << 32) * (choices - 1.0)))
-    other = where(other == favourite, self.nth_action(state, to_index(choices - 1.0)), other)
-    chance = self.exploration(0.0, self.state_updates(state), choices)
-    return where(rng.random() < chance, other, favourite)
+    choices, word = self.choices(state), rng.bits()
+    action = greedy(self, state, fraction(word))
+    explores = rng.random() < self.exploration(0.0, self.state_updates(state), choices)
+    if rarely(explores):
+        other = self.nth_action(state, to_index(fraction(word << 32) * (choices - 1.0)))
+        other = where(other == action, self.nth_action(state, to_index(choices - 1.0)), other)
+        action = where(explores, other, action)
+    return action
 
 
 @rule

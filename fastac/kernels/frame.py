@@ -112,16 +112,23 @@ class Frame:
         return [self, *(frame for name in names for frame in self.inner(name).walk())]
 
     def complain(self, wrong: ir.Value, code: ir.Value, value: ir.Value) -> None:
-        """Note (step, fault's code, value) of the first wrong lane, unless an earlier is noted."""
+        """Note a fault at this step, if it is wrong in any lane of the group's mask."""
         builder = self.builder
         wrong = builder.and_(broadcast(builder, wrong, self.lanes), self.read_group("mask"))
-        flags = builder.bitcast(wrong, ir.IntType(self.lanes))
+        self.note_fault(wrong, builder.sitofp(self.read_group("k"), F64), code, value)
+
+    def note_fault(self, wrong: ir.Value, step: ir.Value, code: ir.Value, value: ir.Value) -> None:
+        """Keep (step, fault's code, value) of the first wrong lane, unless an earlier is kept."""
+        builder = self.builder
+        flags = builder.bitcast(wrong, ir.IntType(getattr(wrong.type, "count", 1)))
         with builder.if_then(builder.icmp_unsigned("!=", flags, flags.type(0)), likely=False):
-            if isinstance(value.type, ir.VectorType):
-                value = builder.extract_element(value, builder.cttz(flags, cgutils.true_bit))
-            fault, k = self.read_group("fault", F64), builder.sitofp(self.read_group("k"), F64)
-            with builder.if_then(builder.fcmp_ordered("<", k, builder.load(fault))):
-                for place, item in enumerate((k, builder.sitofp(code, F64), value)):
+            lane, fault = builder.cttz(flags, cgutils.true_bit), self.read_group("fault", F64)
+            items = [
+                builder.extract_element(item, lane) if hasattr(item.type, "count") else item
+                for item in (step, builder.sitofp(code, F64), value)
+            ]
+            with builder.if_then(builder.fcmp_ordered("<", items[0], builder.load(fault))):
+                for place, item in enumerate(items):
                     builder.store(item, builder.gep(fault, [I64(place)]))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fastac.kernels.vector import I32, common, kind_of, lanes_of, llvm_call, llvm_type, value_type
@@ -88,6 +89,20 @@ def emit_any(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
 def any_lane(typing: Any, mask: Any) -> Any:
     """Whether the mask holds anywhere. Branch on it only to skip work that would change nothing."""
     return _lanewise(types.boolean, value_type("b", lanes_of(mask)), (mask,), emit_any)
+
+
+@intrinsic
+def rarely(typing: Any, mask: Any) -> Any:
+    """`any_lane`, for a mask that seldom holds: it stays a branch, and the processor runs ahead."""
+
+    def emit(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+        flag = cgutils.bool_t
+        expect = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(flag, [flag, flag]), "llvm.expect.i1"
+        )
+        return builder.call(expect, [emit_any(builder, value), flag(0)])
+
+    return _lanewise(types.boolean, value_type("b", lanes_of(mask)), (mask,), emit)
 
 
 def _convert(x: Any, old: str, new: str, emit: Callable[..., ir.Value]) -> Any:

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from fastac.kernels.access import assign, whole
 from fastac.kernels.group import load, narrow, overflowed, save, set_step, widen
-from fastac.kernels.lanes import any_lane, minimum, where
-from fastac.kernels.maths import exp
+from fastac.kernels.lanes import any_lane, floor, minimum, rarely, where
+from fastac.kernels.maths import exp, log_positive
 from fastac.kernels.rule import Frame, Mask, Real, rule
 from fastac.kernels.schedules import TAPE, fill_tapes
 
@@ -36,15 +36,16 @@ def take_step(self: Frame) -> None:
 
     assign(self.state, next_state)
     self.reward += reward
-    self.time += elapsed
-    fresh = overflowed(self) & (self.diverged_at < 0)
-    self.diverged_at = where(fresh, self.k, self.diverged_at)
+    if self.timed:
+        self.time += elapsed
+    if rarely(overflowed(self)):
+        self.diverged_at = where(
+            overflowed(self) & (self.diverged_at < 0), self.k, self.diverged_at
+        )
 
     # A time limit or a restart is not a termination: the learner has already bootstrapped.
-    ended = terminated | (self.began <= self.k - self.time_limit)
-    if self.restart > 0.0:
-        ended = ended | (self.rng.random() < self.restart)
-    if any_lane(ended):
+    ended = terminated | (self.deadline <= self.k)
+    if rarely(ended):
         everyone = narrow(self, ended)
         if any_lane(ended & (self.episodes < self.keep_episodes)):
             row = minimum(self.episodes, self.keep_episodes)  # the last row is a bin
@@ -56,7 +57,11 @@ def take_step(self: Frame) -> None:
 
 @rule
 def begin_episode(self: Frame) -> None:
-    self.began = self.k
+    length = self.time_limit
+    if self.restart > 0.0:  # one geometric draw stands for a chance of restarting at each step
+        lucky = floor(log_positive(1.0 - self.rng.random()) * self.restart_scale)
+        length = minimum(lucky + 1.0, length)
+    self.began, self.deadline = self.k, self.k + length
     assign(self.state, self.model.reset(self.rng))
     self.learner.begin(whole(self.state))
 

@@ -14,6 +14,7 @@ from fastac.kernels.lanes import (
     maximum,
     minimum,
     polynomial,
+    rarely,
     shift_right,
     to_bits,
     where,
@@ -26,9 +27,8 @@ _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 _LN2, _LN2_REST = math.log(2), 2.3190468138462996e-17
 _HALF_PI, _HALF_PI_REST = math.pi / 2, 6.123233995736766e-17
 _ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
-_EXP_RANGE = -708.396, 709.782
 
-_EXP = tuple(1 / math.factorial(i) for i in range(14))
+_TWICE_EXP = tuple(2 / math.factorial(i) for i in range(14))
 _ATANH = tuple(2 / (2 * i + 3) for i in range(9))
 _SIN = tuple((-1) ** (i + 1) / math.factorial(2 * i + 3) for i in range(7))
 _COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(9))
@@ -42,13 +42,15 @@ def clip(x: Real, low: Real, high: Real) -> Real:
 
 @rule
 def exp(x: Real) -> Real:
-    """Within 4 units in the last place; 0 below -708.396 and infinite above 709.782."""
+    """Within 4 units in the last place; 0 below -707 and infinite above 709.782."""
     rounded = fma(x, 1 / _LN2, _ROUNDER)
     twos = rounded - _ROUNDER
     rest = fma(twos, -_LN2_REST, fma(twos, -_LN2, x))
-    value = from_bits(to_bits(polynomial(rest, _EXP)) + (to_bits(rounded) << 52))
-    beyond = where(x < 0.0, 0.0, x * inf)
-    return where((x >= _EXP_RANGE[0]) & (x <= _EXP_RANGE[1]), value, beyond)
+    # Twice the series times half the power, so that 2**1024 is never formed.
+    value = polynomial(rest, _TWICE_EXP) * from_bits((to_bits(rounded) + 1022) << 52)
+    if rarely(~(abs(x) <= 707.0)):
+        value = where(x < -707.0, 0.0, where(x <= 709.782, value, x * inf))
+    return value
 
 
 @rule

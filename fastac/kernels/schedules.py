@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from fastac.kernels import lanes, maths
 from fastac.kernels.frame import Frame, stack
 from fastac.kernels.layout import LINE, Home, variables
-from fastac.kernels.vector import F64, I64, broadcast, common, lanes_of, llvm_type, value_type
+from fastac.kernels.vector import F64, I64, broadcast, common, llvm_type, value_type
 
 TAPE = 256
 
@@ -67,6 +67,18 @@ def _schedules(root: Frame) -> list[tuple[Frame, str, list[Any]]]:
     ]
 
 
+def _outside(frame: Frame, name: str, value: ir.Value) -> ir.Value:
+    builder, word, lanes = (
+        frame.builder,
+        frame.plan.slots[name].word,
+        getattr(value.type, "count", 1),
+    )
+    low, high = (broadcast(builder, frame.word(word + i, "f"), lanes) for i in (0, 1))
+    return builder.or_(
+        builder.fcmp_unordered("<", value, low), builder.fcmp_ordered(">", value, high)
+    )
+
+
 def allocate_tapes(root: Frame) -> None:
     for frame, name, branches in _schedules(root):
         frame.keep(name, stack(frame.builder, F64, TAPE * len(branches)))
@@ -90,6 +102,10 @@ def fill_tapes(typing: Any, root: Any, k: Any) -> Any:
                     place = builder.gep(frame.member(name, F64), [builder.add(at, I64(i * TAPE))])
                     value, _ = _evaluate(context, frame, branch, known)
                     builder.store(value, builder.bitcast(place, vector.as_pointer()), align=8)
+                    if branch == (slot := frame.plan.slots[name]).detail:
+                        begun = builder.fcmp_ordered(">", steps, vector(0.0))
+                        wrong = builder.and_(begun, _outside(frame, name, value))
+                        frame.note_fault(wrong, steps, frame.word(slot.word + 2), value)
         return context.get_dummy_value()
 
     return types.none(root, types.int64), lower
@@ -116,14 +132,9 @@ def schedule_method(name: str) -> Callable[..., Any]:
                 place = builder.gep(frame.member(name, F64), [at])
                 known[branch] = builder.load(place), types.float64
             value, _ = _evaluate(context, frame, slot.detail, known)
-            if variables(slot.detail):  # a plain number was checked before the run
-                low, high = (
-                    broadcast(builder, frame.word(slot.word + i, "f"), lanes_of(result))
-                    for i in (0, 1)
-                )
-                below = builder.fcmp_unordered("<", value, low)
-                wrong = builder.or_(below, builder.fcmp_ordered(">", value, high))
-                frame.complain(wrong, frame.word(slot.word + 2), value)
+            # A plain number was checked before the run, and a whole tape as it was filled.
+            if variables(slot.detail) and slot.detail not in _taped(slot.detail):
+                frame.complain(_outside(frame, name, value), frame.word(slot.word + 2), value)
             return value
 
         return result(owner, counts), lower

@@ -27,7 +27,7 @@ TERMINAL = 1 << 31
 def step(self: Frame, state: Index, action: Index, rng: Frame) -> tuple[Index, Real, Real, Mask]:
     index, u = self.locate(state * self.action_count + action, rng.random())
     cell = self.cells[index]
-    first = u < cell[0]
+    first = to_bits(u) < to_bits(cell[0])  # as integers they compare the same, and sooner
     both = to_bits(cell[1])
     outcome = where(first, both, shift_right(both, 32))
     elapsed = where(first, cell[4], cell[5]) if self.timed else 1.0

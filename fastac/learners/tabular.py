@@ -87,6 +87,7 @@ class TabularLearner(Learner):
             "H": Array(by_pair, np.where(allowed, self.initial_H, -np.inf), record=True, peak=True),
             "visits": Array(by_pair),
             "best": Array(),
+            "last_greedy": Array(by_state, integer=True),
         }
 
         if any("m" in formula.variables for formula in self.formulas().values()):
