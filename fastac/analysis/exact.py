@@ -57,7 +57,7 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
     if bound > 1e-12 * (rate if model.average else largest(x + level)):
         # Values lie far apart, and their rounding hides the surplus. Solve for what they lack.
         rest = remainder(mdp, discount, model, level, x)
-        search = Search(rest, search.pairs, search.effort)
+        search.restart(rest)
         search.settle(1.0 if model.average else model.factor)
         level, x, bound = level + search.level, x + search.x, search.error()
 

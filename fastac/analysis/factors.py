@@ -13,10 +13,13 @@ from fastac.models.mdp import Floats
 Operator = Callable[[Floats], Floats]
 
 
-def factorise(matrix: Any, factor: float) -> Operator:
-    """A function that solves x - factor * matrix @ x = b, exactly if the chain's shape allows."""
+def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
+    """A function that solves x - factor * matrix @ x = b, exactly if the chain's shape allows.
+
+    With it comes its rough cost, in products of the matrix with a vector.
+    """
     if is_banded(matrix):
-        return _banded(matrix, factor)
+        return _banded(matrix, factor), 50
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
@@ -24,7 +27,7 @@ def factorise(matrix: Any, factor: float) -> Operator:
     moves = _thinned(matrix - sparse.diags_array(staying))
     system = sparse.diags_array(1 - factor * staying) - factor * moves
     # The diagonal dominates, so no pivoting is needed. Small panels suit such sparse factors.
-    return splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4).solve
+    return splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4).solve, 400
 
 
 def is_banded(matrix: Any) -> bool:

@@ -64,6 +64,11 @@ class Search:
             self._evaluate(residual, 0.0 if stalls else tolerance)
         raise RunError(f"the exact solution did not settle in {iteration + 1:,} policy iterations.")
 
+    def restart(self, model: Equations) -> None:
+        """Turn to equations that differ only in their rewards, keeping the policy and its chain."""
+        self.model, self.size = model, model.magnitude.take(self.pairs).max()
+        self.level, self.x = 0.0, np.zeros(len(self.pairs))
+
     def error(self) -> float:
         """A guaranteed bound on the distance to the optimum."""
         return self.model.error(self.level, self.x, self.surplus, self.pairs)

@@ -141,13 +141,14 @@ class Chain:
     @cached_property
     def _factors(self) -> Operator:
         """Solves by LU. The anchor's term would be a dense column, so Sherman-Morrison adds it."""
-        solve = factorise(self.matrix, self.factor)
-        self.effort.products += 50 if is_banded(self.matrix) else 400
+        solve, products = factorise(self.matrix, self.factor)
+        self.effort.products += products
+        anchor = self.anchor  # A closure over self would keep old factors alive in a cycle.
         level = solve(self.weight)
-        level /= 1 + level[self.anchor]
+        level /= 1 + level[anchor]
 
         def anchored(b: Floats) -> Floats:
             x = solve(b)
-            return x - level * x[self.anchor]
+            return x - level * x[anchor]
 
         return anchored

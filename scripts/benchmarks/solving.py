@@ -63,7 +63,7 @@ def cases() -> Iterator[tuple[str, FiniteMDP, float, bool]]:
     yield "random 2,000 × 64 × 16", random_model(2_000, 64, 16), 0.99, False
     yield "random 100,000 × 4 × 3", random_model(100_000, 4, 3), 0.99, False
     yield "queue of 10,000", queue(10_000), 0.9999, True
-    yield "grid 60 × 60", grid(60), 0.999, True
+    yield "grid 60 × 60", grid(60), 0.99, True
 
 
 def peer(mdp: FiniteMDP, discount: float) -> DiscreteDP:
@@ -74,9 +74,8 @@ def peer(mdp: FiniteMDP, discount: float) -> DiscreteDP:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    work()
     once = timeit.timeit(work, number=1)
-    return min([once, *timeit.repeat(work, number=1, repeat=min(int(0.25 / once), 50))])
+    return min([once, *timeit.repeat(work, number=1, repeat=min(int(0.2 / once), 50))])
 
 
 def main() -> None:
@@ -88,9 +87,9 @@ def main() -> None:
         problem = peer(mdp, discount)
         methods = {
             f"modified policy iteration, k = {k}": partial(
-                problem.solve, "mpi", epsilon=2 * accuracy, k=k, max_iter=4000 // k
+                problem.solve, "mpi", epsilon=2 * accuracy, k=k, max_iter=10_000 // k
             )
-            for k in (5, 10, 20, 50, 200)
+            for k in (5, 10, 20, 100)
         }
         if can_factorise:
             methods["policy iteration"] = partial(problem.solve, "pi")
