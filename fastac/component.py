@@ -1,16 +1,21 @@
 """What models and learners have in common: parameters, and methods that are compiled."""
 
+import copy
+import dataclasses
+import inspect
 import numbers
-from collections.abc import Iterable
-from types import FunctionType
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastac.errors import InputError
+from fastac.errors import InputError, unknown
+from fastac.kernels.mistakes import place
 from fastac.kernels.parts import Array, Fault, Fixed, Output, Part, Schedule
 from fastac.kernels.rule import is_rule
-from fastac.kernels.source import names_in
+from fastac.kernels.source import as_table, mentions, python_function
+from fastac.own import accepts, blaming
 from fastac.parameters import Parameters
 
 
@@ -20,10 +25,56 @@ class Component(Parameters):
     name: ClassVar[str]
     lane_safe: ClassVar[bool] = False
     """True if this class's own methods use `where` in place of `if` on a replica's values."""
+    _by_hand: ClassVar[bool] = False
+    """Whether it has an `__init__` of its own. Then it adds no parameters, and is not frozen."""
 
     def __init_subclass__(cls) -> None:
+        cls._by_hand = cls._by_hand or "__init__" in vars(cls)
+        initialise = cls.__init__
+        if cls._by_hand:
+            cls.__annotations__ = {}
         super().__init_subclass__()
         cls.name = vars(cls).get("name", cls.__name__)
+        if cls._by_hand:
+            type.__setattr__(cls, "__init__", initialise)
+            for method in ("__setattr__", "__eq__", "__hash__"):
+                setattr(cls, method, getattr(object, method))
+
+    @classmethod
+    def made(cls) -> Self:
+        """An instance with its defaults."""
+        if not accepts(cls, 0):
+            raise InputError(
+                f"{cls.__name__} cannot be made without arguments. Give them defaults, or pass an "
+                f"object such as {cls.__name__}(...)."
+            )
+        with blaming():
+            return cls()
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        if not (self._by_hand and changes):
+            with blaming():
+                return super().changed(changes)
+        for name in changes.keys() - self.meanings().keys():
+            raise unknown("parameter", name, self.meanings())
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        twin.__post_init__()
+        return twin
+
+    def require(self, interface: type, *forms: str) -> None:
+        """Refuse a subclass of `interface` that lacks one of these methods, or hides one of ours."""
+        who = type(self).__name__
+        for form in forms:
+            name = form.partition("(")[0]
+            method = getattr(self, name, None)
+            if not callable(method):
+                raise InputError(f"{who} needs a method {form}.")
+            if (own := _function(method)) and not accepts(method, form.count(",")):
+                raise InputError(f"{place(own.__code__)} must be declared as {form}.")
+        for name, _ in inspect.getmembers(interface, inspect.isfunction):
+            if not callable(getattr(self, name)) and not name.startswith("_"):
+                raise InputError(f"{who}.{name} hides a method of {interface.__name__}. Rename it.")
 
     def declare(self, task: Any) -> dict[str, Any]:
         """What compiled methods need beyond the attributes: Arrays of state, and tables."""
@@ -31,18 +82,29 @@ class Component(Parameters):
 
     def part(self, task: Any, called: Iterable[str]) -> Part:
         """All that is declared, and each attribute that the `called` methods can reach."""
-        found = self.declare(task)
-        names, wanted = set(), {*called, *found}
-        while wanted:
-            names.add(name := wanted.pop())
-            if name not in found and not hasattr(Component, name) and hasattr(self, name):
-                found[name] = _attribute(self, name)
-            if isinstance(found.get(name), FunctionType):
-                wanted |= names_in(found[name].__code__) - names
-        members = {name: _member(name, found[name], task, names) for name in sorted(found)}
-        members = {name: member for name, member in members.items() if member is not None}
+        with blaming():
+            found = self.declare(task)
+            if not isinstance(found, dict):
+                raise InputError(f"{type(self).__name__}.declare must return a dictionary.")
+            found, names, wanted = dict(found), set(), {*called, *found}
+            while wanted:
+                names.add(name := wanted.pop())
+                if name not in found and not hasattr(Component, name) and hasattr(self, name):
+                    found[name] = getattr(self, name)
+                if isinstance(method := found.get(name), MethodType) or _function(method):
+                    found[name] = self._unbound(name, method)
+                if isinstance(found.get(name), FunctionType):
+                    wanted |= mentions(found[name]) - names
+        members = _members(found, task, names)
         own = [n for n, m in members.items() if isinstance(m, FunctionType) and not is_rule(m)]
         return Part(members, checked=bool(own), lane_safe=self._is_lane_safe(own))
+
+    def _unbound(self, name: str, method: Any) -> Any:
+        """A function whose first argument is `self`."""
+        function = _function(method) or method.__func__
+        if isinstance(method, MethodType) or getattr(self, name, None) is not method:
+            return function
+        return _without_self(function)
 
     def _is_lane_safe(self, own: list[str]) -> bool:
         """A promise of lane safety does not pass to methods that a subclass adds."""
@@ -51,12 +113,21 @@ class Component(Parameters):
         return self.lane_safe and all(owner.get("lane_safe") for owner in owners)
 
 
-def _attribute(component: Component, name: str) -> Any:
-    value = getattr(component, name)
-    return value.__func__ if getattr(value, "__self__", None) is component else value
+def _function(method: Any) -> FunctionType | None:
+    return python_function(method.__func__ if isinstance(method, MethodType) else method)
 
 
-def _member(name: str, value: Any, task: Any, called: set[str]) -> Any:
+def _without_self(function: Any) -> Any:
+    """A static method, or a function kept in an attribute."""
+    return lambda self, *arguments: function(*arguments)
+
+
+def _members(found: Mapping[str, Any], task: Any, called: set[str]) -> dict[str, Any]:
+    members = {name: _member(found[name], task, called) for name in sorted(found)}
+    return {name: member for name, member in members.items() if member is not None}
+
+
+def _member(value: Any, task: Any, called: set[str]) -> Any:
     """A value as the kernels take it; None for what compiled code cannot use."""
     match value:
         case Component():
@@ -69,9 +140,11 @@ def _member(name: str, value: Any, task: Any, called: set[str]) -> Any:
             return int(value)
         case numbers.Real():
             return float(value)
-        case np.ndarray() | tuple() | list() if np.size(value):
-            table = np.asarray(value)
-            if table.dtype.kind not in "biuf":
-                raise InputError(f"self.{name} must hold only numbers for compiled code to use it.")
-            return table if table.ndim else table.item()
+    settings = getattr(value, "_fields", None) or dataclasses.is_dataclass(value)
+    if settings or isinstance(value, SimpleNamespace):  # as in `self.costs.holding`
+        read = {name: getattr(value, name) for name in called if hasattr(value, name)}
+        read = {name: item for name, item in read.items() if not callable(item)}
+        return Part(_members(read, task, called), checked=True) if read else None
+    if isinstance(value, np.ndarray | tuple | list) and (table := as_table(value)).size:
+        return table if table.ndim else table.item()
     return None

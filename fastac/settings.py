@@ -206,7 +206,7 @@ def _identity(component: Component, task: Task, methods: tuple[str, ...]) -> str
             case Part():
                 return [(name, describe(inner)) for name, inner in member.members.items()]
             case FunctionType():
-                return fingerprint(member)
+                return fingerprint(member, located=False)
             case Array():
                 return member.shape, member.integer, describe(np.asarray(member.initial, float))
             case np.ndarray():

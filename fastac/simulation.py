@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from fastac.errors import RunError
 from fastac.kernels import compiler, loop, random
 from fastac.kernels.layout import Layout
+from fastac.kernels.mistakes import raised
 from fastac.kernels.parts import Array, Output, Part
 from fastac.learners.learner import Learner
-from fastac.models.guarded import guarded, whereabouts
+from fastac.models.guarded import explaining, guarded, whereabouts
 from fastac.models.spaces import Box
 from fastac.models.task import Task
 
@@ -85,7 +86,7 @@ class Simulation:
         threads: int | None = None,
         lanes: int | None = None,
     ) -> None:
-        self.task, self.replicas, self.seed = task, replicas, seed
+        self.task, self.learner, self.replicas, self.seed = task, learner, replicas, seed
         self.root = _root(task, learner, replicas)
         self.layout = Layout(self.root)
         self.threads = min(threads or cores(), replicas)
@@ -105,7 +106,8 @@ class Simulation:
 
     @cached_property
     def kernel(self) -> Any:
-        return compiler.kernel(self.layout.plan, self.lanes)
+        with explaining(self.task.model, self.learner):
+            return compiler.kernel(self.layout.plan, self.lanes)
 
     @cached_property
     def state(self) -> NDArray[np.float64]:
@@ -161,11 +163,12 @@ class Simulation:
                 if waiting and worker.is_alive():
                     waiting()
 
-        if errors:
-            cause = f"{type(errors[0]).__name__}: {errors[0]}"
-            raise RunError(f"after step {max(self.done, 0):,}, {cause}") from errors[0]
         step, code, value = faults[faults[:, 0].argmin()]
-        if step <= until:  # a schedule is worked out a little ahead
-            message = self.layout.faults[int(code)].message
-            raise Failure(int(step), message.replace("{value}", f"{value:.12g}"))
+        if step < np.inf:  # it comes first, since a wrong value often leads to an exception
+            cause = self.layout.faults[int(code)].message.replace("{value}", f"{value:.12g}")
+            failure = Failure(int(step), cause)
+            raise RunError(str(failure)) if errors else failure  # an exception spoils the rows
+        if errors:
+            cause = raised(errors[0]) or f"{type(errors[0]).__name__}: {errors[0]}"
+            raise RunError(f"after step {max(self.done, 0):,}, {cause}.") from errors[0]
         self.done = until

@@ -1,6 +1,7 @@
 """What compiled code can do with `self`: attributes, indexing, methods, masks and faults."""
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -24,7 +25,7 @@ from fastac.kernels.lanes import emit_any
 from fastac.kernels.layout import Home
 from fastac.kernels.rule import OPTIONS
 from fastac.kernels.schedules import schedule_method
-from fastac.kernels.source import compilable
+from fastac.kernels.source import compile_method
 from fastac.kernels.storage import Storage
 from fastac.kernels.vector import (
     ELEMENT,
@@ -77,15 +78,28 @@ class MethodType(types.Callable, types.Opaque):
 @functools.cache
 def _compiler(frame: FrameType, name: str) -> Any:
     slot = frame.plan.slots[name]
-    function = schedule_method(name) if slot.home is Home.SCHEDULE else compilable(slot.detail)
-    # `boundscheck` is for NumPy arrays, which only users' code has.
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": True}
-    return njit(function, **OPTIONS, **options)
+    return compile_method(schedule_method(name) if slot.home is Home.SCHEDULE else slot.detail)
 
 
 register_model(MethodType)(models.OpaqueModel)
 register_model(TableType)(models.OpaqueModel)
 register_model(RowType)(models.OpaqueModel)
+
+
+def _is_numpy(frame: FrameType, name: str) -> bool:
+    """In one lane, users' code sees its shared tables as ordinary arrays."""
+    return frame.plan.slots[name].home is Home.SHARED and frame.plan.checked and frame.lanes == 1
+
+
+def _as_numpy(context: Any, frame: Frame, name: str) -> ir.Value:
+    storage, builder = Storage(frame, name), frame.builder
+    kind = context.typing_context.resolve_getattr(frame.type, name)
+    array = context.make_array(kind)(context, builder)
+    data = builder.inttoptr(frame.word(storage.slot.word), storage.element.as_pointer())
+    shape = [storage.length(axis) for axis in range(kind.ndim)]
+    strides = [I64(8 * math.prod(storage.slot.shape[axis + 1 :])) for axis in range(kind.ndim)]
+    context.populate_array(array, data, shape, strides, itemsize=8, meminfo=None)
+    return array._getvalue()
 
 
 @infer_getattr
@@ -100,6 +114,8 @@ class _Attributes(AttributeTemplate):
             return FrameType(slot.detail, frame.lanes)
         if slot.home in (Home.METHOD, Home.SCHEDULE):
             return MethodType(frame, name)
+        if _is_numpy(frame, name):
+            return types.Array(value_type(slot.kind, 1), len(slot.shape), "C", readonly=True)
         if slot.shape:
             return TableType(frame, name)
         return value_type(slot.kind, frame.lanes if slot.home in _STATE else 1)
@@ -112,6 +128,8 @@ def _get_attribute(context: Any, builder: Any, owner: FrameType, value: Any, nam
         return frame.read_group("k") if name == "k" else I64(owner.lanes)
     if slot.home is Home.PART:
         return frame.inner(name).pointer
+    if _is_numpy(owner, name):
+        return _as_numpy(context, frame, name)
     if slot.home is Home.FIXED:
         return ELEMENT[slot.kind](slot.detail)
     if slot.home is Home.NUMBER:

@@ -7,62 +7,101 @@ indexed out of bounds while the block runs to its end.
 from math import inf
 from typing import Any
 
-from numba.core.errors import TypingError
-from numba.extending import overload
-
 from fastac.kernels.access import assign, whole
 from fastac.kernels.group import complain, diverged
-from fastac.kernels.lanes import floor, maximum, minimum, to_index, where
-from fastac.kernels.rule import OPTIONS, Frame, Index, Mask, Real, rule
-
-
-def with_elapsed(outcome: Any) -> Any:
-    """What a `step` returned, with an elapsed time of 1 if it gave none."""
-
-
-@overload(with_elapsed, jit_options=OPTIONS, strict=False)
-def _with_elapsed(outcome: Any) -> Any:
-    if getattr(outcome, "count", None) == 3:
-        return lambda outcome: (outcome[0], outcome[1], 1.0, outcome[2])
-    if getattr(outcome, "count", None) == 4:
-        return lambda outcome: outcome
-    raise TypingError(
-        "step must return (next_state, reward, terminated) or "
-        "(next_state, reward, elapsed, terminated)."
-    )
+from fastac.kernels.lanes import any_lane, floor, maximum, minimum, to_index, where
+from fastac.kernels.rule import Frame, Index, Mask, Real, rule
+from fastac.kernels.shapes import (
+    as_integers,
+    from_act,
+    from_reset,
+    from_step,
+    is_fractional,
+    like_start,
+    position,
+    with_elapsed,
+)
 
 
 @rule
 def reset(self: Frame, rng: Frame) -> Any:
-    state, wrong = self.admit_state(self.model.reset(rng), True, self.bad_start)
-    complain(self, self.is_terminal(state) & ~wrong, self.terminal_start, self.given[0])
+    given = from_reset(self, self.model.reset(rng), self.given, self.start_length)
+    state, wrong = self.admit_state(given, True, self.bad_start)
+    complain(self, self.is_terminal(state) & ~wrong, self.terminal_start, given[0])
     return state
 
 
 @rule
 def step(self: Frame, state: Any, action: Any, rng: Frame) -> tuple[Any, Real, Real, Mask]:
-    outcome = self.model.step(self.as_declared(state), self.admit_action(state, action), rng)
+    action = self.admit_action(state, from_act(self, action, self.chosen, self.action_length))
+    outcome = self.model.step(
+        like_start(self.model, rng, self.state_as_declared(state)),
+        like_start(self.model, rng, self.action_as_declared(action)),
+        rng,
+    )
     given, reward, elapsed, ended = with_elapsed(outcome)
+    given = from_step(self, given, self.given, self.state_length)
     reward, elapsed, terminated = 1.0 * reward, 1.0 * elapsed, ended != 0
     next_state, wrong = self.admit_state(given, ~terminated, self.bad_state)
-    complain(self, ~(abs(reward) < inf), self.bad_reward, reward)
-    complain(self, abs(reward) > self.reward_bound, self.big_reward, reward)
-    complain(self, ~((elapsed >= 0.0) & (elapsed < inf)), self.bad_time, elapsed)
+    if any_lane(~(abs(reward) <= self.reward_bound)):
+        complain(self, ~(abs(reward) < inf), self.bad_reward, reward)
+        complain(self, abs(reward) > self.reward_bound, self.big_reward, reward)
+    lasted = ((elapsed >= 0.0) & (elapsed < inf)) if self.timed else elapsed == 1.0
+    complain(self, ~lasted, self.bad_time, elapsed)
     return next_state, reward, elapsed, terminated | wrong | self.is_terminal(next_state)
 
 
 @rule
-def admit_index(self: Frame, state: Any, matters: Mask, fault: int) -> tuple[Index, Mask]:
-    assign(self.given, state)
-    x = self.given[0]
-    wrong = ~((x >= 0.0) & (x < self.state_count) & (x == floor(x)))
-    complain(self, wrong & matters, fault, x)
-    return to_index(where(wrong, 0.0, x)), wrong
+def is_outside(x: Real, count: Index) -> Mask:
+    return ~((x >= 0) & (x < count)) | is_fractional(x)
 
 
 @rule
-def admit_point(self: Frame, state: Any, matters: Mask, fault: int) -> tuple[Any, Mask]:
-    assign(self.given, state)
+def admit_index(self: Frame, given: Any, matters: Mask, fault: int) -> tuple[Index, Mask]:
+    wrong = is_outside(given[0], self.state_count)
+    complain(self, wrong & matters, fault, given[0])
+    return position(where(wrong, 0, given[0])), wrong
+
+
+@rule
+def flatten(self: Frame, cell: Any, sizes: Any, matters: Mask, fault: int) -> tuple[Index, Mask]:
+    """The position of a cell of a grid, and whether it lies outside."""
+    index, wrong = 0.0, False
+    for i in range(len(cell)):
+        outside = is_outside(cell[i], sizes[i])
+        complain(self, outside & matters, fault, cell[i])
+        index, wrong = index * sizes[i] + cell[i], wrong | outside
+    return to_index(where(wrong, 0.0, index)), wrong
+
+
+@rule
+def unflatten(index: Index, cell: Any, strides: Any) -> tuple[Index, ...]:
+    rest = index + 0.5  # so that no quotient is rounded across a whole number
+    for i in range(len(cell)):
+        cell[i] = floor(rest / strides[i])
+        rest -= cell[i] * strides[i]
+    return as_integers(whole(cell))
+
+
+@rule
+def admit_cell(self: Frame, given: Any, matters: Mask, fault: int) -> tuple[Index, Mask]:
+    assign(self.given, given)
+    return flatten(self, self.given, self.state_sizes, matters, fault)
+
+
+@rule
+def state_cell(self: Frame, state: Index) -> tuple[Index, ...]:
+    return unflatten(state, self.given, self.state_strides)
+
+
+@rule
+def action_cell(self: Frame, action: Index) -> tuple[Index, ...]:
+    return unflatten(action, self.action_digits, self.action_strides)
+
+
+@rule
+def admit_point(self: Frame, given: Any, matters: Mask, fault: int) -> tuple[Any, Mask]:
+    assign(self.given, given)
     wrong = False
     for i in range(len(self.given)):
         outside = ~((self.given[i] >= self.low[i]) & (self.given[i] <= self.high[i]))
@@ -83,21 +122,27 @@ def unwrapped(self: Frame, point: tuple[Real]) -> Real:
 
 
 @rule
-def admit_choice(self: Frame, state: Any, action: Index) -> Index:
-    safe = minimum(maximum(action, 0), self.action_count - 1)
-    wrong = (action != safe) | self.is_unavailable(state, safe)
-    # After divergence a learner may choose anything, and that is no fault of the user's.
-    complain(self, wrong & ~diverged(self), self.bad_action, action)
-    return where(wrong, self.fallback(state), safe)
+def admit_choice(self: Frame, state: Any, chosen: tuple[Index]) -> Index:
+    outside = is_outside(chosen[0], self.action_count)
+    action = position(where(outside, 0, chosen[0]))
+    wrong = outside | self.is_unavailable(state, action)
+    if any_lane(wrong):
+        # After divergence a learner may choose anything, and that is no fault of the user's.
+        complain(self, wrong & ~diverged(self), self.bad_action, chosen[0])
+        return where(wrong, self.fallback(state), action)
+    return action
 
 
 @rule
-def admit_control(self: Frame, state: Any, action: Any) -> Any:
+def admit_control(self: Frame, state: Any, chosen: Any) -> Any:
     """Truncate to the declared box. A diverged actor's NaN becomes the lower edge."""
-    assign(self.control, action)
-    for i in range(len(self.control)):
-        self.control[i] = minimum(maximum(self.control[i], self.floor[i]), self.ceiling[i])
-    return self.control_as_declared(whole(self.control))
+    assign(self.chosen, chosen)
+    for i in range(len(self.chosen)):
+        x = self.chosen[i]
+        if self.own_actor:
+            complain(self, (x != x) & ~diverged(self), self.bad_action, x)
+        self.chosen[i] = minimum(maximum(x, self.floor[i]), self.ceiling[i])
+    return whole(self.chosen)
 
 
 @rule

@@ -4,17 +4,24 @@ Numba freezes the globals that a function reads, and its cache does not notice w
 callee change. Naming each kernel by this fingerprint is what keeps stale code from running.
 """
 
+import enum
 import hashlib
 import sys
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, ModuleType
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numba import njit
 from numba.extending import is_jitted
 
+from fastac.kernels.mistakes import refuse_other_randomness
+from fastac.kernels.pipeline import UsersCompiler
 from fastac.kernels.rule import OPTIONS, is_rule
+
+_LONGEST_TUPLE = 100
+"""A longer list of numbers becomes an array, because Numba unrolls tuples."""
 
 
 def names_in(code: CodeType) -> set[str]:
@@ -23,89 +30,171 @@ def names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
-def _is_library(module_name: str | None) -> bool:
-    """Whether a module is Python's, fastac's or one that Numba compiles for itself."""
-    top = (module_name or "").partition(".")[0]
-    return top in sys.stdlib_module_names or top in ("fastac", "numba", "numpy", "scipy")
+def _is_library(thing: Any) -> bool:
+    """Whether a module, or the module that defines a thing, is one that Numba may know."""
+    name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    top = (name or "").partition(".")[0]
+    return top in sys.stdlib_module_names or top in ("numba", "numpy", "scipy")
 
 
-def _python(value: Any) -> FunctionType | None:
+def python_function(value: Any) -> FunctionType | None:
     """The Python source behind a function that has to be compiled along with its caller."""
-    function = value.py_func if is_jitted(value) else value
-    if not isinstance(function, FunctionType) or is_rule(function):
+    if is_jitted(value):
+        value = value.py_func
+    elif type(value).__name__ in ("DUFunc", "_lru_cache_wrapper"):  # @vectorize, @cache
+        value = value.__wrapped__
+    if not isinstance(value, FunctionType) or is_rule(value) or _is_library(value):
         return None
-    own = (function.__module__ or "").startswith("fastac.")
-    return function if own or not _is_library(function.__module__) else None
+    return None if _is_ours(value) else value
 
 
-def _reads(scope: dict[str, Any], names: set[str]) -> dict[str, Any]:
-    return {name: scope[name] for name in sorted(names) if name in scope}
+def _is_ours(function: Any) -> bool:
+    """The kernels' intrinsics and overloads, which Numba knows already."""
+    return str(getattr(function, "__module__", "")).startswith("fastac.kernels.")
 
 
-def fingerprint(function: Callable[..., Any]) -> str:
-    """Changes when the code does, or any value or function it reads; not with names or comments."""
+def _attributes(value: Any, names: set[str]) -> dict[str, Any] | None:
+    """What code with these names can read from a module, a class or an object of settings."""
+    kind = value if isinstance(value, type | ModuleType) else type(value)
+    if isinstance(kind, type) and issubclass(kind, tuple | enum.Enum | BaseException):
+        return None
+    if kind is not SimpleNamespace and (_is_library(kind) or hasattr(value, "class_type")):
+        return None
+    found = {name: getattr(value, name) for name in sorted(names) if hasattr(value, name)}
+    if value is sys.modules["fastac"]:  # `list` or `trace` in the same function is not fastac's
+        return {n: v for n, v in found.items() if _is_ours(v) or isinstance(v, type)}
+    return found
+
+
+def _outside(function: FunctionType) -> dict[str, Any]:
+    """The globals and closure variables that a function reads."""
+    code, scope = function.__code__, function.__globals__
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    found = {name: scope[name] for name in sorted(names_in(code)) if name in scope}
+    return found | {name: cell.cell_contents for name, cell in cells}
+
+
+def _survey(function: Callable[..., Any], located: bool) -> tuple[Any, set[str]]:
+    """A description of a function and all that it reaches, and the names that they mention."""
     seen: list[Any] = []
+    mentioned: set[str] = set()
 
     def describe(value: Any, names: set[str]) -> Any:
-        source = _python(value)
-        if source or (isinstance(value, ModuleType) and not _is_library(value.__name__)):
-            key = source or (value, frozenset(names))
+        source = python_function(value)
+        attributes = None if source else _attributes(value, names)
+        if source or attributes is not None:
+            key = source or (id(value), names)
             if key in seen:
                 return seen.index(key)
             seen.append(key)
             if not source:
-                return describe(list(_reads(vars(value), names).items()), names)
-            names = names_in(source.__code__)
-            cells = [cell.cell_contents for cell in source.__closure__ or ()]
-            read = list(_reads(source.__globals__, names).items())
-            return describe([source.__code__, source.__defaults__, cells, read], names)
+                return describe(attributes, names)
+            mentioned.update(names := names_in(source.__code__))
+            return describe([source.__code__, source.__defaults__, _outside(source)], names)
         match value:
             case CodeType():
-                return value.co_code, value.co_names, describe(value.co_consts, names)
+                place = Path(value.co_filename).name, value.co_qualname, [*value.co_lines()]
+                arguments = value.co_varnames[: value.co_argcount]
+                constants = describe(value.co_consts, names)
+                return value.co_code, value.co_names, arguments, constants, located and place
             case tuple() | list():
                 return getattr(value, "_fields", ()), [describe(item, names) for item in value]
-            case frozenset():
+            case dict():
+                return describe(list(value.items()), names)
+            case set() | frozenset():
                 return sorted(map(repr, value))
-            case np.ndarray():
-                return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-            case type() if hasattr(value, "__members__"):
+            case np.ndarray() | np.generic():
+                return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+            case enum.EnumType():
                 return repr(list(value.__members__.values()))
+            case type() if issubclass(value, tuple):
+                return getattr(value, "_fields", ()), repr(getattr(value, "_field_defaults", ()))
+            case FunctionType() if is_rule(value):
+                mentioned.update(names_in(value.__code__))
+        if hasattr(value, "class_type"):  # a jitclass
+            return describe([value.class_type.methods, str(value.class_type.struct)], names)
         if hasattr(value, "__name__"):
             return getattr(value, "__module__", ""), value.__name__
         # A default repr holds an address, and Numba cannot compile such an object anyway.
         return type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
 
-    return hashlib.sha256(repr(describe(function, set())).encode()).hexdigest()[:24]
+    return describe(function, set()), mentioned
 
 
-def compilable(function: FunctionType) -> FunctionType:
-    """A copy in which the plain functions that it calls are compiled too, with checked indices."""
-    if is_rule(function):
-        return function
-    compiled: dict[FunctionType, Any] = {}
+def mentions(function: FunctionType) -> set[str]:
+    """The names in a function and in the plain functions that it calls, which may take `self`."""
+    return names_in(function.__code__) | _survey(function, False)[1]
 
-    def convert(value: Any, names: set[str], within: tuple[ModuleType, ...] = ()) -> Any:
-        if isinstance(value, ModuleType) and not _is_library(value.__name__):
-            if value in within:
-                return value
-            stand_in = ModuleType(value.__name__)
-            for name, member in _reads(vars(value), names).items():
-                setattr(stand_in, name, convert(member, names, (*within, value)))
-            return stand_in
-        source = _python(value)
-        if source and source not in compiled:
-            copy(source)
-        return compiled[source] if source else value
 
-    def copy(source: FunctionType) -> FunctionType:
-        names = names_in(source.__code__)
-        scope = {"__name__": source.__module__}
-        cells = tuple(CellType() for _ in source.__closure__ or ())
-        twin = FunctionType(source.__code__, scope, source.__name__, source.__defaults__, cells)
-        compiled[source] = njit(twin, boundscheck=True, error_model=OPTIONS["error_model"])
-        scope |= {key: convert(v, names) for key, v in _reads(source.__globals__, names).items()}
-        for cell, original in zip(cells, source.__closure__ or (), strict=True):
-            cell.cell_contents = convert(original.cell_contents, names)
-        return twin
+def fingerprint(function: Callable[..., Any], located: bool = True) -> str:
+    """Changes when the code does, or any value or function that it reads.
+
+    With `located` it also changes when the code moves, since a kernel's errors give line numbers.
+    """
+    return hashlib.sha256(repr(_survey(function, located)[0]).encode()).hexdigest()[:24]
+
+
+def compile_method(function: FunctionType) -> Any:
+    """A method as Numba's dispatcher. Users' plain functions that it calls are compiled too."""
+    # `boundscheck` is for NumPy arrays, which only users' code has.
+    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": True}
+    if not python_function(function):
+        return njit(function, **options)
+    done: dict[Any, Any] = {}
+
+    def convert(value: Any, names: set[str]) -> Any:
+        if source := python_function(value):
+            return done[source] if source in done else copy(source)
+        if (attributes := _attributes(value, names)) is None:
+            return _constant(value, lambda item: convert(item, names))
+        if (key := (id(value), frozenset(names))) not in done:
+            done[key] = ModuleType(getattr(value, "__name__", type(value).__name__))
+            vars(done[key]).update({n: convert(v, names) for n, v in attributes.items()})
+        return done[key]
+
+    def copy(source: FunctionType) -> Any:
+        code, outside = source.__code__, _outside(source)
+        refuse_other_randomness(code, outside)
+        # Loading a kernel from the cache imports the module that this names.
+        scope = {"__name__": __name__}
+        cells = tuple(CellType() for _ in code.co_freevars)
+        twin = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
+        # Two cached kernels in one process would share any symbol that has the same name in both.
+        twin.__qualname__ = f"{source.__name__}_{fingerprint(source)}"
+        done[source] = njit(twin, pipeline_class=UsersCompiler, **options)
+        scope |= {name: convert(value, names_in(code)) for name, value in outside.items()}
+        for cell, name in zip(cells, code.co_freevars, strict=True):
+            cell.cell_contents = scope[name]
+        return done[source]
 
     return copy(function)
+
+
+def _constant(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """A global in a form that Numba can freeze: it takes tuples and arrays, but no list or dict."""
+    match value:
+        case np.ndarray():
+            return value.copy()
+        case list() | set() | frozenset() | range():
+            if not (table := as_table(list(value))).size:
+                return tuple(map(convert, value))
+            return table if len(table) > _LONGEST_TUPLE else _tuples(table.tolist())
+        case tuple() if type(value) is tuple:
+            return tuple(map(convert, value))
+        case dict() if value and all(isinstance(key, str) for key in value):
+            if all(np.ndim(item) == 0 and as_table([item]).size for item in value.values()):
+                return np.rec.fromrecords([tuple(value.values())], names=list(value))[0]
+    return value
+
+
+def as_table(items: Any) -> Any:
+    """Numbers in rows of equal length as an array; anything else as an empty one."""
+    try:
+        table = np.asarray(items)
+    except ValueError:
+        return np.zeros(0)
+    return table if table.dtype.kind in "biuf" else np.zeros(0)
+
+
+def _tuples(items: Any) -> Any:
+    return tuple(map(_tuples, items)) if isinstance(items, list) else items

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastac.errors import unknown
+from fastac import own
+from fastac.errors import InputError, unknown
 from fastac.learners.baselines import QLearning, Sarsa
 from fastac.learners.bounded import Bounded
 from fastac.learners.classical import Classical
@@ -27,10 +28,24 @@ def is_built_in(learner: Learner) -> bool:
 
 
 def find(source: Any, model: Model) -> Learner:
-    """A built-in's name, a Learner or its class, or None for the model's usual one."""
+    """A built-in's name, a Learner or its class, "FILE.py:NAME", or None for the model's usual one."""
     if source is None:
         finite = isinstance(model.states, Discrete) and isinstance(model.actions, Discrete)
         source = Bounded if finite else Eligibility
+    if own.is_reference(source):
+        source = own.load(source, Learner)
     if isinstance(source, type) and issubclass(source, Learner):
-        source = source()
-    return source if isinstance(source, Learner) else built_in(source)
+        source = source.made()
+    if isinstance(source, str):
+        return built_in(source)
+    if not isinstance(source, Learner):
+        name = getattr(source, "__name__", type(source).__name__)
+        raise InputError(f"{name} is not a learner: a subclass of fastac.Learner or fastac.Bounded.")
+    source.require(
+        Learner,
+        "act(self, state, rng)",
+        "update(self, transition, rng)",
+        "start(self, rng)",
+        "begin(self, state)",
+    )
+    return source

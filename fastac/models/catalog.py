@@ -5,7 +5,8 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from fastac.errors import unknown
+from fastac import own
+from fastac.errors import InputError, unknown
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded
 
@@ -39,11 +40,19 @@ def is_built_in(model: Model) -> bool:
 
 
 def find(source: Any) -> Model:
-    """A built-in's name, a Model or its class, or anything that `readers.read` takes."""
+    """A built-in's name, a Model or its class, "FILE.py:NAME", or what `readers.read` takes."""
+    if own.is_reference(source):
+        source = own.load(source, Model)
     if isinstance(source, type) and issubclass(source, Model):
-        source = source()
+        source = source.made()
     if isinstance(source, Model):
+        source.check_interface()
         return source
+    if callable(source):
+        raise InputError(
+            f"{getattr(source, '__name__', source)} is not a model. A simulator is a subclass of "
+            "fastac.Model with states, actions, reset(self, rng) and step(self, state, action, rng)."
+        )
     if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
         return built_in(source)
 

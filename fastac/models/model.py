@@ -1,13 +1,16 @@
 """The interface of a problem, for built-in models and users' simulators alike."""
 
+import inspect
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastac.component import Component
+from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
-from fastac.models.spaces import Space
+from fastac.models.spaces import Discrete, Space
+from fastac.own import blaming
 
 
 class Model(Component):
@@ -51,6 +54,31 @@ class Model(Component):
     def label(self) -> str:
         """What traces and messages call it."""
         return self.name
+
+    def check_interface(self) -> None:
+        """Refuse a subclass that lacks a part."""
+        self.require(Model, "reset(self, rng)", "step(self, state, action, rng)")
+        if self.exact.__func__ is not Model.exact:  # type: ignore[attr-defined]
+            return  # its spaces come from tables, which may be slow to build
+        for name in ("states", "actions"):
+            with blaming():
+                given = inspect.getattr_static(self, name, None) and getattr(self, name)
+            if not isinstance(given, Space):
+                raise InputError(
+                    f"{type(self).__name__} needs `{name} = fastac.Discrete(n)`, or a "
+                    "fastac.MultiDiscrete or fastac.Box."
+                )
+        with blaming():
+            available: Any = self.available()
+        if available is None:
+            return
+        finite = isinstance(self.states, Discrete) and isinstance(self.actions, Discrete)
+        shape = len(self.states), len(self.actions)
+        if not (finite and np.shape(available) == shape and getattr(available, "dtype", 0) == bool):
+            raise InputError(
+                f"{type(self).__name__}.available must return a NumPy array of bools, with a row "
+                "for each of finitely many states and a column for each action."
+            )
 
     def largest_reward(self, discount: float) -> float | None:
         """`reward_bound`, for models in which it depends on the discount."""

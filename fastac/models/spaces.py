@@ -1,10 +1,13 @@
 """The sets that states and actions come from."""
 
+import itertools
+import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
 from fastac.models.mdp import MAX_PAIRS, labels
@@ -29,6 +32,35 @@ class Discrete:
 
     def __repr__(self) -> str:
         return f"Discrete({len(self)})"
+
+
+class MultiDiscrete(Discrete):
+    """The cells of a grid. A model sees tuples of ints; learners and traces see their positions.
+
+    The last coordinate varies fastest, as in `np.ravel_multi_index`.
+    """
+
+    def __init__(self, sizes: Iterable[int]) -> None:
+        given = np.asarray(sizes)
+        if given.ndim != 1 or given.dtype.kind not in "iu" or given.min() < 1:
+            raise InputError(f"MultiDiscrete({sizes}): give a list of whole numbers, from 1 up.")
+        self.sizes: tuple[int, ...] = tuple(given.tolist())
+        if math.prod(self.sizes) > MAX_PAIRS or len(self.sizes) > MAX_DIMENSIONS:
+            raise InputError(
+                f"{self} is above the limit of {MAX_PAIRS:,} cells or {MAX_DIMENSIONS} dimensions."
+            )
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:  # type: ignore[override]
+        """Such as "(2 0)": with no comma, so that a list of them can be typed."""
+        cells = itertools.product(*([*map(str, range(size))] for size in self.sizes))
+        return np.array([f"({' '.join(cell)})" for cell in cells], dtype=object)
+
+    def __len__(self) -> int:
+        return math.prod(self.sizes)
+
+    def __repr__(self) -> str:
+        return f"MultiDiscrete({list(self.sizes)})"
 
 
 class Box:

@@ -1,0 +1,56 @@
+"""Python's and NumPy's reductions on a row of an Array, such as `max(self.H[state])`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, overload_method
+
+from fastac.kernels.access import RowType, TableType
+from fastac.kernels.lanes import maximum, minimum, where
+from fastac.kernels.rule import OPTIONS, Frame, Index, Real
+
+
+def _max(row: Frame) -> Real:
+    best = row[0]
+    for i in range(1, len(row)):
+        best = maximum(row[i], best)
+    return best
+
+
+def _min(row: Frame) -> Real:
+    least = row[0]
+    for i in range(1, len(row)):
+        least = minimum(row[i], least)
+    return least
+
+
+def _sum(row: Frame) -> Real:
+    total = row[0]
+    for i in range(1, len(row)):
+        total += row[i]
+    return total
+
+
+def _argmax(row: Frame) -> Index:
+    best, index = row[0], 0
+    for i in range(1, len(row)):
+        best, index = maximum(row[i], best), where(row[i] > best, i, index)
+    return index
+
+
+def _offer(body: Callable[[Frame], Any], *functions: Any) -> None:
+    def choose(row: Any) -> Any:
+        one_axis = isinstance(row, TableType) and len(row.slot.shape) == 1
+        return body if one_axis or isinstance(row, RowType) else None
+
+    for function in functions:
+        overload(function, jit_options=OPTIONS, strict=False)(choose)
+    for kind in (RowType, TableType):
+        overload_method(kind, body.__name__[1:], jit_options=OPTIONS, strict=False)(choose)
+
+
+_offer(_max, max, np.max)
+_offer(_min, min, np.min)
+_offer(_sum, sum, np.sum)
+_offer(_argmax, np.argmax)
