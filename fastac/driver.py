@@ -1,16 +1,11 @@
-"""Running and resuming: blocks of steps, checkpoints, progress, and stopping on a signal."""
+"""Running and resuming: blocks of steps, checkpoints, progress, and stopping on request."""
 
 import contextlib
 import dataclasses
-import math
 import shlex
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike
@@ -18,22 +13,19 @@ from fastac.job import Job
 from fastac.parameters import checked, count
 from fastac.settings import REPLICAS, STEPS, Settings, configure, restore
 from fastac.simulation import Failure
-from fastac.trace.media import Memory
+from fastac.stopping import Stop, Stopping
 from fastac.trace.reader import Trace
-from fastac.trace.writer import PIECE_BYTES, Writer
 
 BLOCK_SECONDS = 0.2
-COMMIT_SECONDS = 2.0
-COMMIT_BYTES = 1 << 27
-"""Rows are committed after this many bytes too, or the sync at Ctrl-C would take seconds."""
+FIRST_COMMIT_SECONDS = 0.5
+"""A run that ends sooner writes its file in one pass, with no blank rows and one checkpoint."""
+COMMIT_SECONDS = 2.0, 5.0
+"""The shortest and the longest wait between checkpoints. A big state has no longest."""
 BIG_STATE = 10**8
-PATIENCE = 3.0
-"""How long a stop waits for users' code to come back before it gives up on the block."""
+WORK_PER_COMMIT = 25
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the total, after each block."""
-Stopping = Callable[[], bool]
-"""Asked between blocks. True stops the run as a signal would, on any thread."""
 
 
 def run(
@@ -60,7 +52,9 @@ def run(
     if out is not None:
         Destination(out, overwrite).check()  # before a large model takes seconds to load
     settings = configure(model, learner, steps=steps, replicas=replicas, seed=seed, **options)
-    return start(settings, out, overwrite=overwrite, threads=threads, progress=progress)
+    job = Job(settings, _threads(threads))
+    with _claim(out, overwrite) as destination:
+        return _carry_out(job, destination, progress, None, model=model, learner=learner)
 
 
 def start(
@@ -75,7 +69,7 @@ def start(
 ) -> Trace:
     """Run checked settings. Neither `threads` nor `lanes` changes a bit of the result."""
     job = Job(settings, _threads(threads), lanes)
-    with contextlib.nullcontext() if out is None else Destination(out, overwrite) as destination:
+    with _claim(out, overwrite) as destination:
         return _carry_out(job, destination, progress, stopping)
 
 
@@ -99,11 +93,10 @@ def resume(
     with Destination(path, overwrite=True) as destination:
         if _finished(old := Trace(path), total):  # by whoever held the lock until now
             return old
-        old.checkpoint([])  # it vouches for the settings, so check it before they are believed
         settings = dataclasses.replace(restore(old, model, learner), steps=total or old.steps)
         settings.learner.check_schedules(settings.task, settings.steps)
         job = Job(settings, _threads(threads), old=old)
-        return _carry_out(job, destination, progress, stopping)
+        return _carry_out(job, destination, progress, stopping, model=model, learner=learner)
 
 
 def _finished(trace: Trace, total: int | None) -> bool:
@@ -119,121 +112,105 @@ def _threads(threads: int | None) -> int | None:
     return None if threads is None else checked("threads", count(1, 4096), threads)
 
 
+def _claim(out: PathLike | None, overwrite: bool) -> Any:
+    return contextlib.nullcontext() if out is None else Destination(out, overwrite)
+
+
 def _carry_out(
-    job: Job, destination: Destination | None, progress: Progress | None, stopping: Stopping | None
+    job: Job,
+    destination: Destination | None,
+    progress: Progress | None,
+    stopping: Stopping | None,
+    **given: Any,
 ) -> Trace:
-    in_place = job.old is not None and job.old.steps == job.settings.steps
-    job.check_room(destination, in_place)
-    job.simulation.kernel  # noqa: B018  Compile now: a failure or Ctrl-C here leaves no file.
-    with _stop_requests(stopping) as stop:
-        writer = job.reopen() if in_place else job.create(destination, stop.give_up)
+    """`given` is what the user called the model and the learner, for the command that resumes."""
+    job.check_room(destination, job.in_place)
+    job.simulation.kernel  # noqa: B018  Compile now, while Ctrl-C still acts at once.
+    total = job.settings.steps
+    with Stop(stopping) as stop:
         try:
-            _stream(job, writer, stop, progress, durable=destination is not None)
+            job.begin(destination, stop.give_up)
+            _stream_or_fail(job, stop, progress)
+            if job.simulation.done < total:
+                raise Interrupted(f"Stopped at step {job.simulation.done:,} of {total:,}.")
         except OSError as error:
-            assert destination
+            if destination is None:
+                raise
+            if not job.published:
+                raise job.no_room(destination, f"the system says: {error.strerror}") from None
             raise RunError(
                 f"cannot write {destination.name}: {error.strerror}. What was committed stays. "
-                f"{_how_to_resume(job, destination)}"
+                f"{_what_next(job, given)}"
             ) from None
         except Interrupted as stopped:
-            if destination is None:
-                raise Interrupted(f"{stopped} With no -o FILE, nothing is kept.") from None
-            raise Interrupted(f"{stopped} {_how_to_resume(job, destination)}") from None
+            raise Interrupted(f"{stopped} {_what_next(job, given)}") from None
         finally:
-            writer.close()
-    if destination is not None:
-        return Trace(destination.name)
-    assert isinstance(writer.medium, Memory)
-    return Trace(writer.medium.bytes[: writer.medium.size])
+            job.close()
+    if stop.signalled:  # or Ctrl-C could not break a script's loop over short runs
+        raise Interrupted("Stopped just as the run finished.")
+    return job.trace()
 
 
-def _how_to_resume(job: Job, destination: Destination) -> str:
-    name = destination.name
+def _what_next(job: Job, given: dict[str, Any]) -> str:
+    if job.destination is None:
+        return "With no -o FILE, nothing is kept."
+    if not job.published:
+        return "Nothing was changed."
+    name = job.destination.name
     words = ["fastac", "resume", f"./{name}" if name.startswith("-") else name]
     for kind in ("model", "learner"):
-        if job.blueprint.settings[kind]["code"]:
-            words += [f"--{kind}", f"FILE.py:{job.blueprint.settings[kind]['name']}"]
+        if (about := job.blueprint.settings[kind])["code"]:
+            typed = given.get(kind)
+            words += [f"--{kind}", typed if isinstance(typed, str) else f"FILE.py:{about['name']}"]
     return f"To go on:\n  {shlex.join(words)}"
 
 
-class _Stop:
-    """When a stop was asked for. The run looks between blocks."""
-
-    def __init__(self, stopping: Stopping | None) -> None:
-        self._at, self._stopping = math.inf, stopping
-
-    def note(self, *_: object) -> None:
-        self._at = min(self._at, time.monotonic())
-
-    @property
-    def at(self) -> float:
-        if self._stopping and self._stopping():
-            self.note()
-        return self._at
-
-    def give_up(self) -> None:
-        if self.at < math.inf:
-            raise Interrupted("Stopped before the run began. Nothing was changed.")
-
-    def lose_patience(self) -> None:
-        if time.monotonic() > self.at + PATIENCE:
-            raise Interrupted(
-                "Stopped inside a step that did not return: is there an endless loop?"
-            )
-
-
-@contextlib.contextmanager
-def _stop_requests(stopping: Stopping | None) -> Iterator[_Stop]:
-    stop, previous = _Stop(stopping), {}
-    if threading.current_thread() is threading.main_thread():
-        previous = {
-            number: signal.signal(number, stop.note) for number in (signal.SIGINT, signal.SIGTERM)
-        }
+def _stream_or_fail(job: Job, stop: Stop, progress: Progress | None) -> None:
+    """A failed block spoils the state, so the steps before the failure are taken again."""
     try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+        _stream(job, job.settings.steps, stop, progress)
+    except RunError as error:
+        sound = error.step - 1 if isinstance(error, Failure) else job.simulation.done
+        if job.destination and sound >= 0:
+            job.rewind()
+            _stream(job, sound, stop, None, failure=str(error))
+        raise
 
 
-def _stream(
-    job: Job, writer: Writer, stop: _Stop, progress: Progress | None, durable: bool
-) -> None:
-    simulation, total = job.simulation, job.settings.steps
-    row_bytes, state_bytes = 8 * job.selection.row_words, job.blueprint.state_bytes
-    # Nothing is known of the speed of users' code, so its first block is short.
-    first_block = 10**3 if simulation.runs_users_code else 10**7
-    block = max(first_block // simulation.replicas, 1)
+def _stream(job: Job, end: int, stop: Stop, progress: Progress | None, failure: str = "") -> None:
+    """Run to step `end`, or until told to stop, and commit."""
+    simulation = job.simulation
+    # Until a block has been timed, assume that a step visits every word of the state.
+    block = max(8 * 10**8 // job.blueprint.state_bytes, 1)
+    if simulation.runs_users_code:
+        block = min(block, max(10**3 // simulation.replicas, 1))
     waiting = stop.lose_patience if simulation.runs_users_code else None
-    committed_at, committed_rows = time.monotonic(), writer.rows
+    committed_at = time.monotonic()
 
-    while simulation.done < total and stop.at == math.inf:
-        stops = writer.upcoming(min(max(PIECE_BYTES // row_bytes, 1), block))
-        until = min(simulation.done + block, int(stops[-1]))
-        stops = stops[: np.searchsorted(stops, until, side="right")]
-        recorder, rows = job.selection.recorder(len(stops))
-        began, taken = time.monotonic(), until - simulation.done
-        try:
-            simulation.advance(until, stops, recorder, waiting)
-        except RunError as error:
-            if isinstance(error, Failure):
-                writer.append(rows, int(np.searchsorted(stops, error.step)))
-            writer.fail(str(error))
-            raise
+    while simulation.done < end:
+        began, first = time.monotonic(), max(simulation.done, 0)
+        job.advance(min(first + block, end), waiting)
         now = time.monotonic()
-        fitting = taken * BLOCK_SECONDS / max(now - began, 1e-6)
+        fitting = (simulation.done - first) * BLOCK_SECONDS / max(now - began, 1e-6)
         block = max(int(min(fitting, 16 * block)), 1)
-        writer.append(rows, len(stops))
-
-        interval = max(COMMIT_SECONDS, 25 * writer.commit_seconds * (state_bytes > BIG_STATE))
-        unsynced = (writer.rows - committed_rows) * row_bytes
-        due = now > committed_at + interval or unsynced > max(COMMIT_BYTES, 25 * state_bytes)
-        if durable and due and until < total:
-            job.commit(writer, wait=False)
-            committed_at, committed_rows = now, writer.rows
         if progress:
-            progress(until, total)
+            try:
+                progress(simulation.done, job.settings.steps)
+            except BaseException:
+                job.commit(wait=True)
+                raise
+        if stop or simulation.done == end:
+            break
+        if job.destination and _commit_is_due(job, now - committed_at):
+            job.commit(wait=False)
+            committed_at = time.monotonic()
+    job.commit(wait=True, failure=failure)
 
-    job.commit(writer, wait=True)
-    if simulation.done < total:
-        raise Interrupted(f"Stopped at step {simulation.done:,} of {total:,}.")
+
+def _commit_is_due(job: Job, waited: float) -> bool:
+    if not job.published:
+        return waited > FIRST_COMMIT_SECONDS
+    shortest, longest = COMMIT_SECONDS
+    big = job.blueprint.state_bytes + job.blueprint.episode_bytes > BIG_STATE
+    affordable = WORK_PER_COMMIT * job.writer.commit_seconds
+    return waited > max(shortest, affordable if big else min(affordable, longest))

@@ -51,12 +51,17 @@ class Destination:
             raise InputError(f"cannot write {self.name}: it exists and is not an ordinary file.")
         if exists and not self.overwrite:
             raise InputError(f"{self.name} exists. Choose another name, or pass --overwrite.")
+        if exists and not os.access(self.path, os.W_OK):  # a rename would not ask
+            raise InputError(f"cannot write {self.name}: it is read-only.")
 
     def __enter__(self) -> "Destination":
         self.check()
         while True:
             try:
-                self._held = os.open(self._lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+                # NFS locks only what is open for writing, which another user's dead lock is not.
+                theirs = self._lock.exists() and not os.access(self._lock, os.W_OK)
+                mode = os.O_RDONLY if theirs else os.O_RDWR
+                self._held = os.open(self._lock, mode | os.O_CREAT | os.O_NOFOLLOW, 0o666)
             except OSError as error:
                 raise InputError(f"cannot write {self.name}: {error.strerror}.") from None
             try:
@@ -78,15 +83,21 @@ class Destination:
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(self.path, self.draft)
         self.draft.replace(self.path)
-        folder = os.open(self.path.parent, os.O_RDONLY)
         with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
-            os.fsync(folder)
-        os.close(folder)
+            _sync(self.path.parent)
 
     def __exit__(self, *exception: object) -> None:
         self.draft.unlink(missing_ok=True)
         self._lock.unlink(missing_ok=True)
         os.close(self._held)
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 @contextlib.contextmanager
@@ -95,6 +106,8 @@ def writing(path: PathLike, overwrite: bool) -> Iterator[Path]:
     with Destination(path, overwrite) as destination:
         try:
             yield destination.draft
+            _sync(destination.draft)
+            destination.publish()
         except OSError as error:
-            raise InputError(f"cannot write {destination.name}: {error.strerror}.") from None
-        destination.publish()
+            cause = error.strerror or error
+            raise InputError(f"cannot write {destination.name}: {cause}.") from None

@@ -1,6 +1,5 @@
-"""A run's simulation beside its trace: sizing the file, creating it, and loading a checkpoint."""
+"""A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
-import os
 import shutil
 from collections.abc import Callable
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 
 from fastac.errors import InputError
 from fastac.files import Destination, size_text
+from fastac.memory import memory_limit
 from fastac.settings import Settings
 from fastac.simulation import Simulation
-from fastac.trace.format import Blueprint, lay_out
+from fastac.trace.format import Blueprint, lay_out, places
 from fastac.trace.grid import Grid
-from fastac.trace.media import Disk, Medium, Memory
+from fastac.trace.media import PIECE_BYTES, Disk, Medium, Memory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
 from fastac.trace.writer import Writer
@@ -21,6 +21,11 @@ from fastac.trace.writer import Writer
 
 class Job:
     """Making one checks everything and costs little: `blueprint.size` is the space it will need."""
+
+    destination: Destination | None = None
+    published = False
+    """Whether the file has its real name, which it gets with its first commit."""
+    writer: Writer
 
     def __init__(
         self,
@@ -41,13 +46,12 @@ class Job:
         spacing = settings.recording.completed(
             8 * self.selection.row_words, settings.steps, replicas
         )
-        after = int(old.step[-1]) if old else -1
-        self.grid = Grid(spacing.every, spacing.per_decade, settings.steps, after)
+        self.grid = Grid(spacing.every, spacing.per_decade, settings.steps)
         described = old.settings if old else settings.description
         self.blueprint = Blueprint(
             described | {"steps": settings.steps, "recording": spacing.values()},
             self.selection,
-            rows=(old.rows if old else 0) + len(self.grid),
+            rows=old.rows + self.grid.count(old.steps_done) if old else self.grid.count(-1),
             state_layout={
                 path: {
                     "offset": offset,
@@ -58,6 +62,24 @@ class Job:
             },
             width=layout.width,
             mdp=task.mdp,
+        )
+        self.in_place = bool(old) and self._can_go_on_in_place()
+
+    def _can_go_on_in_place(self) -> bool:
+        """Not if the run is extended, nor if a tool such as h5repack has compressed its file."""
+        old, plan = self.old, self.blueprint
+        assert old
+        with old.opened() as file:
+            self._places = places(file, plan.datasets())
+        found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
+        series = self.selection.series.items()
+        if _shapes(old.state_layout) != _shapes(plan.state_layout) or any(
+            found[name] != (each.shape, each.dtype) for name, each in series
+        ):
+            raise InputError(f"the arrays in {old.name} are not those of this model and learner.")
+        return old.steps == self.settings.steps and all(
+            self._places[name].offset and self._places[name].shape == shape
+            for name, (shape, *_) in plan.datasets().items()
         )
 
     def _advice(self) -> str:
@@ -80,86 +102,90 @@ class Job:
         if destination is None:
             _fits_memory(working + plan.size, f"-o FILE, or {self._advice()}")
         elif not in_place and (free := shutil.disk_usage(destination.path.parent).free) < plan.size:
-            raise self._no_room(destination, f"its disk has {size_text(free)} free")
+            raise self.no_room(destination, f"its disk has {size_text(free)} free")
 
-    def _no_room(self, destination: Destination, cause: str) -> InputError:
+    def no_room(self, destination: Destination, cause: str) -> InputError:
         return InputError(
             f"{destination.name} needs {size_text(self.blueprint.size)}, but {cause}. "
             f"Shrink it with {self._advice()}."
         )
 
-    def create(self, destination: Destination | None, pause: Callable[[], None]) -> Writer:
-        """A new file with its first commit, under its real name only once it is whole."""
-        medium: Medium
+    def begin(self, destination: Destination | None, pause: Callable[[], None]) -> None:
+        """Open the file to write. `pause` is called during long chores, and may raise."""
+        self.destination, self._pause = destination, pause
+        old, plan = self.old, self.blueprint
+        self._medium: Medium
         if destination is None:
-            medium = Memory(np.zeros(self.blueprint.size, np.uint8))
-            return self._fill(medium, None)
-        medium = Disk(destination.draft, "x+")
-        try:
-            writer = self._fill(medium, pause)
-            destination.publish()
-        except OSError as error:
-            medium.close()
-            raise self._no_room(destination, f"the system says: {error.strerror}") from None
-        return writer
-
-    def _fill(self, medium: Medium, pause: Callable[[], None] | None) -> Writer:
-        """`pause` is called between pieces. Without it there are no readers, so no blanks."""
-        lay_out(medium, self.blueprint)
-        medium.reserve()
-        if medium.failure:
-            raise medium.failure
-        writer, old = Writer(medium, list(self.selection.series)), self.old
-        row = old.rows if old else 0
-        if pause:
-            writer.blank(row, pause)
-        for steps in self.grid.pieces():
-            writer.put("step", row, steps)
-            row += len(steps)
-        if old and pause:
-            for name in ("step", *writer.series):
-                for first, rows in old[name].blocks():
-                    writer.put(name, first, rows)
-                    pause()
-            self._load(writer)
-            writer.committed = 0  # of this file
-            self.commit(writer, wait=True)
-            if writer.rows < old.rows:  # the old checkpoint lagged behind the old rows
-                writer.count(old.rows)
+            self._medium = Memory(np.zeros(plan.size, np.uint8))
+        elif self.in_place:
+            try:
+                self._medium = Disk(destination.path, "r+")
+            except OSError as error:
+                raise InputError(f"cannot write {destination.name}: {error.strerror}.") from None
         else:
-            recorder, rows = self.selection.recorder(1)
-            self.simulation.advance(0, np.zeros(1, np.int64), recorder, pause)
-            writer.append(rows, 1)
-            self.commit(writer, wait=True)
-        return writer
+            self._medium = Disk(destination.draft, "x+")
+        if not self.in_place:
+            self._places = lay_out(self._medium, plan)
+        attributes = old.attributes if old and self.in_place else plan.attributes
+        self.writer, self.published = Writer(self._medium, self._places, attributes), self.in_place
+        if old:
+            self._load(old)
+            for name in () if self.in_place else ("step", *self.selection.series):
+                for first, rows in old[name].blocks():
+                    self.writer.put(name, first, rows)
+                    pause()
 
-    def reopen(self) -> Writer:
-        """The old file, to go on writing where it stopped."""
-        old = self.old
-        assert old and old.path
-        try:
-            writer = Writer(Disk(old.path, "r+"), list(self.selection.series))
-        except OSError as error:
-            raise InputError(f"cannot write {old.name}: {error.strerror}.") from None
-        self._load(writer)
-        return writer
-
-    def _load(self, writer: Writer) -> None:
-        old, simulation = self.old, self.simulation
-        assert old
-        if _shapes(old.state_layout) != _shapes(self.blueprint.state_layout):
-            raise InputError(f"the checkpoint in {old.name} is not of this model and learner.")
-        writer.slot, header, arrays = old.checkpoint(list(old.state_layout))
+    def _load(self, trace: Trace) -> None:
+        simulation = self.simulation
+        self.writer.slot, header, arrays = trace.checkpoint(list(trace.state_layout))
         for path, values in arrays.items():
             simulation[path][:] = values
-        simulation.episode_length[:] = old.episode_length
-        simulation.done, writer.rows, writer.committed = header.step, header.rows, old.rows
+        simulation.episode_length[:] = trace.episode_length
+        simulation.done, self.writer.rows = header.step, header.rows
 
-    def commit(self, writer: Writer, wait: bool) -> None:
-        run = self.simulation
-        writer.commit(
-            run.done, run.state, run["diverged_at"], run["episodes"], run.episode_length, wait
-        )
+    def rewind(self) -> None:
+        """Go back to the last commit, or to the start if there has been none."""
+        self.writer.drain()
+        if last := self.trace() if self.published else self.old:
+            self._load(last)
+        else:
+            del self.simulation.state
+            self.simulation.episode_length[:] = 0
+            self.simulation.done, self.writer.rows = -1, 0
+
+    def advance(self, until: int, waiting: Callable[[], None] | None) -> None:
+        """Run to step `until`, or as far as a few megabytes of rows reach, and queue the rows."""
+        most = max(PIECE_BYTES // (8 * self.selection.row_words), 1)
+        stops = self.grid.between(self.simulation.done, until, most)
+        recorder, rows = self.selection.recorder(len(stops))
+        until = int(stops[-1]) if len(stops) == most else until
+        self.simulation.advance(until, stops, recorder, waiting)
+        self.writer.append(rows | {"step": stops})
+
+    def commit(self, wait: bool, failure: str = "") -> None:
+        """Checkpoint. A new file is then whole, and takes its real name."""
+        run, writer = self.simulation, self.writer
+        first = not self.published
+        if first and self.destination:
+            writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
+        arrays = run.state, run["diverged_at"], run["episodes"], run.episode_length
+        writer.commit(run.done, *arrays, failure=failure, wait=wait or first, draft=first)
+        if first and self.destination:
+            self.destination.publish()
+            self.published = True
+
+    def close(self) -> None:
+        if hasattr(self, "writer"):
+            self.writer.close()
+        if hasattr(self, "_medium"):
+            self._medium.close()
+
+    def trace(self) -> Trace:
+        """What has been committed."""
+        if self.destination:
+            return Trace(self.destination.name)
+        assert isinstance(self._medium, Memory)
+        return Trace(self._medium.bytes[: self._medium.size])
 
 
 def _shapes(layout: dict[str, Any]) -> dict[str, Any]:
@@ -167,9 +193,8 @@ def _shapes(layout: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fits_memory(size: int, advice: str) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if size > memory:
+    if size > (limit := memory_limit()):
         raise InputError(
-            f"this run needs {size_text(size)} of memory, and the machine has "
-            f"{size_text(memory)}. Shrink it with {advice}."
+            f"this run needs {size_text(size)} of memory, and can have at most "
+            f"{size_text(limit)}. Shrink it with {advice}."
         )

@@ -1,15 +1,22 @@
 """A compressed copy of a finished trace, with filters that every HDF5 reader has."""
 
+import itertools
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import h5py
+import numpy as np
+from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.trace import reader
-from fastac.trace.media import Disk
+from fastac.trace.media import PIECE_BYTES, Disk
 from fastac.trace.reader import Trace
-from fastac.trace.writer import PIECE_BYTES
 
 _CHUNK_BYTES = 1 << 19
+_LEVEL = 3
 
 
 def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False) -> Trace:
@@ -18,35 +25,47 @@ def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False)
     if not trace.complete:
         raise InputError(f"{trace.name} is not finished. Resume it first.")
     with writing(out, overwrite) as draft, Disk(draft, "x+") as medium:
-        with trace.opened() as source, h5py.File(medium, "w") as copy:
-            copy.attrs.update(source.attrs)
-            names: list[str] = []
-            source.visit(names.append)
-            datasets = {n: source[n] for n in names if isinstance(source[n], h5py.Dataset)}
-            for name, dataset in datasets.items():
-                _copy(dataset, copy, name, medium)
-                if dataset.is_scale:
-                    copy[name].make_scale(name)
-            for name, dataset in datasets.items():
-                for i, axis in enumerate(dataset.dims if dataset.ndim else ()):
-                    for scale in axis:
-                        copy[name].dims[i].attach_scale(copy[scale])
-        medium.reserve()
-        medium.sync()
+        trace.checkpoint([])  # damage must not pass into a copy that looks new
+        with medium.new_hdf5() as copy, trace.opened() as source:
+            _copy_all(source, copy, medium)
     return Trace(out)
 
 
-def _copy(dataset: h5py.Dataset, file: h5py.File, name: str, medium: Disk) -> None:
-    if dataset.nbytes < 4096 or dataset.dtype == object:
-        file.create_dataset(name, data=dataset[()], dtype=dataset.dtype)
-        return
-    chunk, room = [], _CHUNK_BYTES // dataset.dtype.itemsize
+def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
+    copy.attrs.update(source.attrs)
+    names: list[str] = []
+    source.visit(names.append)
+    datasets = {name: source[name] for name in names if isinstance(source[name], h5py.Dataset)}
+    for name, dataset in datasets.items():
+        if dataset.nbytes < 4096 or dataset.dtype == object:
+            copy.create_dataset(name, data=dataset[()], dtype=dataset.dtype)
+        else:
+            _copy_in_chunks(dataset, copy, name, medium)
+        if dataset.is_scale:
+            copy[name].make_scale(name)
+    for name, dataset in datasets.items():
+        for i, axis in enumerate(dataset.dims if dataset.ndim else ()):
+            for scale in axis.values():
+                copy[name].dims[i].attach_scale(copy[scale.name])
+
+
+def _copy_in_chunks(dataset: h5py.Dataset, file: h5py.File, name: str, medium: Disk) -> None:
+    """HDF5 would compress on one thread, so the chunks are handed to it ready made."""
+    shape: tuple[int, ...] = ()
+    room = _CHUNK_BYTES // dataset.dtype.itemsize
     for length in reversed(dataset.shape):  # whole rows if they fit, for that is how they are read
-        chunk.insert(0, min(length, room))
-        room = max(room // length, 1)
-    options = {"chunks": tuple(chunk), "compression": "gzip", "shuffle": True, "fletcher32": True}
-    copy = file.create_dataset(name, dataset.shape, dataset.dtype, **options)
-    rows = chunk[0] * max(PIECE_BYTES // (chunk[0] * dataset.nbytes // len(dataset)), 1)
-    for first in range(0, len(dataset), rows):
-        if not medium.failure:
-            copy[first : first + rows] = dataset[first : first + rows]
+        shape, room = (min(length, room), *shape), max(room // length, 1)
+    filters = {"compression": "gzip", "compression_opts": _LEVEL, "shuffle": True}
+    copy = file.create_dataset(name, dataset.shape, dataset.dtype, chunks=shape, **filters)
+
+    def packed(values: NDArray[Any]) -> bytes:
+        whole = np.pad(values, [(0, a - b) for a, b in zip(shape, values.shape, strict=True)])
+        return zlib.compress(whole.view("u1").reshape(whole.size, -1).T.tobytes(), _LEVEL)
+
+    chunks = copy.iter_chunks()
+    with ThreadPoolExecutor() as pool:
+        while not medium.failure and (
+            some := [*itertools.islice(chunks, PIECE_BYTES // _CHUNK_BYTES)]
+        ):
+            for where, data in zip(some, pool.map(packed, (dataset[w] for w in some)), strict=True):
+                copy.id.write_direct_chunk(tuple(axis.start for axis in where), data)

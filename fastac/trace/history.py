@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from fastac.trace.writer import PIECE_BYTES
+from fastac.trace.media import PIECE_BYTES
 
 
 class History(NDArrayOperatorsMixin):
@@ -34,11 +34,11 @@ class History(NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         keys = list(key) if isinstance(key, tuple) else [key]
-        if any(k is None or (np.ndim(k) > 1 and np.asarray(k).dtype == bool) for k in keys):
+        if any(k is None or (np.ndim(k) != 1 and np.asarray(k).dtype == bool) for k in keys):
             return self[:][key]
         dots = next((i for i, k in enumerate(keys) if k is ...), len(keys))
         given = len(keys) - (dots < len(keys))
-        if given > self.ndim:
+        if given > self.ndim or any(k is ... for k in keys[dots + 1 :]):
             raise IndexError(f"{self.name} has {self.ndim} axes: {', '.join(self.axes)}")
         keys[dots : dots + 1] = [slice(None)] * (self.ndim - given)
 
@@ -52,7 +52,7 @@ class History(NDArrayOperatorsMixin):
                 read.append(slice(forward[0], forward[-1] + 1, forward.step) if span else slice(0))
                 then.append(slice(None, None, 1 if span.step > 0 else -1))
             elif np.ndim(k) == 0:
-                read.append(slice(range(length)[k], range(length)[k] + 1))
+                read.append(slice(at := int(_positions(k, length)), at + 1))
                 then.append(0)
             elif np.size(k) == 0 or any(isinstance(other, np.ndarray) for other in read):
                 read.append(slice(length))
@@ -61,8 +61,11 @@ class History(NDArrayOperatorsMixin):
                 wanted, back = np.unique(_positions(k, length), return_inverse=True)
                 read.append(wanted)
                 then.append(back)
+        if given < len(key if isinstance(key, tuple) else [key]):
+            then.insert(dots, ...)  # even one that stands for nothing keeps two lists apart
         with self._opened() as file:
-            return file[self.name][tuple(read)][tuple(then)]
+            values = file[self.name][tuple(read)]
+        return values[tuple(then)]
 
     def blocks(self) -> Iterator[tuple[int, NDArray[Any]]]:
         """(first row, rows) through the whole history, a few megabytes at a time."""

@@ -4,17 +4,25 @@ HDF5 only lays a file out. Rows and checkpoints are then plain writes at known o
 cannot damage the layout, hold no lock that a reader would meet, and fail with an ordinary error.
 """
 
+import contextlib
 import io
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
+
+PIECE_BYTES = 1 << 24
+"""How much is held in memory at a time when rows are recorded, filled or copied."""
+SYNC_BYTES = 1 << 27
+"""At most this much is left unsynced, or the sync at Ctrl-C could take many seconds."""
 
 
 class Medium(io.RawIOBase):
-    """Through the file interface a failed write is kept for `sync` to raise, because h5py
-    crashes if the disk fills under it."""
+    """Through the file interface a failed write is only noted, because h5py crashes if the disk
+    fills under it."""
 
     def __init__(self, size: int) -> None:
         self.size, self.position = size, 0
@@ -30,8 +38,18 @@ class Medium(io.RawIOBase):
         """Make sure that every byte up to `size` can be written."""
 
     def sync(self) -> None:
-        if self.failure:
-            raise self.failure
+        """Make what was written outlast a power cut."""
+
+    @contextlib.contextmanager
+    def new_hdf5(self) -> Iterator[h5py.File]:
+        """An empty HDF5 file. Once it is closed, all the space that it has set aside is there."""
+        try:
+            with h5py.File(self, "w") as file:
+                yield file
+        finally:
+            if self.failure:  # the cause of whatever else went wrong
+                raise self.failure
+        self.reserve()
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self.position = offset + (0, self.position, self.size)[whence]
@@ -39,6 +57,7 @@ class Medium(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count = self.read_at(self.position, buffer)
+        _bytes(buffer)[count:] = 0  # HDF5 does not look at the count
         self.position += count
         return count
 
@@ -62,7 +81,7 @@ def _bytes(data: Any) -> Any:
 
 class Disk(Medium):
     def __init__(self, path: Path, mode: str) -> None:
-        self.file = io.FileIO(path, mode)
+        self.file, self._unsynced = io.FileIO(path, mode), 0
         super().__init__(os.fstat(self.file.fileno()).st_size)
 
     def read_at(self, offset: int, into: Any) -> int:
@@ -73,9 +92,12 @@ class Disk(Medium):
 
     def write_at(self, offset: int, data: Any) -> None:
         rest = _bytes(data)
+        self._unsynced += len(rest)
         while len(rest):
             count = os.pwrite(self.file.fileno(), rest, offset)
             rest, offset = rest[count:], offset + count
+        if self._unsynced > SYNC_BYTES:
+            self.sync()
 
     def reserve(self) -> None:
         self.file.truncate(self.size)
@@ -83,7 +105,7 @@ class Disk(Medium):
             os.posix_fallocate(self.file.fileno(), 0, self.size)
 
     def sync(self) -> None:
-        super().sync()
+        self._unsynced = 0
         os.fsync(self.file.fileno())
 
     def close(self) -> None:

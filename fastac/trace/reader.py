@@ -16,13 +16,15 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike
-from fastac.models.mdp import FiniteMDP
+from fastac.models.mdp import FiniteMDP, quoted
 from fastac.trace.format import FORMAT, Header, model_digest, seal
 from fastac.trace.history import History
-from fastac.trace.media import Disk, Memory
-from fastac.trace.writer import PIECE_BYTES
+from fastac.trace.media import PIECE_BYTES, Disk, Memory
 
 _NOT_SERIES = ("diverged_at", "episode_length")
+_TRIES = 5
+"""A live run may commit in the middle of a read, which then starts again."""
+_SYMPTOMS = OSError, LookupError, RuntimeError, ValueError, TypeError, OverflowError
 
 
 class Trace:
@@ -36,27 +38,44 @@ class Trace:
         self._bytes = source if isinstance(source, np.ndarray) else None
         self.path = None if isinstance(source, np.ndarray) else Path(source).expanduser().absolute()
         self.name = "the trace" if isinstance(source, np.ndarray) else os.fspath(source)
-        self.settings: dict[str, Any] = {}
+        self.rows = 0
         with self.opened() as file:
-            self.settings = json.loads(file.attrs["settings"])
+            self.attributes = {key: file.attrs[key] for key in ("settings", "state_layout")}
+            self.settings: dict[str, Any] = json.loads(self.attributes["settings"])
+            self.state_layout: dict[str, Any] = json.loads(self.attributes["state_layout"])
             self.versions: dict[str, str] = json.loads(file.attrs["versions"])
-            self.state_layout: dict[str, Any] = json.loads(file.attrs["state_layout"])
-            self.rows = int(file["committed"][()])
-            if not 0 < self.rows <= len(file["step"]):
-                raise self._damaged("its row counter is out of range")
-            self.complete = self.rows == len(file["step"])
-            steps = [header.step for _, header in self._headers(file, self.rows)]
-            self.steps_done = max([int(file["step"][self.rows - 1]), *steps])
+            shapes = self._shapes(file)
+            header = self._newest(file)[1]
+            self.steps_done, rows = header.step, header.rows
+            self.complete = self.steps_done == self.steps
+            self._last_row = int(file["step"][rows - 1])
             failure = file["checkpoint/failure"][:].tobytes().rstrip(b"\0")
             self.failure = failure.decode(errors="replace") or None
             """Why the run stopped with an error, if it did."""
             self.names: tuple[str, ...] = tuple(
                 name
-                for name, item in file.items()
-                if isinstance(item, h5py.Dataset) and item.ndim > 1 and name not in _NOT_SERIES
+                for name, shape in shapes.items()
+                if len(shape) > 1 and shape[0] == shapes["step"][0]
+                if "/" not in name and name not in _NOT_SERIES
             )
             """The arrays that have a row for each recorded step."""
+        self.rows = rows
         self._histories: dict[str, History] = {}
+
+    def _shapes(self, file: h5py.File) -> dict[str, tuple[int, ...]]:
+        """Those of all datasets. HDF5 lets one stand for other files, which are never read."""
+        links: dict[bytes, int] = {}
+        file.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
+        shapes = {}
+        for name, kind in links.items():
+            item = h5py.h5o.open(file.id, name) if kind == h5py.h5l.TYPE_HARD else None
+            elsewhere = kind == h5py.h5l.TYPE_EXTERNAL
+            if isinstance(item, h5py.h5d.DatasetID):
+                shapes[name.decode()], storage = item.shape or (), item.get_create_plist()
+                elsewhere = storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL
+            if elsewhere:
+                raise self._damaged(f"its {quoted(name.decode())} refers to another file")
+        return shapes
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[h5py.File]:
@@ -71,7 +90,7 @@ class Trace:
                 yield file
         except InputError:
             raise
-        except (OSError, KeyError, RuntimeError, ValueError, OverflowError) as error:
+        except _SYMPTOMS as error:
             if "signature not found" in str(error):
                 raise InputError(f"{self.name} is not a fastac trace: it is not HDF5.") from None
             cause = "it is cut short" if "truncated file" in str(error) else str(error)
@@ -86,10 +105,20 @@ class Trace:
                 f"{self.name} has trace format {number}, and this fastac reads format {FORMAT}. "
                 "Upgrade fastac."
             )
-        if self.settings:
-            now = json.loads(file.attrs["settings"]) | {"steps": self.steps}  # it may be extended
-            if now != self.settings or file["committed"][()] < self.rows:
-                raise InputError(f"{self.name} was replaced after it was opened. Open it again.")
+        if self.rows and not self._is_same_run(file):
+            raise InputError(f"{self.name} was replaced after it was opened. Open it again.")
+
+    def _is_same_run(self, file: h5py.File) -> bool:
+        """Whether the file still begins with this trace's rows. It may have been extended."""
+        text = file.attrs["settings"]
+        return (
+            (
+                text == self.attributes["settings"]
+                or json.loads(text) | {"steps": self.steps} == self.settings
+            )
+            and file["committed"][()] >= self.rows
+            and file["step"][self.rows - 1] == self._last_row
+        )
 
     def _damaged(self, cause: str) -> InputError:
         return InputError(f"{self.name} is damaged: {cause}.")
@@ -150,7 +179,7 @@ class Trace:
     def mdp(self) -> FiniteMDP | None:
         """The model's tables, if it has that form."""
         with self.opened() as file:
-            if "model" not in file:
+            if not self.settings["model"]["tables"]:
                 return None
             arrays: dict[str, Any] = {name: _load(item) for name, item in file["model"].items()}
             mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
@@ -167,18 +196,16 @@ class Trace:
         return self.checkpoint([path])[2][path]
 
     def checkpoint(self, paths: list[str]) -> tuple[int, Header, dict[str, NDArray[Any]]]:
-        """The newest sound slot, its header, and some arrays of its state."""
-        for _ in range(5):
+        """The last checkpoint's slot, its header, and some arrays of its state."""
+        for _ in range(_TRIES):
             with self.opened() as file:
-                headers = self._headers(file, int(file["committed"][()]))
-                for slot, header in headers:
-                    checksum, arrays = self._read_slot(file["checkpoint/state"], slot, paths)
-                    if checksum == header.checksum:
-                        return slot, header, arrays
-            with self.opened() as file:  # a live run may have overtaken the read
-                if headers == self._headers(file, int(file["committed"][()])):
+                slot, header = self._newest(file)
+                checksum, arrays = self._read_slot(file["checkpoint/state"], slot, paths)
+                if checksum == header.checksum:
+                    return slot, header, arrays
+                if self._newest(file) == (slot, header):
                     break
-        raise self._damaged("neither checkpoint matches its checksum")
+        raise self._damaged("its checkpoint does not match its checksum")
 
     def _read_slot(self, state: Any, slot: int, paths: list[str]) -> tuple[int, dict[str, Any]]:
         fields = {path: self.state_layout[path] for path in paths}
@@ -193,15 +220,20 @@ class Trace:
                 arrays[path][first : first + count] = values
         return checksum, arrays
 
-    @staticmethod
-    def _headers(file: h5py.File, committed: int) -> list[tuple[int, Header]]:
-        """The slots whose header is sound and whose rows are committed, newest first."""
-        sealed, found = seal(file.attrs), []
-        for slot, words in enumerate(file["checkpoint/header"][:]):
-            header = Header(*words[:3].tolist())
-            if 0 < header.rows <= committed and np.array_equal(header.words(sealed), words):
-                found.append((slot, header))
-        return sorted(found, key=lambda item: -item[1].step)
+    def _newest(self, file: h5py.File) -> tuple[int, Header]:
+        """The latest slot whose header is sound and agrees with the row counter."""
+        sealed = seal(file.attrs)
+        for _ in range(_TRIES):  # HDF5 reads a dataset afresh each time it is looked up
+            committed, words = file["committed"][()], file["checkpoint/header"][:]
+            headers = [Header(*row[:3]) for row in words.tolist()]
+            found = [
+                (slot, header)
+                for slot, header in enumerate(headers)
+                if 0 < header.rows == committed and (header.words(sealed) == words[slot]).all()
+            ]
+            if found:
+                return max(found, key=lambda item: item[1].step)
+        raise self._damaged("no checkpoint matches its settings and its row counter")
 
     def __repr__(self) -> str:
         model, learner = self.settings["model"]["name"], self.settings["learner"]["name"]

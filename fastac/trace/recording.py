@@ -12,7 +12,10 @@ from fastac.kernels.layout import Field
 from fastac.parameters import Parameters, count, parameter
 
 MOST_PER_DECADE = 20
-RESERVED = ("step", "replica", "episode", "committed", "diverged_at", "episode_length")
+RESERVED = (
+    *("step", "replica", "kept_replica", "episode"),
+    *("committed", "diverged_at", "episode_length", "checkpoint", "model"),
+)
 
 
 def _names(given: Any) -> tuple[str, ...]:
@@ -70,6 +73,10 @@ class Selection:
             self.series[name] = self._series(fields[path], recording)
         for name in self.series.keys() & self.labels.keys():
             raise InputError(f'"{name}" names both a recorded array and an axis. Rename yours.')
+        if recording.record_states and not any(
+            s.axes[1:2] == ("state",) for s in self.series.values()
+        ):
+            raise InputError("--record-states does not apply: no recorded array is by state.")
         self.row_words = sum(math.prod(series.shape) for series in self.series.values())
 
     def _series(self, field: Field, recording: Recording) -> Series:
@@ -80,6 +87,8 @@ class Selection:
             {"kept_replica": np.arange(self.kept)} if some else {"replica": self.labels["replica"]}
         )
         for axis, labels in array.axes.items():
+            if axis in RESERVED or not axis.isidentifier():
+                raise InputError(f'an axis cannot be named "{axis}". Rename yours.')
             axes[axis] = np.asarray(labels) if hasattr(labels, "__len__") else np.arange(labels)
         size = math.prod(array.shape)
         stretches = [(field.offset, size)]
@@ -89,9 +98,7 @@ class Selection:
             stretches = [(field.offset + i * each, each) for i in positions]
             axes["state"] = axes["state"][positions]
         for axis, labels in axes.items():
-            if axis in ("step", "episode") or len(self.labels.setdefault(axis, labels)) != len(
-                labels
-            ):
+            if len(self.labels.setdefault(axis, labels)) != len(labels):
                 raise InputError(f'two different axes are named "{axis}". Rename yours.')
         return Series(tuple(axes), tuple(map(len, axes.values())), np.dtype(dtype), stretches)
 

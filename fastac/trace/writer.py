@@ -1,89 +1,84 @@
 """Writing rows and checkpoints into a laid-out file, on a thread of its own.
 
-A commit writes the spare checkpoint slot, syncs, writes the row counter and syncs again. A
-reader takes the newest slot whose rows the counter covers, so a kill at any moment leaves the
-last commit whole.
+A commit writes the spare checkpoint slot, then that slot's header, then the row counter, and syncs
+after each. A reader takes the newest header that agrees with the counter, so a kill or a power
+cut at any moment leaves the last commit whole.
 """
 
+import math
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.errors import InputError
-from fastac.trace.format import FAILURE_BYTES, Header, seal
-from fastac.trace.media import Medium
+from fastac.trace.format import FAILURE_BYTES, Header, Place, seal
+from fastac.trace.media import PIECE_BYTES, Medium
 
-PIECE_BYTES = 1 << 24
-"""How much is held in memory at a time when rows are filled or copied."""
+_SMALL = 1 << 18
+"""Fewer bytes than this are written sooner than a thread can be woken."""
 
 
 class Writer:
-    def __init__(self, medium: Medium, series: list[str]) -> None:
-        self.medium, self.series = medium, series
-        self.rows = self.committed = self.slot = 0
-        """Rows written or queued; rows on record; the slot of the last checkpoint."""
+    def __init__(
+        self, medium: Medium, places: Mapping[str, Place], attributes: Mapping[str, Any]
+    ) -> None:
+        self._medium, self._places, self._seal = medium, places, seal(attributes)
+        self.rows = self.slot = 0
+        """Rows written or queued, and the slot of the last checkpoint."""
         self.commit_seconds = 0.0
         self._settled_episodes = 0
         self._thread = ThreadPoolExecutor(1)
         self._pending: deque[Future[None]] = deque()
         self._failed = False
-        self._places: dict[str, tuple[int, np.dtype[Any], tuple[int, ...]]] = {}
-        fixed = ["step", "committed", "diverged_at", "episode_length"]
-        fixed += [f"checkpoint/{name}" for name in ("header", "failure", "state")]
-        with h5py.File(medium, "r") as file:
-            self._seal = seal(file.attrs)
-            for name in series + [name for name in fixed if name in file]:
-                dataset = file[name]
-                if dataset.id.get_offset() is None:
-                    raise InputError(f"its {name} is compressed, so it cannot be written in place")
-                self._places[name] = dataset.id.get_offset(), dataset.dtype, dataset.shape
-        self.capacity = self._places["step"][2][0]
 
     def put(self, name: str, row: int, values: Any) -> None:
         """Write rows of one dataset, now."""
+        self._put(name, row * math.prod(self._places[name].shape[1:]), values)
+
+    def _put(self, name: str, start: int, values: Any) -> None:
         offset, dtype, shape = self._places[name]
         with np.errstate(over="ignore"):  # float32 may not hold a runaway's last finite values
             data = np.ascontiguousarray(values, dtype)
-        start, size = row * int(np.prod(shape[1:])), int(np.prod(shape))
-        assert start >= 0 and start + data.size <= size, f"a write beyond {name}"
-        self.medium.write_at(offset + start * dtype.itemsize, data)
+        assert offset and 0 <= start <= math.prod(shape) - data.size, f"a write beyond {name}"
+        self._medium.write_at(offset + start * dtype.itemsize, data)
 
-    def blank(self, first: int, pause: Callable[[], None]) -> None:
-        """Fill the rows from `first` on with NaN (-1 in counts), so that none looks like data."""
-        for name in self.series:
-            offset, dtype, shape = self._places[name]
-            per_row = int(np.prod(shape[1:]))
-            start, end = first * per_row, shape[0] * per_row
+    def blank(
+        self, names: Iterable[str], steps: Iterable[NDArray[np.int64]], pause: Callable[[], None]
+    ) -> None:
+        """Give the rows to come their `steps`, and NaN (-1 in counts) so none looks like data."""
+        self.drain()
+        row = self.rows
+        for piece in steps:
+            if row > self.rows:
+                pause()
+            self.put("step", row, piece)
+            row += len(piece)
+        for name in names:
+            _, dtype, shape = self._places[name]
+            start, end = self.rows * math.prod(shape[1:]), math.prod(shape)
             length = min(end - start, PIECE_BYTES // 16)
             piece = np.full(length, -1 if dtype.kind == "i" else np.nan, dtype)
-            for at in range(start, end, max(length, 1)):
-                self.medium.write_at(offset + at * dtype.itemsize, piece[: end - at])
-                pause()
+            for i, at in enumerate(range(start, end, length or 1)):
+                if i % 8 == 7:
+                    pause()
+                self._put(name, at, piece[: end - at])
 
-    def upcoming(self, most: int) -> NDArray[np.int64]:
-        """The steps of the next rows."""
-        steps = np.empty(min(most, self.capacity - self.rows), np.int64)
-        self.medium.read_at(self._places["step"][0] + 8 * self.rows, steps)
-        return steps
-
-    def append(self, rows: Mapping[str, NDArray[Any]], count: int) -> None:
-        """Queue the first `count` rows of each series. The arrays must not change afterwards."""
+    def append(self, rows: Mapping[str, NDArray[Any]]) -> None:
+        """Queue the next rows of `step` and each series. They must not change afterwards."""
         first = self.rows
 
         def write() -> None:
             for name, values in rows.items():
-                self.put(name, first, values[:count])
+                self.put(name, first, values)
 
-        if count:
-            self._queue(write)
-            self.rows += count
+        if len(rows["step"]):
+            self._queue(write, now=sum(values.nbytes for values in rows.values()) < _SMALL)
+            self.rows += len(rows["step"])
 
     def commit(
         self,
@@ -92,14 +87,22 @@ class Writer:
         diverged_at: NDArray[np.int64],
         episodes: NDArray[np.int64],
         episode_length: NDArray[np.int64],
+        *,
+        failure: str,
         wait: bool,
+        draft: bool,
     ) -> None:
-        """Checkpoint. Unless told to wait, it works from a copy while the run goes on."""
+        """Checkpoint. Unless told to wait, it works from a copy while the run goes on.
+
+        Nobody can see a `draft`, so the order in which it reaches the disk does not matter.
+        """
         began = time.perf_counter()
         first, rows = self._settled_episodes, self.rows
         self._settled_episodes = int(episodes.min())
         arrays = state.view(np.int64), diverged_at, episode_length[first : episodes.max()]
         words, diverged, lengths = arrays if wait else (array.copy() for array in arrays)
+        cause = failure.encode(errors="replace")[:FAILURE_BYTES].ljust(FAILURE_BYTES, b"\0")
+        barrier = (lambda: None) if draft else self._medium.sync
         copying = time.perf_counter() - began
 
         def write() -> None:
@@ -109,30 +112,21 @@ class Writer:
                 self.put("episode_length", first, lengths)
             self.put("checkpoint/state", slot, words)
             header = Header(step, rows, zlib.crc32(words.data))
+            barrier()
             self.put("checkpoint/header", slot, header.words(self._seal))
-            self.count(rows)
+            barrier()
+            self.put("committed", 0, rows)
+            self.put("checkpoint/failure", 0, np.frombuffer(cause, np.uint8))
+            self._medium.sync()
             self.slot, self.commit_seconds = slot, copying + time.perf_counter() - began
 
-        self._queue(write)
+        self._queue(write, now=wait)
         if wait:
             self.drain()
 
-    def fail(self, cause: str) -> None:
-        """Commit the rows so far and why there will be no more. The last checkpoint stands."""
-        self._queue(lambda: self.count(self.rows, cause))
-        self.drain()
+    def _queue(self, job: Callable[[], None], now: bool) -> None:
+        """With `now`, the job is done on this thread if nothing is ahead of it."""
 
-    def count(self, rows: int, failure: str = "") -> None:
-        """Vouch for the first `rows` rows, now."""
-        text = failure.encode(errors="replace")[:FAILURE_BYTES].ljust(FAILURE_BYTES, b"\0")
-        self.put("checkpoint/failure", 0, np.frombuffer(text, np.uint8))
-        self.medium.sync()
-        if rows > self.committed:  # after a failure, a resumed run writes some rows again
-            self.put("committed", 0, rows)
-            self.medium.sync()
-            self.committed = rows
-
-    def _queue(self, job: Callable[[], None]) -> None:
         def unless_failed() -> None:
             if not self._failed:  # a commit after a failed write would vouch for missing rows
                 self._failed = True
@@ -140,12 +134,15 @@ class Writer:
                 self._failed = False
 
         self.drain(2)
-        self._pending.append(self._thread.submit(unless_failed))
+        if now and not self._pending:
+            unless_failed()
+        else:
+            self._pending.append(self._thread.submit(unless_failed))
 
     def drain(self, leave: int = 0) -> None:
+        """Wait until at most `leave` jobs are queued, and raise what any has raised."""
         while len(self._pending) > leave or (self._pending and self._pending[0].done()):
             self._pending.popleft().result()
 
     def close(self) -> None:
         self._thread.shutdown()
-        self.medium.close()
