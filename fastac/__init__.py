@@ -21,6 +21,7 @@ _EXPORTS = {
     "results": "studies.results",
     "Study": "studies.study",
     "list": "listing",
+    "reproduce": "studies.reproduce",
     "Model": "models.model",
     "EventModel": "models.events",
     "event": "models.events",

@@ -10,7 +10,7 @@ import click
 from fastac import __version__
 from fastac.errors import InputError, RunError
 
-COMMANDS = ["run", "resume", "solve", "compress", "sweep", "compare", "list"]
+COMMANDS = ["run", "resume", "solve", "compress", "sweep", "compare", "reproduce", "list"]
 
 
 class _Commands(click.Group):

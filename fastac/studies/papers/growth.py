@@ -1,0 +1,91 @@
+"""Gosavi's sections 3 and 5: the classical actor grows, and the bounded one cannot."""
+
+import math
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fastac.analysis import style
+from fastac.analysis.robust import median
+from fastac.models.mdp import Floats
+from fastac.studies.papers.cases import DISCOUNT, printed
+from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, exact, near, within
+from fastac.trace.reader import Trace
+
+REPLICAS = 32
+PER_DECADE = 10
+OVERFLOW = math.log(sys.float_info.max)
+GROWS = Range(1.05)
+
+_LONG = {"steps": 10**7, "replicas": REPLICAS, "every": None, "per_decade": PER_DECADE}
+_RESTLESS = {"exploration": 0.1, "actor_step": 0.01}
+RUNS = {
+    "growth-bounded": printed(1, **_LONG, **_RESTLESS),
+    "growth-exploring": printed(1, "classical", **_LONG, **_RESTLESS),
+    "growth-hot": printed(1, "classical", **_LONG, temperature=100),
+    "growth-classical": printed(1, "classical", **_LONG),
+}
+LABELS = (
+    "bounded, 10% exploration, step 0.01",
+    "classical, 10% exploration, step 0.01",
+    "classical as printed, T = 100",
+    "classical as printed, T = 1",
+)
+
+
+def size(trace: Trace) -> Floats:
+    """[row, replica]: max |H|."""
+    return np.abs(trace.H[:]).max(axis=(2, 3))
+
+
+def _bound(trace: Trace) -> float:
+    """Theorem 2's, which from a start at 0 is the same for J and H."""
+    return float(trace.settings["model"]["reward_bound"] / (1 - DISCOUNT))
+
+
+def claims(traces: Traces) -> Iterator[Claim]:
+    bounded = traces["growth-bounded"]
+    allowed = Range(high=_bound(bounded))
+    for array in "JH":
+        peak = exact(bounded[f"peak_{array}"][-1].max())
+        text = f"Bounded: largest |{array}| at any step of any run"
+        yield Claim(text, "Theorem 2", peak, allowed, allowed)
+    yield Claim(
+        "Classical, exploring: median max|H| overflows exp",
+        "unbounded",
+        median(size(traces["growth-exploring"])[-1]),
+        Range(OVERFLOW),
+        near(30_100, 65, REPLICAS, REPLICAS, 50),
+    )
+    # References: 103 to 122 at T = 100, each rounded, and no change at T = 1.
+    for name, temperature, reference in (
+        ("growth-hot", 100, near(122 / 103, 0.015, REPLICAS, REPLICAS, 0.01)),
+        ("growth-classical", 1, within(1, 0.01)),
+    ):
+        sizes = size(traces[name])
+        text = f"Classical, T = {temperature}: max|H| at 10⁷ steps over that at 10⁶"
+        yield Claim(text, "unbounded", median(sizes[-1] / sizes[-1 - PER_DECADE]), GROWS, reference)
+
+
+def figure(traces: Traces) -> Figure:
+    drawn, (ax,) = style.figure(size=(6.4, 4.2))
+    style.logarithmic(ax, "xy")
+    for name, label in zip(RUNS, LABELS, strict=True):
+        style.band(ax, traces[name].step, size(traces[name]), label)
+    bound = _bound(traces["growth-bounded"])
+    ax.axhline(bound, label=f"Theorem 2's bound, {bound:g}", **style.REFERENCE)
+    ax.axhline(OVERFLOW, label="exp(H) overflows", **style.REFERENCE | {"linestyle": ":"})
+    ax.set(title="The size of the actor on Case 1", xlabel="step", ylabel=f"max |H|, {style.BAND}")
+    style.legend(ax, loc="upper left")
+    return drawn
+
+
+EXPERIMENT = Experiment(
+    "growth",
+    "When does the classical actor grow without bound, and does the bounded one ever?",
+    RUNS,
+    figure,
+    claims,
+)
