@@ -54,7 +54,7 @@ def _lqr(state, action, noise):
 
 
 def _cartpole(state, action, noise):
-    x, speed, angle, spin = state
+    _, speed, angle, spin = state
     sin, cos = jnp.sin(angle), jnp.cos(angle)
     push = (jnp.clip(action, -20, 20) + 0.05 * spin**2 * sin - 0.0005 * jnp.sign(speed)) / 1.1
     angular = (9.8 * sin - cos * push - 4e-5 * spin) / (0.5 * (4 / 3 - cos**2 / 11))
