@@ -7,14 +7,14 @@ import math
 from math import inf
 from typing import Any
 
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from fastac.kernels.group import complain, narrow, widen
-from fastac.kernels.lanes import any_lane, floor, maximum, minimum, sqrt, to_index, where
+from fastac.kernels.lanes import any_lane, floor, maximum, minimum, sqrt, where
 from fastac.kernels.maths import TINY, exp, log, log_positive
 from fastac.kernels.parts import Array, Fault
-from fastac.kernels.rule import Frame, Index, Mask, Real, rule
-from fastac.kernels.vector import lanes_of, value_type
+from fastac.kernels.rule import OPTIONS, Frame, Index, Mask, Real, rule
+from fastac.kernels.vector import common, lanes_of, value_type
 
 Table = Frame
 LARGEST_MEAN = 1e12
@@ -52,8 +52,8 @@ def integers(self: Frame, low: Index, high: Any = None) -> Index:
         first, count = 0 * low, low
     else:
         first, count = low, high - low
-    size = insist(self, (count >= 1) & (count <= 2**52), self.integers_count, count)
-    return to_integer(first + floor(self.random() * size))
+    width = insist(self, (count >= 1) & (count <= 2**52), self.integers_count, count)
+    return to_integer(first + floor(self.random() * width))
 
 
 @rule
@@ -195,19 +195,37 @@ def poisson_log_chance(count: Real, mean: Real) -> Real:
     return n * log(mean / n) + (n - mean) + log(back / sqrt(2 * math.pi * n)) - tail
 
 
+def size(a: Any) -> Index:
+    """Here and in `entry`, a whole number n stands for the table 0, ..., n - 1."""
+
+
+def entry(a: Any, i: Index) -> Any: ...
+
+
+@overload(size, jit_options=OPTIONS, strict=False)
+def _size(a: Any) -> Any:
+    return (lambda a: a) if common(a) else (lambda a: len(a))
+
+
+@overload(entry, jit_options=OPTIONS, strict=False)
+def _entry(a: Any, i: Any) -> Any:
+    return (lambda a, i: i) if common(a) else (lambda a, i: a[i])
+
+
 @rule
-def choice(self: Frame, a: Table, p: Any = None) -> Any:
+def choice(self: Frame, a: Any, p: Any = None) -> Any:
     """An entry of `a`: each as likely as the others, or with the chances `p`."""
-    u = self.random()
+    count, u = size(a), self.random()
+    complain(self, count < 1, self.choice_count, count)
     if p is None:
-        return a[to_index(u * len(a))]
-    complain(self, len(p) != len(a), self.choice_length, len(p))
+        return entry(a, to_integer(u * count))
+    complain(self, len(p) != count, self.choice_length, len(p))
     total, index = 0.0, 0
     for i in range(len(p)):
         index = where((total <= u) & (p[i] > 0), i, index)
         total += nonnegative(self, self.choice_chance, p[i])
     complain(self, ~(abs(total - 1.0) <= 1e-8), self.choice_total, total)
-    return a[minimum(index, len(a) - 1)]
+    return entry(a, minimum(index, count - 1))
 
 
 @rule
@@ -218,6 +236,11 @@ def empirical(self: Frame, values: Table, cumulative: Any = None) -> Real:
     last = minimum(len(values), len(cumulative)) - 1
     complain(self, len(values) != len(cumulative), self.empirical_length, len(cumulative))
     complain(self, ~(abs(cumulative[last] - 1.0) <= 1e-8), self.empirical_end, cumulative[last])
+    # The search below would step over a fall, so each step also looks at one place in turn.
+    i = 1 + self.k % last if last else 0
+    before = maximum(i - 1, 0)
+    in_order = (cumulative[i] >= cumulative[before]) & (values[i] >= values[before])
+    complain(self, ~in_order | (cumulative[before] < 0), self.empirical_order, i)
     u = self.random()
     low, span = 0, last
     while span > 1:
@@ -225,7 +248,6 @@ def empirical(self: Frame, values: Table, cumulative: Any = None) -> Real:
         low, span = where(cumulative[low + half] <= u, low + half, low), span - half
     high = minimum(low + 1, last)
     rise = cumulative[high] - cumulative[low]
-    complain(self, ~(rise >= 0.0) | (values[high] < values[low]), self.empirical_order, high)
     share = minimum(maximum((u - cumulative[low]) / rise, 0.0), 1.0)
     return values[low] + share * (values[high] - values[low])
 
@@ -243,6 +265,7 @@ _FAULTS = {
     "gamma_shape": f"shape = {{value}}; {_AT_LEAST_0}",
     "gamma_scale": f"scale = {{value}}; {_AT_LEAST_0}",
     "poisson_lam": f"lam = {{value}}; it must be from 0 to {LARGEST_MEAN:g}",
+    "choice_count": "{value} entries to choose from",
     "choice_length": "{value} chances; it needs one for each entry",
     "choice_chance": f"a chance of {{value}}; {_AT_LEAST_0}",
     "choice_total": "chances that add up to {value}, not 1",

@@ -1,7 +1,7 @@
 """The `reset` and `step` of an event-driven model: run its events to the next decision.
 
-Here `self` is the user's model. `models.events` adds to it `_clock`, `_calendar`, and for the
-i-th kind of event `_handler_i` and `_takes_i`.
+Here `self` is the user's model. `models.events` adds to it `_clock`, `_calendar`, a description of
+each kind of event, and the initial values of each Array.
 """
 
 import math
@@ -11,7 +11,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import TypingError
 from numba.extending import intrinsic, overload
 
 from fastac.kernels import frame
@@ -20,13 +19,16 @@ from fastac.kernels.distributions import to_integer
 from fastac.kernels.group import complain, narrow, widen
 from fastac.kernels.lanes import any_lane, floor, from_bits, polynomial, to_bits, where
 from fastac.kernels.maths import exp
+from fastac.kernels.mistakes import Mistake
 from fastac.kernels.rule import OPTIONS, Frame, Index, Mask, Real, rule
 from fastac.kernels.storage import Storage
 from fastac.kernels.vector import F64, I64, broadcast
 
 RUNNING, DECIDING, ENDED = 0, 1, 2
-AT_FIRST = " at first"
-"""After an Array's name, names the table of its initial values."""
+NOTHING, A_FLOAT, AN_INT = 0, 1, 2
+"""What data a kind of event takes."""
+AS_EVENT, AT_FIRST = " as an event", " at first"
+"""After a member's name, these name its description and its initial values."""
 _MEAN_DECAY = tuple((-1) ** i / math.factorial(i + 1) for i in range(12))
 
 
@@ -124,16 +126,15 @@ def rebase(self: Frame) -> None:
 
 
 @rule
-def schedule(self: Frame, event: Frame, delay: Real, data: Real = 0, when: Mask = True) -> Index:
-    clock, wanted = self._clock, when != 0
-    must_be_event(event)
-    complain(self, wanted & ~(delay >= 0.0), event.bad_delay, delay)
+def schedule(self: Frame, event: Any, delay: Real, data: Real = 0, when: Mask = True) -> Index:
+    clock, kind, wanted = self._clock, described(event), when != 0
+    complain(self, wanted & ~(delay >= 0.0), kind.bad_delay, delay)
     due = where(wanted, clock.now + delay, inf)
-    complain(self, self._calendar.is_full() & (due < inf), event.overflow, now(self))
-    if self._calendar.tagged:
-        complain(self, wanted & (event.whole > 0) & (floor(data) != data), event.bad_data, data)
+    complain(self, self._calendar.is_full() & (due < inf), kind.overflow, now(self))
+    if kind.takes == AN_INT:
+        complain(self, wanted & (floor(data) != data), kind.bad_data, data)
     clock.serial += 1
-    key = event.key | ((clock.serial & ((1 << SERIAL_BITS) - 1)) << KIND_BITS)
+    key = kind.key | ((clock.serial & ((1 << SERIAL_BITS) - 1)) << KIND_BITS)
     return self._calendar.push(due, key, 1.0 * data)
 
 
@@ -180,15 +181,16 @@ def dispatch(self: Frame, kind: Index, tag: Real, rng: Frame) -> None:
 
 @overload(dispatch, jit_options=OPTIONS, strict=False)
 def _dispatch(self: Any, kind: Any, tag: Any, rng: Any) -> Any:
+    # Indices are checked in every lane, so the idle ones are handed a 0.
+    data = ("", "where(mine, tag, 0.0), ", "to_integer(where(mine, tag, 0.0)), ")
     lines = ["def dispatch(self, kind, tag, rng):", "    active = narrow(self, True)"]
-    for i in range(sum(name.startswith("_handler_") for name in self.plan.slots)):
-        # Indices are checked in every lane, so the idle ones are handed a 0.
-        data = ("", "where(mine, tag, 0.0), ", "to_integer(where(mine, tag, 0.0)), ")
+    for name in (name for name in self.plan.slots if name + AS_EVENT in self.plan.slots):
+        event = self.plan.slots[name + AS_EVENT].detail.slots
         lines += [
-            f"    mine = active & (kind == {i})",
+            f"    mine = active & (kind == {event['key'].detail & KIND})",
             "    if any_lane(mine):",
             "        narrow(self, mine)",
-            f"        self._handler_{i}({data[self.plan.slots[f'_takes_{i}'].detail]}rng)",
+            f"        self.{name}({data[event['takes'].detail]}rng)",
             "        widen(self, active)",
         ]
     scope = dict(globals())
@@ -197,10 +199,17 @@ def _dispatch(self: Any, kind: Any, tag: Any, rng: Any) -> Any:
 
 
 @intrinsic
-def must_be_event(typing: Any, event: Any) -> Any:
-    if not (isinstance(event, frame.FrameType) and "bad_delay" in event.plan.slots):
-        raise TypingError("schedule takes an event first: a method marked with @fastac.event.")
-    return types.none(event), lambda context, *_: context.get_dummy_value()
+def described(typing: Any, handler: Any) -> Any:
+    """From `self.arrival`, a method, to what is known of that kind of event."""
+    name = getattr(handler, "member", None)
+    if not (name and (slot := handler.frame.plan.slots.get(name + AS_EVENT))):
+        given = f"self.{name}" if name else "its first argument"
+        raise Mistake(f"self.schedule takes a method marked @fastac.event, and {given} is not one.")
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return frame.Frame(builder, handler.frame, values[0]).inner(name + AS_EVENT).pointer
+
+    return frame.FrameType(slot.detail, handler.frame.lanes)(handler), lower
 
 
 @intrinsic

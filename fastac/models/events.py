@@ -12,13 +12,19 @@ import numpy as np
 
 from fastac.errors import InputError
 from fastac.kernels import calendar, events
+from fastac.kernels.mistakes import place
 from fastac.kernels.parts import Array, Fault, Fixed, Part
 from fastac.kernels.source import names_in
 from fastac.models.model import Model
 from fastac.parameters import checked, count
 
-_SERVICES = ("schedule", "cancel", "remaining", "now", "earn", "decide", "terminate")
-_REQUIRED = ("start(self, rng)", "observe(self)", "apply(self, action, rng)")
+_OURS = ("reset", "step", "schedule", "cancel", "remaining", "now", "earn", "decide", "terminate")
+_HOOKS = {
+    "start": "start(self, rng)",
+    "observe": "observe(self)",
+    "apply": "apply(self, action, rng)",
+    "reward_rate": "reward_rate(self)",
+}
 
 
 def event(method: Any = None, *, priority: int = 0) -> Any:
@@ -77,7 +83,8 @@ class EventModel(Model):
 
     @property
     def terminates(self) -> bool:
-        return any("terminate" in names_in(f.__code__) for f in self._methods().values())
+        own = (f for name, f in self._methods().items() if not hasattr(Model, name))
+        return any("terminate" in names_in(method.__code__) for method in own)
 
     def _methods(self) -> dict[str, FunctionType]:
         return dict(inspect.getmembers(type(self), inspect.isfunction))
@@ -91,57 +98,51 @@ class EventModel(Model):
             if hasattr(vars(cls).get(name), "event_priority")
         }
 
+    def check_interface(self) -> None:
+        self.require(EventModel, *_HOOKS.values())
+        if not 1 <= (kinds := len(self._kinds())) <= calendar.KIND + 1:
+            raise InputError(
+                f"{type(self).__name__} has {kinds} methods marked @fastac.event; "
+                f"it needs from 1 to {calendar.KIND + 1}."
+            )
+        super().check_interface()
+
     def part(self, task: Any, called: Iterable[str]) -> Part:
         kinds = self._kinds()
-        self._check_interface(kinds, {*self.meanings(), *self.declare(task)})
-        hooks = ("start", "observe", "apply", "reward_rate")
-        own = _with_beginnings(super().part(task, [*called, *hooks, *kinds]))
+        own = _with_beginnings(super().part(task, [*called, *_HOOKS, *_OURS, *kinds]))
         members = dict(own.members)
+        hidden = [name for name in _OURS if members.get(name) is not getattr(events, name)]
+        hidden += [n for n in _HOOKS if n in kinds or not inspect.isfunction(members.get(n))]
+        for name in hidden:
+            who = type(self).__name__
+            raise InputError(f"{who}.{name} hides a method of EventModel. Rename it.")
         takes = [self._takes(name) for name in kinds]
         for i, (name, priority) in enumerate(kinds.items()):
-            members[f"_handler_{i}"], members[f"_takes_{i}"] = members[name], Fixed(takes[i])
-            members[name] = self._event(name, priority << 56 | i, whole=takes[i] == 2)
+            members[name + events.AS_EVENT] = self._event(name, priority << 56 | i, takes[i])
         size = checked("calendar_size", count(1, calendar.LONGEST), self.calendar_size)
         members["_calendar"] = calendar.calendar(size, any(takes), len({*kinds.values()}) > 1)
         members["_clock"] = self._timekeeper(task.discount, size)
         return dataclasses.replace(own, members=members)
 
-    def _check_interface(self, kinds: dict[str, int], names: set[str]) -> None:
-        who, methods = type(self).__name__, self._methods()
-        taken = {*_SERVICES, "start", "observe", "apply", "reward_rate", "reset", "step"}
-        replaced = {name for name in _SERVICES if methods.get(name) is not getattr(events, name)}
-        for name in sorted((names | kinds.keys()) & taken | replaced):
-            raise InputError(f"{who}.{name} hides a method that every EventModel has. Rename it.")
-        for form in _REQUIRED:
-            if form.partition("(")[0] not in methods:
-                raise InputError(f"{who} needs a method {form}.")
-        if not 1 <= len(kinds) <= calendar.KIND + 1:
-            raise InputError(
-                f"{who} has {len(kinds)} methods marked @fastac.event; it needs from 1 to 256."
-            )
-
     def _takes(self, name: str) -> int:
-        """What data an event's handler takes: 0 for none, 1 for a float, 2 for an int."""
         arguments = list(inspect.signature(getattr(self, name)).parameters.values())
         if len(arguments) not in (1, 2):
-            raise InputError(f"{self._place(name)} must take (self, rng) or (self, data, rng).")
-        return 0 if len(arguments) == 1 else 1 if arguments[0].annotation in (float, "float") else 2
+            handler = place(getattr(self, name).__code__)
+            raise InputError(f"{handler} must take (self, rng) or (self, data, rng).")
+        if len(arguments) == 1:
+            return events.NOTHING
+        return events.A_FLOAT if arguments[0].annotation in (float, "float") else events.AN_INT
 
-    def _place(self, method: str) -> str:
-        code = getattr(self, method).__code__
-        place = f"{Path(code.co_filename).name}, line {code.co_firstlineno}"
-        return f"{type(self).__name__}.{method} ({place})"
-
-    def _event(self, name: str, key: int, whole: bool) -> Part:
-        """What `self.NAME` is in compiled code. All share a type, so code can pick among them."""
-        it = f"the event {self._place(name)} was scheduled"
+    def _event(self, name: str, key: int, takes: int) -> Part:
+        it = f"the event {place(getattr(self, name).__code__)} was scheduled"
         faults = {
             "bad_delay": f"{it} with a delay of {{value}}; it must be at least 0",
             "bad_data": f"{it} with data {{value}}, not a whole number; annotate it as a float",
             "overflow": f"{it} at time {{value}} on a full calendar. If more than "
             f"{int(self.calendar_size):,} events can be pending, raise calendar_size",
         }
-        return Part({"key": key, "whole": int(whole)} | {n: Fault(m) for n, m in faults.items()})
+        members: dict[str, Any] = {"key": Fixed(key), "takes": Fixed(takes)}
+        return Part(members | {name: Fault(text) for name, text in faults.items()})
 
     def _timekeeper(self, discount: float, size: int) -> Part:
         most, stalled = checked("max_events", count(1000), self.max_events), max(10**5, 4 * size)

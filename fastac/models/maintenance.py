@@ -36,7 +36,7 @@ class Maintenance(EventModel):
 
     @property
     def ages(self) -> Floats:
-        return self.interval * np.arange(self.checks + 1)
+        return np.arange(self.checks + 1.0) * self.interval
 
     @property
     def states(self) -> Discrete:
@@ -111,7 +111,16 @@ class Maintenance(EventModel):
         """The first age at which each policy maintains, given [..., state] action positions."""
         return self.ages[np.argmax(np.asarray(policy) == MAINTAIN, axis=-1)]
 
-    def _failures(self, age: Floats, span: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    def compare(self, policies: ArrayLike) -> str:
+        """The thresholds of some replicas' policies beside the best one, in words."""
+        learned, best = self.threshold(policies).ravel(), self.best_threshold()
+        gain, spread = np.median(self.gain(learned)), f"{learned.min():g} to {learned.max():g}"
+        return (
+            f"The best age threshold is {best:g}, with gain {self.gain(best):.6g}. The learned one "
+            f"is {np.median(learned):g} ({spread}), with gain {gain:.6g}."
+        )
+
+    def _failures(self, age: Floats, span: Floats | float) -> tuple[Floats, Floats, Floats]:
         """The chance of failing within `span` of `age`; and if so when, as nodes and weights."""
         # Tanh-sinh quadrature over the quantiles, which copes with any steepness at either end.
         t = np.linspace(-3.2, 3.2, 129)
