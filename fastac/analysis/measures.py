@@ -35,9 +35,12 @@ class Measure:
     compute: Callable[[Rows | None, int], Floats] = field(repr=False, compare=False)
 
 
-def measures(trace: Source) -> dict[str, Measure]:
-    """Those that apply to a trace, by name, with the best one to rank runs by first."""
-    return {found.name: found for found in _offered(subject(trace))}
+def measures(trace: Source, solve: bool = True) -> dict[str, Measure]:
+    """Those that apply to a trace, by name, with the best one to rank runs by first.
+
+    `solve=False` leaves out those that need a finite model's exact solution.
+    """
+    return {found.name: found for found in _offered(subject(trace), solve)}
 
 
 def measure(
@@ -62,34 +65,36 @@ def measure(
 
 
 def final(trace: Source, name: str, replicas: int | None = None) -> Floats:
-    """[replica]: at the last checkpoint, for every replica, whatever was recorded."""
+    """[replica]: the newest value, for every replica, whatever was recorded."""
     run = subject(trace)
     count = min(replicas or run.trace.replicas, run.trace.replicas)
-    return _values(run, _find(run, name), None, count)[0]
+    wanted = _find(run, name)
+    return _values(run, wanted, run.latest(wanted.array), count)[0]
 
 
 def _find(run: Subject, name: str) -> Measure:
-    if name not in (offered := measures(run)):
-        raise unknown("measure", name, offered)
-    return offered[name]
+    found = measures(run, solve=False).get(name) or measures(run).get(name)
+    if found is None:
+        raise unknown("measure", name, measures(run))
+    return found
 
 
 def _values(run: Subject, wanted: Measure, rows: Rows | None, replicas: int) -> Floats:
     with np.errstate(all="ignore"):
-        values = wanted.compute(rows, replicas).astype(float).reshape(-1, replicas)
+        values = wanted.compute(rows, replicas).astype(float)
     at = run.diverged_at[:replicas]
     if at.max() >= 0:
         values[(at >= 0) & (at <= run.steps(rows)[:, None])] = wanted.worst
     return values
 
 
-def _offered(run: Subject) -> Iterator[Measure]:
+def _offered(run: Subject, solve: bool) -> Iterator[Measure]:
     def each(array: str, rule: Callable[[Any], Any] = np.asarray) -> tuple[str, Any]:
-        return array, partial(_apply, run, array, rule)
+        return array, partial(run.apply, array, rule)
 
     inf, nan = math.inf, math.nan
-    if run.actor or run.has_critic:
-        yield from _against(run, run.target, each) if run.target else ()
+    if solve and (run.actor or run.has_critic) and run.target:
+        yield from _against(run, run.target, each)
     if run.is_regulator:
         best = regulator.optimal_weight(run.discount)
         error = each("w", lambda w: np.abs(feedback(run, w) - best))
@@ -124,15 +129,11 @@ def _against(run: Subject, target: Target, each: Any) -> Iterator[Measure]:
         yield Measure("optimal", title, True, 0.0, *of_policy(target.is_optimal))
     if run.has_critic:
         yield Measure("J_error", "max |J − J*|", False, inf, *each("J", target.j_error))
-    if run.learner in ("bounded", "q-learning"):
+    if run.estimates_q:
         yield Measure("H_error", "max |H − Q*|", False, inf, *each("H", target.h_error))
     if run.average and run.shape("rho") == ():
         error = each("rho", lambda rho: np.abs(rho - target.worth))
         yield Measure("rho_error", "|ρ − ρ*|", False, inf, *error)
-
-
-def _apply(run: Subject, array: str, rule: Any, rows: Rows | None, replicas: int) -> Floats:
-    return np.concatenate([rule(piece) for piece in run.pieces(array, rows, replicas)])
 
 
 def feedback(run: Subject, w: Floats) -> Floats:
@@ -165,4 +166,5 @@ def _reward_rate(run: Subject, rows: Rows | None, replicas: int) -> Floats:
 def _episode_length(run: Subject, rows: Rows | None, replicas: int) -> Floats:
     """Where no episode ended, the steps taken: the one under way is at least that long."""
     ended = _lately(run, "episodes", rows, replicas)
-    return _lately(run, "step", rows, replicas) / np.maximum(ended, 1)
+    length = _lately(run, "step", rows, replicas) / np.maximum(ended, 1)
+    return np.minimum(length, run.trace.settings["time_limit"] or np.inf)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastac.analysis.bellman import DENSE_STATES
 from fastac.analysis.exact import NoSingleGain
 from fastac.analysis.target import Target
 from fastac.errors import InputError
@@ -21,6 +22,10 @@ PIECE = 1 << 20
 WHOLE_STATE = 1 << 23
 """A checkpoint of up to this many numbers is read once and kept."""
 LANDMARKS = 1000
+SEEK = 1 << 13
+"""Reading one number on its own costs as much as this many in a row."""
+EFFORT = 1 << 26
+"""Numbers read for one curve, past which it is drawn from fewer rows and replicas."""
 
 Rows = NDArray[np.intp]
 
@@ -66,6 +71,10 @@ class Subject:
         """Whether J has a value for each state of a finite model."""
         idle = self.learner == "eligibility" and self.parameters.get("boxes") == 0
         return bool(self.pairs and self.shape("J") == self.pairs[:1] and not idle)
+
+    @property
+    def estimates_q(self) -> bool:
+        return self.learner in ("bounded", "q-learning")
 
     @property
     def is_regulator(self) -> bool:
@@ -120,6 +129,8 @@ class Subject:
     def steps(self, rows: Rows | None) -> NDArray[np.int64]:
         if rows is None:
             return np.array([self._checkpoint[1]])
+        if len(rows) > LANDMARKS and self.trace.rows <= PIECE:
+            return self.trace.step[:][rows]
         known, steps = self._landmarks
         at = np.searchsorted(known, rows)
         return steps[at] if np.array_equal(known[at], rows) else self.trace.step[rows]
@@ -132,10 +143,16 @@ class Subject:
         slot, header, arrays = self.trace.checkpoint([p for p in sizes if small or sizes[p] == 1])
         return slot, header.step, arrays
 
-    @cached_property
+    @property
     def diverged_at(self) -> NDArray[np.int64]:
-        """[replica]: the step, or -1."""
-        return np.maximum(self._checkpoint[2]["diverged_at"], self.trace.diverged_at)
+        return self.trace.diverged_at
+
+    def latest(self, name: str) -> Rows | None:
+        """Where an array is newest and whole: the last row, or None for the checkpoint."""
+        last = np.array([self.trace.rows - 1])
+        if self.recorded(name) < self.trace.replicas or self.steps(last) < self.trace.steps_done:
+            return None
+        return None if self.trace[name].dtype == np.float32 else last
 
     def pieces(self, name: str, rows: Rows | None, replicas: int) -> Iterator[NDArray[Any]]:
         """An array's first replicas, row after row, as [replica, ...] of bounded size.
@@ -163,18 +180,57 @@ class Subject:
         with self.trace.opened() as file:
             dataset = file[name]
             for first in range(0, len(rows), together):
+                some = rows[first : first + together]
+                runs = np.split(some, np.flatnonzero(np.diff(some) != 1) + 1)
                 for span in spans:
-                    yield np.concatenate([dataset[r, span] for r in rows[first : first + together]])
+                    blocks = [dataset[run[0] : run[-1] + 1, span] for run in runs]
+                    yield (blocks[0] if len(runs) == 1 else np.vstack(blocks)).reshape(-1, *shape)
+
+    def apply(self, name: str, rule: Any, rows: Rows | None, replicas: int) -> NDArray[Any]:
+        """[row, replica, ...]: what `rule` makes of each piece."""
+        with np.errstate(all="ignore"):
+            values = np.concatenate([rule(piece) for piece in self.pieces(name, rows, replicas)])
+        return values.reshape(-1, replicas, *values.shape[1:])
 
     def read(self, name: str, rows: Rows | None, replicas: int | None = None) -> NDArray[Any]:
         """[row, replica, ...] in one piece."""
-        replicas = replicas or self.trace.replicas
-        values = np.concatenate(list(self.pieces(name, rows, replicas)))
-        return values.reshape(-1, replicas, *values.shape[1:])
+        return self.apply(name, np.asarray, rows, replicas or self.trace.replicas)
+
+    def entries(self, name: str, rows: Rows, replicas: int, positions: list[int]) -> Floats:
+        """[row, replica, position, ...]: a few states of an array that may have millions."""
+        if math.prod(self.trace[name].shape[2:]) <= SEEK * len(positions):
+            return self.apply(name, lambda piece: piece[:, positions], rows, replicas)
+        wanted, back = np.unique(positions, return_inverse=True)
+        with self.trace.opened() as file:
+            dataset = file[name]
+            return np.array([dataset[row, :replicas, wanted] for row in rows])[:, :, back]
 
     def last(self, name: str) -> NDArray[Any]:
-        """[replica]: a single number, at the last checkpoint."""
-        return self._checkpoint[2][self.paths[name]]
+        """[replica]: the newest value of a single number."""
+        return self.read(name, self.latest(name))[0]
+
+    def sample(self, name: str, most_rows: int, cost: float = 0.0) -> tuple[Rows, int]:
+        """As many rows, then first replicas, of a recorded array as about a second will cover.
+
+        `cost` is the work on each, as so many numbers read, if that is not just its size.
+        """
+        affordable = int(EFFORT / max(cost or math.prod(self.trace[name].shape[2:]), 32))
+        replicas = self.trace[name].shape[1]
+        rows = self.rows(min(max(affordable // replicas, 24), most_rows))
+        return rows, min(max(affordable // len(rows), 4), replicas)
+
+    @cached_property
+    def transitions(self) -> int:
+        """How many the model's tables have."""
+        with self.trace.opened() as file:
+            return len(file["model/next_state"])
+
+    @property
+    def policy_cost(self) -> float:
+        """Roughly what the exact value of one policy costs, as so many numbers read."""
+        assert self.pairs
+        states, actions = self.pairs
+        return 2 * states**2 if states <= DENSE_STATES else 20 * self.transitions / actions
 
     def preferences(self, piece: Floats) -> Floats:
         """[replica, state, action], from a piece of the actor."""

@@ -10,7 +10,22 @@ import click
 from fastac import __version__
 from fastac.errors import InputError, RunError
 
-COMMANDS = ["run", "resume", "solve", "compress", "sweep", "compare", "reproduce", "list"]
+COMMANDS = [
+    "run",
+    "resume",
+    "inspect",
+    "plot",
+    "report",
+    "export",
+    "solve",
+    "evaluate",
+    "policy",
+    "compress",
+    "sweep",
+    "compare",
+    "reproduce",
+    "list",
+]
 
 
 class _Commands(click.Group):

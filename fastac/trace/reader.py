@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike
 from fastac.models.mdp import FiniteMDP, quoted
+from fastac.trace import tables
 from fastac.trace.format import FORMAT, Header, model_digest, seal
 from fastac.trace.history import History
 from fastac.trace.media import PIECE_BYTES, Disk, Memory
@@ -234,6 +235,14 @@ class Trace:
             if found:
                 return max(found, key=lambda item: item[1].step)
         raise self._damaged("no checkpoint matches its settings and its row counter")
+
+    def to_xarray(self) -> Any:
+        """An xarray Dataset whose histories are read only as far as they are sliced."""
+        return tables.to_xarray(self)
+
+    def to_pandas(self, arrays: Any = None, rows: Any = slice(None)) -> Any:
+        """The tidy table that `export` writes, for some arrays and rows or for all."""
+        return tables.to_pandas(self, arrays, rows)
 
     def __repr__(self) -> str:
         model, learner = self.settings["model"]["name"], self.settings["learner"]["name"]

@@ -1,0 +1,120 @@
+"""Does it converge? Where each replica stands, how fast it moves, and when its policy settled."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastac.analysis import regulator
+from fastac.analysis.linear import largest
+from fastac.analysis.measures import final, measure, measures
+from fastac.analysis.robust import median, share_interval
+from fastac.analysis.subject import EFFORT, PIECE, Subject
+from fastac.analysis.target import Target
+from fastac.models.mdp import Floats
+
+NEAR = 0.1
+"""The regulator's w1 is near the optimum within this share of it."""
+ERRORS = ("J_error", "H_error", "rho_error", "w1_error")
+
+
+def standing(run: Subject, solve: bool, effort: float) -> dict[str, Any]:
+    """Where the replicas are now. `effort` limits how many policies are valued exactly."""
+    offered = measures(run, solve)
+    simple = [name for name in offered if name not in ("loss", "optimal", *run.peaks)]
+    facts: dict[str, Any] = {name: median(final(run, name)) for name in simple}
+    if run.is_regulator:
+        best = float(regulator.optimal_weight(run.discount))
+        near = final(run, "w1_error") <= NEAR * abs(best)
+        facts |= {"optimal_w1": best, "share_near_optimal": float(near.mean())}
+    if offered.keys() & {"loss", "J_error"} and (target := run.target):
+        facts["optimal_gain" if run.average else "optimal_value"] = target.worth
+        facts["reachable_states"] = int(target.reached.sum())
+        facts["size_of_J"] = _size(target)
+        if "loss" in offered:
+            facts |= _policies(run, max(int(effort / run.policy_cost), 1))
+    return facts
+
+
+def _size(target: Target) -> float:
+    """What an error of J is to be compared with: the error of a J of zeros."""
+    return float(target.j_error(np.zeros((1, len(target.reached))))[0])
+
+
+def _policies(run: Subject, affordable: int) -> dict[str, Any]:
+    loss = final(run, "loss", affordable)
+    optimal = loss == 0 if run.average else final(run, "optimal") == 1
+    share = float(optimal.mean())
+    facts = {
+        "share_optimal": share,
+        "share_optimal_interval": [float(end) for end in share_interval(share, len(optimal))],
+        "replicas_judged": len(optimal),
+        "replicas_valued": len(loss),
+        "loss": median(loss),
+        "worst_loss": float(loss.max()),
+    }
+    if len(others := loss[~optimal[: len(loss)]]):
+        facts["loss_of_others"] = median(others)
+    return facts
+
+
+def rates(run: Subject) -> dict[str, Any]:
+    """For each error: the power of the step that it fell like, over about the last decade."""
+    found, offered = {}, measures(run)
+    last = int(run.steps(np.array([run.trace.rows - 1]))[0])
+    rows = np.unique(run.row_before(np.geomspace(0.1, 1, 11) * last))
+    rows = rows[rows > 0]
+    for name in ERRORS:
+        if name not in offered or not run.recorded(array := offered[name].array) or len(rows) < 2:
+            continue
+        steps, errors = measure(run, name, rows, run.sample(array, len(rows))[1])
+        scale = max(largest(run.target.solution.value), abs(run.target.worth)) if run.target else 1
+        floor = max(1000 * float(np.finfo(run.trace[array].dtype).eps) * scale, 1e-300)
+        if run.trace[array].dtype == np.float32:
+            floor /= 100  # only the storage rounds so coarsely
+        found[name] = {
+            "since_step": int(steps[0]),
+            "replicas": errors.shape[1],
+            "power": median(slopes(steps, np.maximum(errors, floor))),
+            "at_rounding": bool(median(errors[-1]).value <= floor),
+        }
+    return found
+
+
+def slopes(steps: Any, values: Floats) -> Floats:
+    """[replica]: the least-squares slope of values[row, replica] on log-log axes."""
+    x = np.log(steps) - np.log(steps).mean()
+    with np.errstate(all="ignore"):
+        return np.where(np.isfinite(values).all(axis=0), x @ np.log(values) / (x @ x), np.inf)
+
+
+def last_change(run: Subject) -> dict[str, Any] | None:
+    """The step since which each greedy policy has been what it is, as far as the rows show.
+
+    A move from one optimal action to another is no change: tied actions trade places for ever.
+    """
+    if not (run.actor and run.pairs and run.recorded(run.actor) and run.trace.rows > 1):
+        return None
+    rows, replicas = run.sample(run.actor, 200)
+    if run.trace.rows * replicas <= min(PIECE, EFFORT / 4 / math.prod(run.pairs)):
+        rows = np.arange(run.trace.rows)
+    target = run.target
+    weights = np.random.default_rng(0).integers(2**63, size=run.pairs[0], dtype=np.uint64)
+
+    def fingerprint(piece: Floats) -> Any:
+        if target is None:
+            return run.preferences(piece).argmax(axis=-1).astype(np.uint64) @ weights
+        policies = target.greedy(run.preferences(piece))
+        return ((policies + 1) * target.wrong(policies)).astype(np.uint64) @ weights
+
+    seen, steps = run.apply(run.actor, fingerprint, rows, replicas), run.steps(rows)
+    differs = seen != seen[-1]
+    since = np.where(differs.any(axis=0), len(rows) - differs[::-1].argmax(axis=0), 0)
+    settled = steps[since]
+    return {
+        "step": median(settled),
+        "latest": int(settled.max()),
+        "in_later_half": int((settled > steps[-1] / 2).sum()),
+        "replicas": replicas,
+        "rows": len(rows),
+    }

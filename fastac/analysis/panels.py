@@ -1,0 +1,175 @@
+"""Each kind of plot, drawn on the axes it is given."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from fastac.analysis import regulator, style
+from fastac.analysis.boundedness import bounds
+from fastac.analysis.convergence import ERRORS
+from fastac.analysis.iterates import iterates
+from fastac.analysis.measures import Measure, measure, measures
+from fastac.analysis.robust import quantiles, share_interval
+from fastac.analysis.style import PALETTE, REFERENCE, literal
+from fastac.analysis.subject import PIECE, Subject
+
+MOST_POINTS = 3000
+
+Panel = Callable[[Axes], tuple[str, str, int]]
+"""Draws, and returns its title, what its curves are, and how many replicas they come from."""
+
+
+def panels(run: Subject, states: list[str] | None = None) -> dict[str, Panel]:
+    """Every kind that a trace has the data for."""
+    offered = {name: m for name, m in measures(run).items() if run.recorded(m.array)}
+    found: dict[str, Panel] = {}
+    for name in sorted(run.trace.names, key=lambda name: name != "J"):
+        if run.trace[name].ndim > 2:
+            found[name] = partial(iterates, run, name, states)
+    if run.shape("J"):
+        found["values"] = partial(_values, run)
+    if errors := [offered[name] for name in ERRORS if name in offered]:
+        found["error"] = partial(_errors, run, errors)
+    if run.peaks:
+        found["peaks"] = partial(_peaks, run, [offered[name] for name in run.peaks])
+    for name in offered.keys() - {*ERRORS, *run.peaks}:
+        found[name] = partial(_share if name == "optimal" else _curve, run, offered[name])
+    if run.trace.settings["keep_episodes"] and run.last("episodes").min() > 1:
+        found["episodes"] = partial(_episodes, run)
+    return found
+
+
+def overview(run: Subject, kinds: dict[str, Panel]) -> list[str]:
+    """The kinds that answer the usual questions, in reading order."""
+    iterate = [name for name in kinds if name in run.trace and name != "rho"]
+    wanted = [*iterate, "rho", "values", "error", "peaks", "optimal", "loss"]
+    if run.is_regulator:
+        wanted = ["w1", "sigma", "J", "error", "peaks", "reward_rate"]
+    elif "optimal" not in kinds:
+        wanted += ["episode_length", "episodes", "reward_rate"]
+    if "J" in kinds and (not run.has_critic or math.prod(run.trace.J.shape[2:]) <= 6):
+        wanted = [name for name in wanted if name != "values"]
+    chosen = [name for name in wanted if name in kinds]
+    if "optimal" in kinds and "episode_length" in kinds:
+        chosen.append("episode_length")
+    return chosen
+
+
+def _history(run: Subject, wanted: Measure) -> tuple[Any, Any]:
+    valued = wanted.name == "loss" or (wanted.name == "optimal" and run.average)
+    rows, replicas = run.sample(wanted.array, 200, run.policy_cost if valued else 0)
+    return measure(run, wanted.name, rows, replicas)
+
+
+def _exact(run: Subject, name: str) -> float | None:
+    if name == "w1":
+        return float(regulator.optimal_weight(run.discount))
+    if name in ("rho", "reward_rate") and run.average and run.target:
+        return run.target.worth
+    return None
+
+
+def _curve(run: Subject, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax)
+    steps, values = _history(run, wanted)
+    style.band(ax, steps, values)
+    if (exact := _exact(run, wanted.name)) is not None:
+        ax.axhline(exact, label=f"optimum, {exact:.4g}", **REFERENCE)
+    ax.set(xlabel="step", ylabel=wanted.title)
+    titles = {"loss": "Loss", "w1": "Actor", "sigma": "Exploration", "rho": "Gain"}
+    titles |= {"reward_rate": "Reward", "episode_length": "Episode length"}
+    return titles[wanted.name], style.BAND, values.shape[1]
+
+
+def _share(run: Subject, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax)
+    steps, values = _history(run, wanted)
+    steps, share = steps[steps > 0], values[steps > 0].mean(axis=1)
+    (line,) = ax.plot(steps, share, marker="o" if len(steps) == 1 else None)
+    low, high = share_interval(share, values.shape[1])
+    ax.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.set(xlabel="step", ylabel="replicas with an optimal greedy policy", ylim=(-0.03, 1.03))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return "Share optimal", "share and 95% interval", values.shape[1]
+
+
+def _errors(run: Subject, errors: list[Measure], ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax, "xy")
+    counts = []
+    for wanted in errors:
+        steps, values = _history(run, wanted)
+        floor = 1e-16 * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
+        style.band(ax, steps, np.maximum(values, floor), wanted.title)
+        counts.append(values.shape[1])
+    ax.set(xlabel="step", ylabel="distance from the optimum")
+    return "Error" + ", J and H up to a constant" * run.average, style.BAND, min(counts)
+
+
+def _peaks(run: Subject, peaks: list[Measure], ax: Axes) -> tuple[str, str, int]:
+    """The largest is over all replicas, however many there are: one past the bound must show."""
+    rows, tops = run.sample(peaks[0].array, 200)[0], []
+    steps = run.steps(rows)
+    style.logarithmic(ax)
+    for wanted in peaks:
+        summary = np.empty((2, len(rows)))
+        for first in range(0, len(rows), count := max(PIECE // run.trace.replicas, 1)):
+            values = run.read(wanted.array, rows[first : first + count])
+            summary[:, first : first + count] = quantiles(values, [0.5, 1])
+        middle, top = style.drawable(summary[:, steps > 0])
+        name = f"|{literal(wanted.name[5:], 20)}|"
+        (line,) = ax.plot(steps[steps > 0], top, label=name, marker="o" if len(top) == 1 else None)
+        ax.plot(steps[steps > 0], middle, color=line.get_color(), linestyle=":", linewidth=1.2)
+        tops.append(top[top > 0])
+    if not isinstance(found := bounds(run), str):
+        same = math.isclose(found["J"], found["H"])
+        for i, (name, bound) in enumerate({"both": found["J"]}.items() if same else found.items()):
+            look = REFERENCE | ({} if same else {"color": PALETTE[i]})
+            ax.axhline(bound, label=f"Theorem 2's bound on {name}, {bound:.4g}", **look)
+    ends = [top[-1] for top in tops if len(top)] + ([] if isinstance(found, str) else [found["H"]])
+    if ends and min(ends) > 0 and (max(ends) > 30 * min(ends) or max(ends) > 1e8):
+        style.logarithmic(ax, "y")
+    ax.set(xlabel="step", ylabel="largest magnitude, over every step so far")
+    return "Peaks", "largest (solid) and median (dotted)", run.trace.replicas
+
+
+def _values(run: Subject, ax: Axes) -> tuple[str, str, int]:
+    """Every state at once, which curves cannot show."""
+    target = run.target if run.has_critic else None
+    shown = np.flatnonzero(target.reached) if target else np.arange(math.prod(run.shape("J") or ()))
+    stride = -(-len(shown) // MOST_POINTS)
+    shown = shown[::stride]
+    replicas = min(run.trace.replicas, PIECE // len(shown))
+    j = run.apply("J", lambda p: p.reshape(len(p), -1)[:, shown], run.latest("J"), replicas)[0]
+    x = target.solution.value[shown] if target else shown
+    if target and run.average:
+        with np.errstate(all="ignore"):
+            j = j - np.median(j - x, axis=1, keepdims=True)
+    low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
+    ax.vlines(x, low, high, color=PALETTE[0], alpha=0.25, linewidth=1)
+    ax.plot(x, middle, "o", markersize=4 if len(x) < 200 else 1.5, color=PALETTE[0])
+    if target:
+        ax.plot(*[[x.min(), x.max()]] * 2, label="J = J*", **REFERENCE)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    place = "position of the state" if run.pairs else "box"
+    ax.set(xlabel="optimal value J*" if target else place, ylabel="J at the end")
+    title = "Critic in every state" if stride == 1 else f"Critic in one state of every {stride:,}"
+    return title + ", shifted" * bool(target and run.average), style.BAND, replicas
+
+
+def _episodes(run: Subject, ax: Axes) -> tuple[str, str, int]:
+    """Only as far as every replica got: those with long episodes would be the ones to drop out."""
+    reached = min(int(run.last("episodes").min()), run.trace.settings["keep_episodes"])
+    replicas = min(run.trace.replicas, 4 * PIECE // min(reached, MOST_POINTS))
+    stride = -(-reached // MOST_POINTS)
+    with run.trace.opened() as file:
+        lengths = file["episode_length"][:reached:stride, :replicas]
+    style.band(ax, np.arange(1, reached + 1, stride), lengths, linewidth=1)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.set(xlabel="episode", ylabel="steps")
+    return "Episodes that every replica finished", style.BAND, replicas

@@ -1,0 +1,118 @@
+"""`fastac plot`: a run's figures, in a file or on Matplotlib axes."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fastac.analysis import style
+from fastac.analysis.panels import Panel, overview, panels
+from fastac.analysis.subject import Source, Subject, subject
+from fastac.errors import InputError, unknown
+from fastac.files import Destination, PathLike
+from fastac.trace.tables import listed
+
+_LEFT, _RIGHT, _TOP, _BOTTOM, _HEADING = 0.9, 0.2, 0.55, 0.55, 0.4
+"""Margins in inches. Fixed ones draw in half the time of a layout engine's."""
+
+
+def plot(
+    trace: Source,
+    out: PathLike | None = None,
+    *,
+    kind: str | Iterable[str] | None = None,
+    ax: Any = None,
+    states: Any = None,
+    overwrite: bool = False,
+) -> Any:
+    """Draw a run, and return the Axes: one if `kind` is one name, otherwise a list.
+
+    out      a .png, .svg or .pdf file to write. With neither this nor `ax`, the figure is pyplot's.
+    kind     which panels; by default those that answer the usual questions
+    ax       Axes to draw on, one for each kind
+    states   labels of the states whose J and H to draw
+    """
+    if out is not None:
+        style.image_format(out)
+        Destination(out, overwrite).check()
+    run = subject(trace)
+    offered = panels(run, listed(states))
+    kinds = listed(kind) or overview(run, offered)
+    for name in kinds:
+        if name not in offered:
+            raise unknown("plot for this trace", name, sorted(offered))
+    if ax is not None and np.size(ax) != len(kinds):
+        raise InputError(f"give one Axes for each kind of plot: {', '.join(kinds)}.")
+
+    with plain_text():
+        if ax is None:
+            axes = blank(len(kinds), run if len(kinds) > 1 else None, managed=out is None)
+        else:
+            axes = list(np.ravel(ax))
+        for name, panel in zip(kinds, axes, strict=True):
+            draw(run, offered[name], panel)
+        if out is not None:
+            style.save(axes[0].figure.figure, out, overwrite)
+    return axes[0] if len(axes) == 1 and isinstance(kind, str) else axes
+
+
+def plain_text() -> Any:
+    """A context in which no setting of the user's sends labels to LaTeX."""
+    return matplotlib.rc_context({"text.usetex": False, "text.parse_math": True})
+
+
+def blank(count: int, heading: Subject | None = None, managed: bool = False) -> list[Axes]:
+    """Empty panels in a new figure."""
+    columns = min(math.ceil(math.sqrt(count)), 3)
+    rows = math.ceil(count / columns)
+    across, down = style.PANEL
+    width, height = columns * across, rows * down + _HEADING * bool(heading)
+    if managed:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=(width, height))
+    else:
+        figure = Figure(figsize=(width, height))
+    grid = figure.add_gridspec(
+        rows,
+        columns,
+        left=_LEFT / width,
+        right=1 - _RIGHT / width,
+        bottom=_BOTTOM / height,
+        top=(rows * down - _TOP) / height,
+        wspace=(_LEFT + _RIGHT) / (across - _LEFT - _RIGHT),
+        hspace=(_TOP + _BOTTOM) / (down - _TOP - _BOTTOM),
+    )
+    if heading:
+        figure.suptitle(_heading(heading), y=1 - 0.12 / height, fontsize=13)
+    return [style.dress(figure.add_subplot(grid[i])) for i in range(count)]
+
+
+def _heading(run: Subject) -> str:
+    trace = run.trace
+    learner, model = (style.literal(trace.settings[k]["name"], 30) for k in ("learner", "model"))
+    criterion = "average reward" if run.average else f"discount {run.discount:g}"
+    state = "" if trace.complete else f" of {trace.steps:,}"
+    ending = ", then failed" if trace.failure else ""
+    return f"{learner} on {model}, {criterion}: {trace.steps_done:,}{state} steps{ending}"
+
+
+def draw(run: Subject, panel: Panel, ax: Axes) -> str:
+    """Draw a panel under its title and a line on its replicas. Returns both."""
+    title, curves, replicas = panel(ax)
+    if not run.trace.steps_done and ax.get_xscale() == "log":
+        ax.set(xlim=(1, 10), ylim=(1, 10))  # nothing to scale by yet
+    total, diverged = run.trace.replicas, int((run.diverged_at >= 0).sum())
+    note = f"{curves} of {'the first ' * (replicas < total)}{replicas:,} replicas"
+    note = "one replica" if total == 1 else note
+    note += f"; {diverged:,} diverged" * bool(diverged)
+    ax.set_title(title, loc="left", fontsize=11, y=1, pad=16)
+    place: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", **place)
+    if ax.get_legend() is None:
+        style.legend(ax)
+    return f"{title}: {note}"

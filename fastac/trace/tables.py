@@ -1,0 +1,135 @@
+"""A trace as an xarray Dataset, and as one tidy table: a line for each number."""
+
+import json
+import math
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.errors import InputError, require, unknown
+from fastac.files import size_text
+
+if TYPE_CHECKING:
+    from fastac.trace.reader import Trace
+
+
+def listed(given: Any) -> list[str] | None:
+    """Names or labels, from a list or from text with commas."""
+    if given is None:
+        return None
+    items = [i.strip() for i in given.split(",")] if isinstance(given, str) else np.ravel(given)
+    return list(dict.fromkeys(map(str, items)))
+
+
+def chosen(trace: "Trace", arrays: Any) -> list[str]:
+    """The arrays asked for; by default all."""
+    offered = [*trace.names, *["episode_length"] * bool(trace.settings["keep_episodes"])]
+    offered.append("diverged_at")
+    for name in (names := listed(arrays) or offered):
+        if name not in offered:
+            raise unknown("array", name, offered)
+    return names
+
+
+def axes_of(trace: "Trace", name: str) -> tuple[str, ...]:
+    fixed = {"diverged_at": ("replica",), "episode_length": ("episode", "replica")}
+    return fixed.get(name) or trace[name].axes
+
+
+def columns_of(trace: "Trace", name: str) -> list[str]:
+    """The column of the tidy table that each of an array's axes goes to."""
+    renamed = {"kept_replica": "replica", "variable": "variable_axis", "value": "value_axis"}
+    return [renamed.get(axis, axis) for axis in axes_of(trace, name)]
+
+
+def header(trace: "Trace", names: list[str]) -> list[str]:
+    axes = dict.fromkeys(axis for name in names for axis in columns_of(trace, name))
+    leading = [axis for axis in ("step", "episode") if axis in axes]
+    return ["variable", *dict.fromkeys([*leading, "replica", *axes]), "value"]
+
+
+def meaningful(trace: "Trace", name: str, values: NDArray[Any], first: int) -> Any:
+    """Which of an array's flattened values, from the `first` on, get a line.
+
+    Unavailable actions, episodes not reached and divergences that did not happen get none.
+    """
+    if name not in trace:
+        return values > (0 if name == "episode_length" else -1)
+    if values.dtype.kind != "f" or not (values == -np.inf).any():
+        return slice(None)
+    present = np.ravel(trace[name][0, 0]) != -np.inf
+    return present[np.arange(first, first + len(values)) % len(present)]
+
+
+def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> Any:
+    pandas = require("pandas", "xarray")
+    names = chosen(trace, arrays)
+    columns = header(trace, names)
+    rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+    count = len(range(trace.rows)[rows]) if isinstance(rows, slice) else len(rows)
+    lines = sum(count * math.prod(trace[n].shape[1:]) for n in names if n in trace)
+    if (size := 16 * len(columns) * lines) > os.sysconf("SC_PAGE_SIZE") * os.sysconf(
+        "SC_PHYS_PAGES"
+    ):
+        raise InputError(
+            f"this table needs about {size_text(size)}, more memory than the machine has. "
+            "Choose some arrays or rows, or use to_xarray()."
+        )
+
+    def part(name: str) -> Any:
+        values = trace[name][rows] if name in trace else trace[name]
+        table = {
+            "variable": pandas.Categorical.from_codes(
+                np.full(values.size, names.index(name)), names
+            )
+        }
+        for i, (axis, column) in enumerate(
+            zip(axes_of(trace, name), columns_of(trace, name), strict=True)
+        ):
+            labels = trace.step[rows] if axis == "step" else trace.labels(axis)
+            text = labels.dtype == object
+            along = (np.arange(len(labels)) if text else labels).reshape(
+                -1, *[1] * (values.ndim - i - 1)
+            )
+            spread = np.broadcast_to(along, values.shape).flatten()
+            table[column] = pandas.Categorical.from_codes(spread, labels) if text else spread
+        frame = pandas.DataFrame(table | {"value": values.flatten()}, copy=False)
+        return frame[meaningful(trace, name, values.ravel(), 0)]
+
+    parts = [part(name) for name in names]
+    parts = [p for p in parts if len(p)] or parts
+    for column in columns[1:-1]:  # a whole number must stay one where another array leaves a gap
+        having = [p for p in parts if column in p]
+        for p in having if len(having) < len(parts) else ():
+            if p[column].dtype.kind == "i":
+                p[column] = p[column].astype("Int64")
+    return pandas.concat(parts, ignore_index=True).reindex(columns=columns)
+
+
+def to_xarray(trace: "Trace") -> Any:
+    xarray = require("xarray", "xarray")
+    from xarray.core import indexing
+
+    class Lazy(xarray.backends.BackendArray):  # type: ignore[name-defined]
+        def __init__(self, history: Any) -> None:
+            self.history, self.shape, self.dtype = history, history.shape, history.dtype
+
+        def __getitem__(self, key: Any) -> Any:
+            support = indexing.IndexingSupport.OUTER_1VECTOR
+            return indexing.explicit_indexing_adapter(key, self.shape, support, self.read)
+
+        def read(self, key: tuple[Any, ...]) -> Any:
+            # Beside a list, NumPy would take a single index for a list too, and move its axis.
+            single = tuple(i for i, k in enumerate(key) if isinstance(k, int | np.integer))
+            spans = tuple(slice(k, k + 1 or None) if i in single else k for i, k in enumerate(key))
+            return self.history[spans].squeeze(single)
+
+    def contents(name: str) -> Any:
+        return indexing.LazilyIndexedArray(Lazy(trace[name])) if name in trace else trace[name]
+
+    variables = {name: (axes_of(trace, name), contents(name)) for name in chosen(trace, None)}
+    axes = dict.fromkeys(axis for axes, _ in variables.values() for axis in axes)
+    labels = {axis: trace.step[:] if axis == "step" else trace.labels(axis) for axis in axes}
+    return xarray.Dataset(variables, labels, {"settings": json.dumps(trace.settings)})
