@@ -62,7 +62,9 @@ def load(reference: Any, kind: type) -> Any:
         own = [n for n in own if issubclass(classes[n], kind)]
         if not hasattr(module, name) and (name or len(own) != 1):
             if not own:
-                raise InputError(f"{file} defines no {name or noun}, nor any fastac.{kind.__name__}.")
+                raise InputError(
+                    f"{file} defines no {name or noun}, nor any fastac.{kind.__name__}."
+                )
             if not name:
                 raise InputError(f"{file} has several {noun}s. Say {file}:{' or '.join(own)}.")
             raise unknown(noun, name, own)

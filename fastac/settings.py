@@ -18,7 +18,7 @@ from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
 from fastac.models.model import Model
-from fastac.models.spaces import Box, Space
+from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.tabular import Loaded, Tabular
 from fastac.models.task import Task, criterion
 from fastac.parameters import checked, choice, count
@@ -58,6 +58,7 @@ class Settings:
                 "states": _space(model.states),
                 "actions": _space(model.actions),
                 "reward_bound": task.reward_bound,
+                **({} if _stands_alone(task) else _outline(model)),
             },
             "learner": {
                 "name": learner.name,
@@ -68,6 +69,7 @@ class Settings:
                     if learners.is_built_in(learner)
                     else _identity(learner, task, LEARNER_METHODS)
                 ),
+                **({"exploit": True} if hasattr(learner, "exploit") else {}),
             },
             "discount": None if task.average else task.discount,
             **task.values(),
@@ -196,6 +198,41 @@ def _space(space: Space) -> Any:
     if isinstance(space, Box):
         return {"low": space.low.tolist(), "high": space.high.tolist(), "plain": space.plain}
     return len(space)
+
+
+def _outline(model: Model) -> dict[str, Any]:
+    """What lets a policy be used without the user's model."""
+
+    def members(space: Space) -> Any:
+        if isinstance(space, MultiDiscrete):
+            return {"sizes": list(space.sizes)}
+        counted = isinstance(space, Box) or np.array_equal(space.labels, np.arange(len(space)))
+        return {} if counted else {"labels": space.labels.tolist()}  # type: ignore[union-attr]
+
+    return {
+        "members": {"states": members(model.states), "actions": members(model.actions)},
+        "restricted": model.available() is not None,
+    }
+
+
+def spaces(trace: Trace) -> tuple[Space, Space]:
+    """A trace's states and actions."""
+    about = trace.settings["model"]
+    if not about["code"]:
+        model = restore_task(trace).model
+        return model.states, model.actions
+
+    def space(name: str) -> Space:
+        size, members = about[name], about["members"][name]
+        if isinstance(size, dict):
+            return Box(
+                *(size[edge][0] if size["plain"] else size[edge] for edge in ("low", "high"))
+            )
+        if "sizes" in members:
+            return MultiDiscrete(members["sizes"])
+        return Discrete(members.get("labels", size))
+
+    return space("states"), space("actions")
 
 
 def _identity(component: Component, task: Task, methods: tuple[str, ...]) -> str:

@@ -45,7 +45,7 @@ def solve(
     if policy is None:
         return Solved.of(problem.label, mdp, gamma, exact.optimum(mdp, gamma))
 
-    positions = _positions(mdp, policy)
+    positions = policy_positions(mdp, policy)
     values = exact.policy_values(mdp, gamma, positions[None])[0]
     found = loss = None
     with suppress(exact.NoSingleGain):
@@ -59,7 +59,7 @@ def solve(
     return Solved.of_policy(problem.label, mdp, gamma, positions, found, values, loss)
 
 
-def _positions(mdp: FiniteMDP, policy: Any) -> NDArray[np.intp]:
+def policy_positions(mdp: FiniteMDP, policy: Any) -> NDArray[np.intp]:
     """Each state's action as a position; -1 in terminal states."""
     live = np.asarray(mdp.available.any(axis=1))
     known = {str(action): position for position, action in enumerate(mdp.actions.tolist())}

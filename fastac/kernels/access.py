@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -23,7 +23,6 @@ from numba.extending import (
 from fastac.kernels.frame import POINTER, Frame, FrameType
 from fastac.kernels.lanes import emit_any
 from fastac.kernels.layout import Home
-from fastac.kernels.rule import OPTIONS
 from fastac.kernels.schedules import schedule_method
 from fastac.kernels.source import compile_method
 from fastac.kernels.storage import Storage
@@ -98,7 +97,7 @@ def _as_numpy(context: Any, frame: Frame, name: str) -> ir.Value:
     data = builder.inttoptr(frame.word(storage.slot.word), storage.element.as_pointer())
     shape = [storage.length(axis) for axis in range(kind.ndim)]
     strides = [I64(8 * math.prod(storage.slot.shape[axis + 1 :])) for axis in range(kind.ndim)]
-    context.populate_array(array, data, shape, strides, itemsize=8, meminfo=None)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=None)
     return array._getvalue()
 
 

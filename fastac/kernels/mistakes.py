@@ -111,7 +111,7 @@ def _cause(text: str, arguments: dict[str, Any]) -> str:
     head = re.split(r"There are \d+ candidate|Known signatures|\nFile \"|During:", text)[0]
     unknown = re.search(r"Unknown attribute '(\w+)' of type (\w+)(\(|\s*$)", head)
     if unknown and unknown[2] in (*arguments, "Transition"):
-        return _no_attribute(unknown[1], unknown[2], arguments)
+        return _plain(_no_attribute(unknown[1], unknown[2], arguments))
     for pattern, advice in _ADVICE.items():
         if found := re.search(pattern, head):
             return _plain(found.expand(advice))
@@ -123,10 +123,11 @@ def _cause(text: str, arguments: dict[str, Any]) -> str:
 def _no_attribute(name: str, owner: str, arguments: dict[str, Any]) -> str:
     if owner == "self":
         return f"self.{name} is not a number, an array of numbers or a method of this object"
-    kinds = [arguments[owner]] if owner in arguments else arguments.values()
-    members = (kind.plan.slots if hasattr(kind, "plan") else kind.fields for kind in kinds
-               if hasattr(kind, "plan" if owner in arguments else "fields"))  # fmt: skip
-    return f"{owner} has no {name}. It has {', '.join(next(members, ['no attributes']))}"
+    if hasattr(kind := arguments.get(owner), "plan"):
+        known = [name for name, slot in kind.plan.slots.items() if callable(slot.detail)]
+    else:
+        known = [name for kind in arguments.values() for name in getattr(kind, "fields", ())]
+    return f"{owner} has no {name}." + (f" It has {', '.join(known)}" if known else "")
 
 
 def _plain(text: str) -> str:

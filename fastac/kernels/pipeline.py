@@ -3,7 +3,16 @@
 from typing import Any
 
 from numba import types
-from numba.core import callconv, compiler, compiler_machinery, cpu, errors, ir, lowering, typed_passes
+from numba.core import (
+    callconv,
+    compiler,
+    compiler_machinery,
+    cpu,
+    errors,
+    ir,
+    lowering,
+    typed_passes,
+)
 
 from fastac.kernels.mistakes import Mistake, explain, place
 
@@ -48,13 +57,18 @@ class _Lower(lowering.Lower):
         self.context.call_conv = _Located(self)
         self.context.error_model = _IntegersRaise(self.context.call_conv)
 
+    def _return_present(self, name: str) -> None:
+        optional, value = self.typeof(name), self.loadvar(name)
+        given = self.context.make_helper(self.builder, optional, value)
+        with self.builder.if_then(self.builder.not_(given.valid), likely=False):
+            self.return_exception(TypeError, ("it came to its end with no return value",))
+        value = self.context.get_return_value(self.builder, optional.type, given.data)
+        self.call_conv.return_value(self.builder, value)
+
     def lower_inst(self, inst: Any) -> None:
-        wanted = self.fndesc.restype
-        returns_none = isinstance(inst, ir.Return) and self.typeof(inst.value.name) == types.none
-        if returns_none and not isinstance(wanted, types.Optional | types.NoneType):
-            message = "this path ends with no return value"
-            self.call_conv.return_user_exc(self.builder, TypeError, (message,))
-            return
+        given = self.typeof(inst.value.name) if isinstance(inst, ir.Return) else None
+        if isinstance(given, types.Optional) and given.type == self.fndesc.restype:
+            return self._return_present(inst.value.name)
         try:
             super().lower_inst(inst)
         except errors.NumbaError as error:
@@ -69,9 +83,9 @@ class _Lowering(typed_passes.NativeLowering):
 
     def run_pass(self, state: Any) -> Any:
         # An `if` and `elif` with no `else` is fine as long as one of them holds.
-        if state.func_id.code.co_name in _MUST_RETURN:
-            if isinstance(state.return_type, types.Optional):
-                state.return_type = state.return_type.type
+        optional = isinstance(state.return_type, types.Optional)
+        if optional and state.func_id.code.co_name in _MUST_RETURN:
+            state.return_type = state.return_type.type
         return super().run_pass(state)
 
 

@@ -40,12 +40,15 @@ def find(source: Any, model: Model) -> Learner:
         return built_in(source)
     if not isinstance(source, Learner):
         name = getattr(source, "__name__", type(source).__name__)
-        raise InputError(f"{name} is not a learner: a subclass of fastac.Learner or fastac.Bounded.")
+        raise InputError(
+            f"{name} is not a learner: a subclass of fastac.Learner or fastac.Bounded."
+        )
     source.require(
         Learner,
         "act(self, state, rng)",
         "update(self, transition, rng)",
         "start(self, rng)",
         "begin(self, state)",
+        *["exploit(self, state, rng)"] * hasattr(source, "exploit"),
     )
     return source

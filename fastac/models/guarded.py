@@ -21,7 +21,7 @@ from fastac.models.task import Task
 
 def whereabouts(component: object, method: str) -> str:
     """Such as "Queue.step (queue.py, line 12)"; for a method of ours, just "Queue"."""
-    function = python_function(getattr(type(component), method))
+    function = python_function(getattr(getattr(component, method), "__func__", None))
     return place(function.__code__) if function else type(component).__name__
 
 
@@ -36,7 +36,7 @@ def explaining(model: object, learner: object) -> Iterator[None]:
         with warnings.catch_warnings(action="ignore", category=NumbaWarning):
             yield
     except NumbaError as error:
-        if not (_has_own_code(model) or _has_own_code(learner)):
+        if not (Mistake.within(error) or _has_own_code(model) or _has_own_code(learner)):
             raise
         names = f"{type(learner).__name__} on {type(model).__name__}"
         message = Mistake.within(error) or f"{names} cannot be compiled: {gist(error)}."

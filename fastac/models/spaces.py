@@ -27,6 +27,10 @@ class Discrete:
         if not len(self.labels):
             raise InputError("a Discrete set needs at least one member.")
 
+    def item(self, position: int) -> Any:
+        """The member at a position, as Python code sees it."""
+        return self.labels.item(position)
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -55,6 +59,9 @@ class MultiDiscrete(Discrete):
         """Such as "(2 0)": with no comma, so that a list of them can be typed."""
         cells = itertools.product(*([*map(str, range(size))] for size in self.sizes))
         return np.array([f"({' '.join(cell)})" for cell in cells], dtype=object)
+
+    def item(self, position: int) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(position, self.sizes)))
 
     def __len__(self) -> int:
         return math.prod(self.sizes)

@@ -1,0 +1,214 @@
+"""`fastac policy`: what one replica has learned, as a Python callable and as a table."""
+
+import csv
+import dataclasses
+import operator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac import settings
+from fastac.errors import InputError
+from fastac.files import PathLike, writing
+from fastac.kernels import frozen
+from fastac.kernels.parts import Array
+from fastac.learners import catalog as learners
+from fastac.models.mdp import quoted
+from fastac.models.model import Model
+from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
+from fastac.models.task import Task
+from fastac.parameters import checked, count
+from fastac.studies.frozen import Policies, greedy, is_greedy
+from fastac.trace import reader
+
+_FORMULA_MARKS = tuple("=+-@\t\r'")
+
+
+class Policy:
+    """Call it with a state to get an action. Both are labels, tuples or numbers, as declared."""
+
+    def __init__(self, states: Space, actions: Space) -> None:
+        self.states, self.actions = states, actions
+
+    def __call__(self, state: Any) -> Any:
+        raise NotImplementedError
+
+    def rows(self) -> Iterator[Iterable[Any]]:
+        """Its table, after a header."""
+        raise NotImplementedError
+
+    def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
+        with (
+            writing(path, overwrite) as draft,
+            draft.open("w", encoding="utf-8", newline="") as out,
+        ):
+            csv.writer(out).writerows(map(_as_text, row) for row in self.rows())
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        assert isinstance(self.states, Discrete)
+        return {str(label): i for i, label in enumerate(self.states.labels.tolist())}
+
+    def _read(self, state: Any) -> Any:
+        """A state as the loop holds it."""
+        states = self.states
+        try:
+            if isinstance(states, MultiDiscrete):
+                return np.ravel_multi_index([*map(operator.index, state)], states.sizes)
+            if isinstance(states, Discrete):
+                return self._by_label[str(state)]
+            if np.isfinite(point := np.asarray(state, float).reshape(len(states))).all():
+                return point
+        except (KeyError, TypeError, ValueError):
+            pass
+        raise InputError(f"{quoted(state)} is not among the states, {states}.")
+
+    def _written(self, action: Any) -> Any:
+        """An action as its model takes it."""
+        if isinstance(self.actions, Box):
+            point = np.minimum(np.maximum(action, self.actions.low), self.actions.high)
+            return point.item() if self.actions.plain else point
+        return self.actions.item(int(action))
+
+
+class TablePolicy(Policy):
+    """One action for each state."""
+
+    def __init__(self, states: Space, actions: Space, positions: NDArray[Any]) -> None:
+        super().__init__(states, actions)
+        self.positions = positions
+        """[state]: each action's position; -1 where there is none to take."""
+
+    def __call__(self, state: Any) -> Any:
+        if (action := self.positions[self._read(state)]) < 0:
+            raise InputError(f"state {quoted(state)} is terminal: it has no action.")
+        return self._written(action)
+
+    @cached_property
+    def table(self) -> dict[Any, Any]:
+        """The action for each state that has one."""
+        assert isinstance(self.states, Discrete)
+        live = np.flatnonzero(self.positions >= 0).tolist()
+        return {self.states.item(s): self._written(self.positions[s]) for s in live}
+
+    def rows(self) -> Iterator[Iterable[Any]]:
+        assert isinstance(self.states, Discrete) and isinstance(self.actions, Discrete)
+        live = self.positions >= 0
+        yield "state", "action"
+        yield from zip(self.states.labels[live], self.actions.labels[self.positions[live]])  # noqa: B905
+
+    def __repr__(self) -> str:
+        return f"<Policy: a table from {self.states} to {self.actions}>"
+
+
+class DrawnPolicy(Policy):
+    """The learner's own compiled `act`, one step at a time. Its actions may be random."""
+
+    def __init__(self, states: Space, actions: Space, policies: Policies, seed: int) -> None:
+        super().__init__(states, actions)
+        self.arrays = {path.rpartition(".")[2]: a[0] for path, a in policies.arrays.items()}
+        """The learner's arrays, such as the weights "w"."""
+        self._loop = policies.simulation(_Listener.task(states, actions, 0.0), seed)
+        taken = next(path for path in self._loop.layout.fields if path.endswith("model.taken"))
+        self._state, self._taken = self._loop["state"][0], self._loop[taken][0]
+
+    def __call__(self, state: Any) -> Any:
+        self._state[:] = self._read(state)
+        self._loop.advance(self._loop.done + 1)
+        return self._written(self._taken if isinstance(self.actions, Box) else self._taken[0])
+
+    def rows(self) -> Iterator[Iterable[Any]]:
+        if "w" not in self.arrays:
+            raise InputError("this policy has neither a table H nor weights w to write.")
+        yield "weight", "value"
+        yield from enumerate(self.arrays["w"].ravel().tolist(), 1)
+
+    def __repr__(self) -> str:
+        return f"<Policy: an actor from {self.states} to {self.actions}>"
+
+
+class _Listener(Model):
+    """A stand-in for the model, so that a policy can be called without it."""
+
+    states: Space = dataclasses.field(repr=False)
+    actions: Space = dataclasses.field(repr=False)
+    lane_safe = True
+    timed = False
+    reset, step = frozen.stay, frozen.note
+
+    @classmethod
+    def task(cls, states: Space, actions: Space, discount: float) -> Task:
+        model = cls(states=_loose(states), actions=_loose(actions))
+        return Task(model=model, discount=discount, restart=0, time_limit=0, keep_episodes=0)
+
+    def declare(self, task: Any) -> dict[str, Any]:
+        return {"anywhere": _one(self.states), "taken": _one(self.actions)}
+
+
+def _loose(space: Space) -> Space:
+    return (
+        Box(space.low, space.high, strict=False) if isinstance(space, Box) else Discrete(len(space))
+    )
+
+
+def _one(space: Space) -> Array:
+    finite = isinstance(space, Discrete)
+    return Array({"dimension": 1 if finite else len(space)}, integer=finite, swept=True)
+
+
+def policy(
+    trace: PathLike | reader.Trace,
+    replica: int | str = 0,
+    *,
+    seed: int | str = 0,
+    model: Any = None,
+    learner: Any = None,
+) -> Policy:
+    """One replica's policy at the end of a run: greedy for a table H, else the actor itself.
+
+    `seed` governs a random actor's draws. Only an actor that is the user's own code needs
+    `learner` again, and then `model` too if that is.
+    """
+    run = reader.open(trace)
+    index = checked("replica", count(0, run.replicas - 1), replica)
+    if (step := run.diverged_at[index]) >= 0:
+        raise InputError(f"replica {index} diverged at step {step:,}, so it has no policy.")
+    states, actions = settings.spaces(run)
+    if is_greedy(run):
+        return TablePolicy(states, actions, greedy(run, index))
+    about, stored = run.settings["learner"], run.settings["model"]
+    if stored["code"] and not (about["code"] or stored["restricted"]):
+        task = _Listener.task(states, actions, run.settings["discount"] or 0.0)
+        agent = learners.built_in(about["name"]).changed(about["parameters"])
+    else:
+        restored = settings.restore(run, model, learner)
+        task, agent = restored.task, restored.learner
+    policies = Policies.of_learner(run, task, agent, [index])
+    return DrawnPolicy(states, actions, policies, checked("seed", count(0, 2**128), seed))
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run a label such as =1+1."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
+
+
+def read_table(path: PathLike) -> dict[str, str]:
+    """The action for each state, from a file that `to_csv` wrote."""
+    try:
+        with Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
+            rows = [row for row in csv.reader(file) if any(row)]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
+    if not rows or [cell.strip().lower() for cell in rows[0]] != ["state", "action"]:
+        raise InputError(f'{path}: a policy\'s first line is "state,action".')
+    table: dict[str, str] = {}
+    for row in rows[1:]:
+        cells = [cell.strip().removeprefix("'") for cell in row]
+        if len(cells) != 2 or cells[0] in table:
+            raise InputError(f"{path}: state {quoted(cells[0])} must have exactly one action.")
+        table[cells[0]] = cells[1]
+    return table
