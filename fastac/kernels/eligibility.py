@@ -3,13 +3,13 @@
 from typing import Any
 
 from fastac.kernels.access import whole
-from fastac.kernels.lanes import floor, fma, maximum, minimum, to_index, where
+from fastac.kernels.lanes import floor, fma, maximum, minimum, sqrt, to_index
 from fastac.kernels.loop import Transition
 from fastac.kernels.maths import exp
 from fastac.kernels.rule import Frame, Index, Real, rule
 
-_FORGOTTEN = 1e-200
-"""A critic's trace below this is dropped, before it decays into the slow subnormal numbers."""
+MEMORY = 1e4
+"""The steps over which the size of the error is averaged."""
 
 
 @rule
@@ -22,8 +22,7 @@ def begin(self: Frame, state: Any) -> None:
     self.box = self.box_of(state)
     self.actor.forget()
     if self.critic_trace_decay > 0.0:
-        for box in range(len(self.J)):
-            self.critic_trace[box] = 0.0
+        self.critic_trace.clear()
 
 
 @rule
@@ -36,17 +35,30 @@ def update(self: Frame, t: Transition, rng: Frame) -> None:
     """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
     next_box, value = self.box_of(t.next_state), self.J[self.box]
     error = fma(t.discount, self.J[next_box], t.reward - value)
-    self.actor.climb(self.actor_step() * error)
+    self.actor.climb(self.actor_step() * self.scaled(error))
     change = self.critic_step() * error
     if self.critic_trace_decay > 0.0:
-        decay = t.discount * self.critic_trace_decay
-        for box in range(len(self.J)):
-            trace = self.critic_trace[box] + (self.box == box)
-            self.J[box] = fma(change, trace, self.J[box])
-            self.critic_trace[box] = where(trace > _FORGOTTEN, decay * trace, 0.0)
+        self.critic_trace.add(self.box, 0, 1.0)
+        self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)
     else:
         self.J[self.box] = value + change
     self.box = next_box
+
+
+@rule
+def relative(self: Frame, error: Real) -> Real:
+    """The error over its recent root mean square, which frees the actor from the rewards' units."""
+    rate = 1.0 / minimum(1.0 * self.k, MEMORY)
+    # The floor keeps 0/0 and the slow subnormal numbers away while no reward has been met.
+    self.mean_square = maximum(
+        1e-290, fma(rate, error * error - self.mean_square, self.mean_square)
+    )
+    return error / sqrt(self.mean_square)
+
+
+@rule
+def unchanged(self: Frame, value: Any) -> Any:
+    return value
 
 
 @rule

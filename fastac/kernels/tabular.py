@@ -1,8 +1,10 @@
 """The update rules of the learners that keep a table H[state, action]."""
 
+from math import inf
+
 from fastac.kernels.exploration import largest
 from fastac.kernels.group import narrow, widen
-from fastac.kernels.lanes import any_lane, fma, where
+from fastac.kernels.lanes import any_lane, fma, maximum, where
 from fastac.kernels.loop import Transition
 from fastac.kernels.maths import clip
 from fastac.kernels.rule import Frame, Index, Mask, Real, rule
@@ -23,13 +25,16 @@ def bounded_update(self: Frame, t: Transition, rng: Frame) -> None:
 @rule
 def classical_update(self: Frame, t: Transition, rng: Frame) -> None:
     """Gosavi (2014), equation 2: both move by the critic's error, and the actor may be clipped."""
-    alpha, beta = self.step_sizes(t, True)
-    error = self.target(t, self.J[t.next_state]) - self.J[t.state]
-    h = fma(alpha, error, self.H[t.state, t.action])
+    h, j = self.H[t.state, t.action], self.J[t.state]
+    # Under average reward the critic skips exploring steps, or rho would be the explorer's gain.
+    counts = (h == largest(self.H[t.state])) | self.on_policy
+    alpha, beta = self.step_sizes(t, counts)
+    error = self.target(t, self.J[t.next_state]) - j
+    h = fma(alpha, error, h)
     self.clipped += abs(h) > self.limit
     self.H[t.state, t.action] = clip(h, -self.limit, self.limit)
-    self.J[t.state] = fma(beta, error, self.J[t.state])
-    self.learn_gain(error)
+    self.J[t.state] = where(counts, fma(beta, error, j), j)
+    self.learn_gain(where(counts, error, 0.0))
 
 
 @rule
@@ -65,9 +70,9 @@ def drop_action(self: Frame, state: Index) -> None:
 @rule
 def move_q(self: Frame, t: Transition, next_value: Real) -> None:
     q = self.H[t.state, t.action]
-    n, m, choices = self.count(t, True)
+    n, m, choices = self.tally(t, True)
     error = self.target(t, next_value) - q
-    self.H[t.state, t.action] = fma(self.actor_step(n, m, choices), error, q)
+    self.H[t.state, t.action] = fma(self.actor_step(n * self.pace(t), m, choices), error, q)
     self.J[t.state] = largest(self.H[t.state])
     self.learn_gain(error)
 
@@ -75,12 +80,12 @@ def move_q(self: Frame, t: Transition, next_value: Real) -> None:
 @rule
 def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real]:
     """The actor's and the critic's step sizes for this update, which is counted."""
-    n, m, choices = self.count(t, critic_moves)
-    return self.actor_step(n, m, choices), self.critic_step(n, m, choices)
+    n, m, choices = self.tally(t, critic_moves)
+    return self.actor_step(n, m, choices), self.critic_step(n, m * self.pace(t), choices)
 
 
 @rule
-def count(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real, Real]:
+def tally(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real, Real]:
     """A schedule's n, m and A for this update, which is then counted."""
     n, m, choices = (
         self.visits[t.state, t.action],
@@ -106,6 +111,45 @@ def count_update(self: Frame, state: Index, moved: Mask) -> None:
 def uncounted(self: Frame, state: Index, moved: Mask = False) -> Real:
     """Stands in for the two above when no schedule reads m."""
     return 0.0
+
+
+@rule
+def unit_pace(self: Frame, t: Transition) -> Real:
+    return 1.0
+
+
+@rule
+def timed_pace(self: Frame, t: Transition) -> Real:
+    """How much a step has discounted, on average, as a multiple of what a unit of time does."""
+    odd = t.elapsed != 1.0
+    if any_lane(odd):  # a simulator that never reports a time loses this branch
+        self.extra_pace += where(odd, fma(1.0 - t.discount, self.horizon, -1.0), 0.0)
+        self.mean_pace = where(odd, maximum(1.0 + self.extra_pace / self.k, 0.0), self.mean_pace)
+    return self.mean_pace
+
+
+@rule
+def surveying_target(self: Frame, t: Transition, next_value: Real) -> Real:
+    """The discounted target, with a tally of the warm-up's rewards and discounting."""
+    if self.k <= self.warm_up:
+        self.earned += t.reward
+        self.discounted += where(t.terminated, -inf, 1.0 - t.discount)
+    return discounted_target(self, t, next_value)
+
+
+@rule
+def end_warm_up(self: Frame, error: Real) -> None:
+    """Start again from the value of earning the mean reward for ever, unless an episode ended."""
+    if self.k == self.warm_up:
+        level, everyone = self.earned / self.discounted, narrow(self, self.discounted > 0.0)
+        for i in range(len(self.J)):
+            row = self.H[i]
+            self.J[i] = where(largest(row) > -inf, level, 0.0)
+            for a in range(len(row)):
+                outer = narrow(self, row[a] > -inf)
+                self.H[i, a] = level if self.H_is_value else 0.0
+                widen(self, outer)
+        widen(self, everyone)
 
 
 @rule

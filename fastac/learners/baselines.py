@@ -20,6 +20,7 @@ from fastac.models.task import Task
 class _ActionValues(TabularLearner):
     """J follows H, so there is no critic's step to set."""
 
+    bootstrap_step: ClassVar = "actor_step"
     critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[arg-type]
 
     defaults: ClassVar = {
@@ -32,6 +33,7 @@ class _ActionValues(TabularLearner):
         "actor_step": TabularLearner.paper["critic_step"],
         "exploration": TabularLearner.paper["exploration"],
         "initial": 0,
+        "warm_up": 0,
     }
 
     move_q = tabular.move_q

@@ -22,6 +22,7 @@ class Classical(TabularLearner):
     """The actor-critic with a softmax actor, which grows for as long as it explores."""
 
     name = "classical"
+    H_is_value: ClassVar = False
 
     exploration: Formula = schedule("chance of a uniformly random action", uses=BEFORE_ACTING)
     temperature: Formula = schedule("of the softmax", low=TINY, high=math.inf, uses=BEFORE_ACTING)
@@ -37,11 +38,7 @@ class Classical(TabularLearner):
     act = choosing.mostly_softmax
     update = tabular.classical_update
 
-    @property
-    def initial_H(self) -> float:
-        """Only differences between preferences matter, so they start at 0 wherever J does."""
-        return 0.0
-
     def declare(self, task: Task) -> dict[str, Any]:
         counted = Array(integer=True, record=True)
-        return super().declare(task) | {"limit": self.clip or math.inf, "clipped": counted}
+        own = {"limit": self.clip or math.inf, "clipped": counted, "on_policy": not task.average}
+        return super().declare(task) | own

@@ -2,7 +2,8 @@
 
     δ = r + γ V(x') − V(x),    D ← ∇ln π(a|x) + β D,    w ← w + α δ D
 
-The critic V has one value for each box of the state space.
+The critic V has one value for each box of the state space, or for each finite state. The actor is
+Gaussian for continuous actions and a softmax for finite ones.
 """
 
 import math
@@ -11,11 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastac.errors import InputError
-from fastac.kernels import eligibility
+from fastac.kernels import actors, eligibility, traces
+from fastac.kernels.layout import SWEPT
 from fastac.kernels.parts import Array, Part
 from fastac.learners.formula import Formula, schedule
-from fastac.learners.learner import Learner
-from fastac.models.spaces import Box
+from fastac.learners.learner import Learner, typical_value
+from fastac.models.mdp import check_size
+from fastac.models.spaces import Box, Discrete
 from fastac.models.task import Task
 from fastac.parameters import count, parameter, real, reals
 
@@ -31,16 +34,24 @@ class Eligibility(Learner):
 
     actor_step: Formula = schedule("the step size of w", high=math.inf, uses=_NO_COUNTS)
     critic_step: Formula = schedule("the step size of J", uses=_NO_COUNTS)
-    trace_decay: float = parameter(None, "of the actor's trace; auto: the discount", real(0, 1))
+    trace_decay: float = parameter(
+        None,
+        "of the actor's trace; auto: the discount, or 0 with a critic for each state",
+        real(0, 1),
+    )
     critic_trace_decay: float = parameter(0.0, "the critic's λ; 0: TD(0)", real(0, 1))
     boxes: int = parameter(None, "the critic's boxes along each dimension; 0: no critic", count())
     sigma_floor: float = parameter(None, "added to the actor's standard deviation", real(0))
     initial: tuple[float, ...] = parameter(None, "the first w: one number, or one each", reals)
     initial_spread: tuple[float, ...] = parameter(None, "w starts uniformly within ± this", reals)
+    critic_initial: float = parameter(None, "the first J; auto: as `initial` of bounded")
     bias: bool = parameter(None, "whether the mean action has a constant term")
     scale_state: bool = parameter(None, "whether the actor sees the state's box as [-1, 1]")
     scale_eligibility: bool = parameter(None, "whether the eligibilities do too")
     scale_action: bool = parameter(None, "whether the actor's [-1, 1] is the action's box")
+    scale_error: bool = parameter(
+        None, "whether the actor's δ is over its recent size; auto: unless the model tunes the step"
+    )
 
     defaults: ClassVar = {
         "actor_step": 0.001,
@@ -53,76 +64,145 @@ class Eligibility(Learner):
         "scale_eligibility": True,
         "scale_action": True,
     }
+    paper: ClassVar = {"scale_error": False, "critic_initial": 0}
 
     start = eligibility.start
     begin = eligibility.begin
     act = eligibility.act
     update = eligibility.update
-    box_of = eligibility.box_of
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        model = task.model
+        model, states = task.model, task.model.states
         if task.average:
             raise InputError(f"{self.name} needs a discount; it has no average-reward form.")
-        if not isinstance(model.states, Box) or not isinstance(model.actions, Box):
-            raise InputError(f"{self.name} needs continuous states and actions.")
-        boxes = min(10, int(100.01 ** (1 / len(model.states))))
-        return {"trace_decay": task.discount, "boxes": boxes}
+        settings = {
+            "trace_decay": task.discount,
+            "critic_initial": 0.0 if self.boxes == 0 else typical_value(task),
+            # A step size that a model names is in the units of its rewards.
+            "scale_error": "actor_step" not in model.tuning(Eligibility.name, False),
+        }
+        if isinstance(states, Box):
+            return settings | {"boxes": min(10, int(100.01 ** (1 / len(states))))}
+        check_size(len(states), len(model.actions), 0)
+        if self.boxes not in (None, 0, len(states)):
+            raise InputError(
+                f"boxes = {self.boxes}: the critic of a finite model has a box for each of its "
+                f"{len(states):,} states, or 0 for no critic."
+            )
+        # The trace makes up for a critic that cannot be exact. With one that can, it is only noise.
+        return settings | {"boxes": len(states)} | ({} if self.boxes == 0 else {"trace_decay": 0})
 
     def declare(self, task: Task) -> dict[str, Any]:
-        states, actions = task.model.states, task.model.actions
-        assert isinstance(states, Box) and isinstance(actions, Box)
-        across = max(self.boxes, 1)
-        if across ** len(states) > MAX_BOXES:
-            raise InputError(
-                f"boxes = {across} along each of {len(states)} dimensions is above the limit of "
-                f"{MAX_BOXES:,} in all."
-            )
-        boxes = {"state": across ** len(states)}
-        # With no critic there is one box, and it stays at 0.
         steps = self if self.boxes else self.changed({"critic_step": 0})
-        return Learner.declare(steps, task) | {
-            "actor": self._gaussian(states, actions),
-            "J": Array(boxes, record=True, peak=True, swept=True),
-            "critic_trace": Array(boxes, swept=True),
+        members = Learner.declare(steps, task) | self._critic(task) | {"actor": self._actor(task)}
+        if self.scale_error:
+            return members | {"mean_square": Array(), "scaled": eligibility.relative}
+        return members | {"scaled": eligibility.unchanged}
+
+    def _critic(self, task: Task) -> dict[str, Any]:
+        states, available = task.model.states, task.model.available()
+        first: Any = self.critic_initial
+        members: dict[str, Any]
+        if isinstance(states, Discrete):
+            size, boxes = len(states), states.labels
+            first = first if available is None else np.where(available.any(axis=1), first, 0.0)
+            members = {"box_of": eligibility.unchanged}
+        else:
+            across = max(self.boxes, 1)  # with no critic there is one box, which never moves
+            size = boxes = across ** len(states)  # type: ignore[assignment]
+            if size > MAX_BOXES:
+                raise InputError(
+                    f"boxes = {across} along each of {len(states)} dimensions is above the limit "
+                    f"of {MAX_BOXES:,} in all."
+                )
+            members = {
+                "box_of": eligibility.box_of,
+                "across": float(across),
+                "box_low": states.low,
+                "box_density": across / (states.high - states.low),
+            }
+        # A small table's trace is there whatever λ, so that changing λ recompiles nothing.
+        traced = self.critic_trace_decay or size <= SWEPT
+        return members | {
+            "J": Array({"state": boxes}, first, record=True, peak=True, swept=True),
+            "critic_trace": _trace(size) if traced else traces.latest(1),
             "box": Array(integer=True),
-            "across": float(across),
-            "box_low": states.low,
-            "box_density": across / (states.high - states.low),
         }
 
-    def _gaussian(self, states: Box, actions: Box) -> Part:
-        size = len(actions) * (len(states) + self.bias + 1)
-        weights = {"weight": np.arange(1, size + 1)}
-        centre, radius = _unit(states, self.scale_state)
-        action_centre, action_radius = _unit(actions, self.scale_action)
-        return Part(
-            {
-                "w": Array(weights, record=True, peak=True, swept=True),
-                "trace": Array(weights, swept=True),
+    def _actor(self, task: Task) -> Part:
+        states, actions = task.model.states, task.model.actions
+        members: dict[str, Any] = {"trace_decay": self.trace_decay}
+        if isinstance(actions, Box):
+            centre, radius = _unit(actions, self.scale_action)
+            members |= {
                 "action": Array({"dimension": len(actions)}, swept=True),
-                "centre_w": self._each("initial", size),
-                "spread": self._each("initial_spread", size),
-                "centre": centre,
-                "scale": 1 / radius,
-                "trace_scale": 1 / radius if self.scale_eligibility else np.ones(len(states)),
-                "action_centre": action_centre,
-                "action_scale": action_radius,
-                "bias": self.bias,
-                "trace_decay": self.trace_decay,
+                "action_centre": centre,
+                "action_scale": radius,
                 "sigma_floor": self.sigma_floor,
-                "start": eligibility.gaussian_start,
-                "act": eligibility.gaussian_act,
-                "climb": eligibility.climb,
-                "forget": eligibility.forget,
             }
-        )
+        else:
+            members["chance"] = Array({"choice": len(actions)}, swept=True)
+        if isinstance(states, Discrete):
+            return Part(members | self._tabular(task))
+        return Part(members | self._linear(states, actions))
+
+    def _tabular(self, task: Task) -> dict[str, Any]:
+        """A row of weights for each state."""
+        actions, available = task.model.actions, task.model.available()
+        gaussian = isinstance(actions, Box)
+        width = len(actions) * (2 if gaussian else 1)
+        size = len(task.model.states) * width
+        allowed = True if gaussian or available is None else available.ravel()
+        return self._weights(np.arange(size), allowed) | {
+            "trace": _trace(size) if self.trace_decay else traces.latest(width),
+            "act": actors.tabular_gaussian_act if gaussian else actors.tabular_softmax_act,
+        }
+
+    def _linear(self, states: Box, actions: Box | Discrete) -> dict[str, Any]:
+        """A row of weights for each action."""
+        size = len(actions) * (len(states) + self.bias + isinstance(actions, Box))
+        labels, (centre, radius) = np.arange(1, size + 1), _unit(states, self.scale_state)
+        members = {
+            "centre": centre,
+            "scale": 1 / radius,
+            "trace_scale": 1 / radius if self.scale_eligibility else np.ones(len(states)),
+            "bias": self.bias,
+        }
+        if isinstance(actions, Discrete):
+            own = {"trace": traces.dense(size), "act": actors.linear_softmax_act}
+            return members | self._weights(labels, True) | own
+        return members | {
+            "w": Array({"weight": labels}, record=True, peak=True, swept=True),
+            "trace": Array({"weight": labels}, swept=True),
+            "centre_w": self._each("initial", size),
+            "spread": self._each("initial_spread", size),
+            "start": eligibility.gaussian_start,
+            "act": eligibility.gaussian_act,
+            "climb": eligibility.climb,
+            "forget": eligibility.forget,
+        }
+
+    def _weights(self, labels: Any, allowed: Any) -> dict[str, Any]:
+        first = np.where(allowed, self._each("initial", len(labels)), -np.inf)
+        spread = self._each("initial_spread", len(labels))
+        return {
+            "w": Array({"weight": labels}, first, record=True, peak=True, swept=True),
+            "scattered": bool(spread.any()),
+            "spread": spread if spread.any() else spread[:1],
+            "start": actors.start,
+            "climb": actors.climb,
+            "forget": actors.forget,
+        }
 
     def _each(self, name: str, size: int) -> Any:
         values = getattr(self, name)
         if len(values) not in (1, size):
             raise InputError(f"{name} has {len(values)} numbers, and the actor has {size} weights.")
         return np.broadcast_to(values, size)
+
+
+def _trace(size: int) -> Part:
+    return traces.dense(size) if size <= SWEPT else traces.listed(size)
 
 
 def _unit(box: Box, scaled: bool) -> tuple[Any, Any]:

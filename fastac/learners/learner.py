@@ -57,6 +57,18 @@ class Learner(Component):
         return {n: f.schedule(n, task.discount, choices) for n, f in self.formulas().items()}
 
 
+def typical_value(task: Task) -> float:
+    """The value of earning the pairs' mean reward for ever; 0 where that is unknown or wrong."""
+    mdp = task.mdp
+    if mdp is None or mdp.terminal.any() or task.average:
+        return 0.0
+    reward = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean()
+    if mdp.time is None:
+        return float(reward / (1 - task.discount))
+    lost = 1 - mdp.expected(task.discount**mdp.time)[mdp.available].mean()
+    return float(reward / lost) if lost > 0 else 0.0
+
+
 def _choices(task: Task) -> list[int]:
     """The values that a schedule's A takes."""
     actions, available = task.model.actions, task.model.available()

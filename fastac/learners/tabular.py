@@ -9,14 +9,15 @@ from fastac.kernels import exploration as choosing
 from fastac.kernels import loop, tabular
 from fastac.kernels.parts import Array, Fixed
 from fastac.learners.formula import Formula, schedule
-from fastac.learners.learner import Learner
+from fastac.learners.learner import Learner, typical_value
 from fastac.models.mdp import check_size
 from fastac.models.spaces import Discrete
 from fastac.models.task import Task
-from fastac.parameters import parameter
+from fastac.parameters import count, parameter
 
 BEFORE_ACTING = ("k", "m", "A", "discount")
 """There is no n until an action is chosen."""
+WARM_UP = 100
 
 
 class TabularLearner(Learner):
@@ -24,10 +25,14 @@ class TabularLearner(Learner):
 
     self.step_sizes(transition, critic_moves) -> (alpha, beta), counting the update
     self.target(transition, next_value) -> the one-step return, under either criterion
-    self.learn_gain(error) -> moves rho, under the average-reward criterion
+    self.learn_gain(error) -> last of all: moves rho under --average, or ends the warm-up
     """
 
     lane_safe = True
+    H_is_value: ClassVar = True
+    """False if only differences within a row matter, so that H starts at 0 wherever J does."""
+    bootstrap_step: ClassVar = "critic_step"
+    """The step size of the table that targets are read from."""
 
     actor_step: Formula = schedule("the step size of H")
     critic_step: Formula = schedule("the step size of J")
@@ -36,11 +41,14 @@ class TabularLearner(Learner):
     initial: float = parameter(
         None, "the first J and H; auto: mean reward/(1-discount), or 0 if the model terminates"
     )
+    warm_up: int = parameter(
+        None, f"steps that estimate `initial` anew; auto: {WARM_UP} if there are no tables", count()
+    )
 
     defaults: ClassVar = {
-        "actor_step": "1/(1+0.5*n)",
-        "critic_step": "1/(1+(1-discount)*m)",
-        "exploration": "(A-1)/A/sqrt(1+m*1e-5)",
+        "actor_step": "1/(1+min(0.5,1.5*sqrt(1-discount))*n)",
+        "critic_step": "1/(1+0.5*(1-discount)*m)",
+        "exploration": "(A-1)/A/sqrt(1+m*3e-5)",
         "gain_step": "0.2/(1+0.05*k)",
     }
     average_defaults: ClassVar = {
@@ -53,27 +61,23 @@ class TabularLearner(Learner):
         "critic_step": "150/(300+k)",
         "exploration": "(A-1)/A*0.999**(k-1)",
         "initial": 0,
+        "warm_up": 0,
     }
 
     act = choosing.mostly_greedy
-    count = tabular.count
+    tally = tabular.tally
     step_sizes = tabular.step_sizes
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        model, mdp = task.model, task.mdp
+        model = task.model
         if not isinstance(model.states, Discrete) or not isinstance(model.actions, Discrete):
             raise InputError(
                 f"{self.name} needs finite states and actions, and {model.label} has continuous "
                 "ones. Use --learner eligibility."
             )
         check_size(len(model.states), len(model.actions), 0)
-        if mdp is None or mdp.terminal.any() or task.average:
-            return {"initial": 0.0}
-        reward = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean()
-        if mdp.time is None:
-            return {"initial": reward / (1 - task.discount)}
-        kept = mdp.expected(task.discount**mdp.time)[mdp.available].mean()
-        return {"initial": reward / (1 - kept)}
+        unknown = self.initial is None and task.mdp is None and not task.average
+        return {"initial": typical_value(task), "warm_up": WARM_UP if unknown else 0}
 
     def declare(self, task: Task) -> dict[str, Any]:
         states, actions, available = task.model.states, task.model.actions, task.model.available()
@@ -82,9 +86,10 @@ class TabularLearner(Learner):
         by_pair = by_state | {"action": actions.labels}
         allowed = np.True_ if available is None else available
         live = np.True_ if available is None else available.any(axis=1)
+        first_H = self.initial if self.H_is_value else 0.0
         members = super().declare(task) | {
             "J": Array(by_state, np.where(live, self.initial, 0), record=True, peak=True),
-            "H": Array(by_pair, np.where(allowed, self.initial_H, -np.inf), record=True, peak=True),
+            "H": Array(by_pair, np.where(allowed, first_H, -np.inf), record=True, peak=True),
             "visits": Array(by_pair),
             "best": Array(),
             "last_greedy": Array(by_state, integer=True),
@@ -110,17 +115,40 @@ class TabularLearner(Learner):
                 "nth_action": choosing.action_from_menu,
             }
 
-        if not task.average:
-            del members["gain_step"]
-            return members | {"target": tabular.discounted_target, "learn_gain": loop.nothing}
-        return members | {
+        if task.average:
+            return members | self._average(by_pair)
+        del members["gain_step"]
+        return members | self._discounted(task)
+
+    def _discounted(self, task: Task) -> dict[str, Any]:
+        members: dict[str, Any] = {
+            "target": tabular.discounted_target,
+            "learn_gain": loop.nothing,
+            "pace": tabular.unit_pace,
+        }
+        if self.warm_up:
+            members |= {
+                "earned": Array(),
+                "discounted": Array(),
+                "target": tabular.surveying_target,
+                "learn_gain": tabular.end_warm_up,
+            }
+        # (1-discount)*m stands for the discounting done so far, which depends on the times.
+        if task.model.timed and "discount" in getattr(self, self.bootstrap_step).variables:
+            members |= {
+                "horizon": 1 / (1 - task.discount),
+                "extra_pace": Array(),
+                "mean_pace": Array(initial=1.0),
+                "pace": tabular.timed_pace,
+            }
+        return members
+
+    def _average(self, by_pair: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "pace": tabular.unit_pace,
             "rho": Array(record=True, peak=True),
             "mean_time": Array(by_pair),
             "time_so_far": Array(),
             "target": tabular.average_target,
             "learn_gain": tabular.learn_gain,
         }
-
-    @property
-    def initial_H(self) -> float:
-        return self.initial
