@@ -16,6 +16,8 @@ import numpy as np
 
 PIECE_BYTES = 1 << 24
 """How much is held in memory at a time when rows are recorded, filled or copied."""
+SMALL_BYTES = 1 << 18
+"""Fewer than this are written sooner than a thread or a disk can be woken."""
 SYNC_BYTES = 1 << 27
 """At most this much is left unsynced, or the sync at Ctrl-C could take many seconds."""
 
@@ -91,11 +93,13 @@ class Disk(Medium):
         return len(wanted) - len(rest)
 
     def write_at(self, offset: int, data: Any) -> None:
-        rest = _bytes(data)
-        self._unsynced += len(rest)
-        while len(rest):
-            count = os.pwrite(self.file.fileno(), rest, offset)
-            rest, offset = rest[count:], offset + count
+        source, done = _bytes(data), 0
+        while done < len(source):
+            done += os.pwrite(self.file.fileno(), source[done:], offset + done)
+        if done > SMALL_BYTES and hasattr(os, "posix_fadvise"):
+            # On Linux this starts the disk on them, so the next sync has little to wait for.
+            os.posix_fadvise(self.file.fileno(), offset, done, os.POSIX_FADV_DONTNEED)
+        self._unsynced += done
         if self._unsynced > SYNC_BYTES:
             self.sync()
 

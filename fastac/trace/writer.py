@@ -17,10 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.trace.format import FAILURE_BYTES, Header, Place, seal
-from fastac.trace.media import PIECE_BYTES, Medium
-
-_SMALL = 1 << 18
-"""Fewer bytes than this are written sooner than a thread can be woken."""
+from fastac.trace.media import PIECE_BYTES, SMALL_BYTES, Medium
 
 
 class Writer:
@@ -77,7 +74,7 @@ class Writer:
                 self.put(name, first, values)
 
         if len(rows["step"]):
-            self._queue(write, now=sum(values.nbytes for values in rows.values()) < _SMALL)
+            self._queue(write, now=sum(values.nbytes for values in rows.values()) < SMALL_BYTES)
             self.rows += len(rows["step"])
 
     def commit(
