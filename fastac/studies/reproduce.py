@@ -1,9 +1,6 @@
 """Running the papers' experiments, and writing their traces, figures and claims."""
 
 import contextlib
-import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +11,11 @@ from matplotlib.figure import Figure
 from fastac.analysis import style
 from fastac.driver import Progress, run
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike
+from fastac.files import Destination, PathLike, writing
 from fastac.parameters import checked, choice, count
 from fastac.studies.papers import catalog, tables
 from fastac.studies.papers.experiment import Claim
+from fastac.trace.compress import compress
 from fastac.trace.reader import Trace
 
 
@@ -69,61 +67,57 @@ def reproduce(
     progress   told the runs done and their total
     """
     experiments = catalog.find([names] if isinstance(names, str) else names)
-    key, kind = checked("seed", count(0, 2**128), seed), checked("format", _FORMAT, format)
+    key = checked("seed", count(0, 2**128), seed)
+    kind = checked("format", choice(*style.FORMATS), format)
     runs = {name: given for experiment in experiments for name, given in experiment.runs.items()}
-    figures = {experiment.name: f"{experiment.name}.{kind}" for experiment in experiments}
-    files = {name: f"traces/{name}.h5" for name in runs}
 
-    def carry_out(folder: Path | None) -> Reproduction:
+    def carry_out() -> Reproduction:
         traces: dict[str, Trace] = {}
-        for name, given in runs.items():
-            traces[name] = run(
-                **given, seed=key, out=folder and folder / files[name], threads=threads
-            )
-            if progress:
-                progress(len(traces), len(runs))
+        try:
+            for name, given in runs.items():
+                traces[name] = run(**given, seed=key, threads=threads)
+                if progress:
+                    progress(len(traces), len(runs))
+        except Interrupted:  # its message is about one run
+            raise Interrupted("Stopped. Nothing was written.") from None
         return Reproduction({e.name: list(e.claims(traces)) for e in experiments}, traces)
 
     if out is None:
-        return carry_out(None)
+        return carry_out()
     folder = Path(out).expanduser()
-    outputs = [*files.values(), *figures.values(), "claims.csv", "claims.md"]
-    with _writing_all(folder, outputs, overwrite) as draft:
-        found = carry_out(draft)
+    figures = {experiment.name: f"{experiment.name}.{kind}" for experiment in experiments}
+    files = {name: folder / "traces" / f"{name}.h5" for name in runs}
+    others = [folder / "claims.csv", *(folder / file for file in figures.values()), *files.values()]
+    # Every refusal comes before the work, and holding claims.md keeps a second writer out.
+    with _folders(others), writing(folder / "claims.md", overwrite) as page:
+        for path in others:
+            Destination(path, overwrite).check()
+        found = carry_out()
+        for name, path in files.items():
+            found.traces[name] = compress(found.traces[name], path, overwrite=overwrite)
         for name, file in figures.items():
-            style.render(found.figure(name), draft / file, kind)
-        # Spreadsheets need the mark to read the Greek letters.
-        (draft / "claims.csv").write_text(tables.as_csv(found.claims), "utf-8-sig")
-        (draft / "claims.md").write_text(tables.markdown(found.claims, figures, key), "utf-8")
-    return Reproduction(found.claims, {name: Trace(folder / file) for name, file in files.items()})
-
-
-_FORMAT = choice(*style.FORMATS)
+            style.save(found.figure(name), folder / file, overwrite)
+        with writing(folder / "claims.csv", overwrite) as table:
+            table.write_text(tables.as_csv(found.claims), "utf-8-sig")  # so spreadsheets read γ
+        page.write_text(tables.markdown(found.claims, figures, key), "utf-8")
+    return found
 
 
 @contextlib.contextmanager
-def _writing_all(folder: Path, files: list[str], overwrite: bool) -> Iterator[Path]:
-    """A folder to write `files` in. They move to `folder` only once all of them are there."""
-    places = sorted({(folder / file).parent for file in files})
-    new = [p for p in (*reversed(folder.parents), *places) if not os.path.lexists(p)]
-    try:
-        for place in places:
-            place.mkdir(parents=True, exist_ok=True)
-        for file in reversed(files):
-            Destination(folder / file, overwrite).check()
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as name:
-            (Path(name) / "traces").mkdir()
-            yield Path(name)
-            for file in files:
-                with Destination(folder / file, overwrite) as destination:
-                    shutil.move(Path(name) / file, destination.draft)
-                    destination.publish()
-    except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"cannot write in {folder}: {cause}.") from None
-    except Interrupted:  # its advice is to resume a draft that is gone
-        raise Interrupted("Stopped. Nothing was written.") from None
-    finally:
-        for place in reversed(new):
-            with contextlib.suppress(OSError):  # it stays unless it is empty
-                place.rmdir()
+def _folders(files: list[Path]) -> Iterator[None]:
+    """Make the folders that `files` need, and take away again those that stay empty."""
+    with contextlib.ExitStack() as undo:
+        for folder in sorted({parent for file in files for parent in file.parents}):
+            try:
+                if not folder.is_dir():
+                    folder.mkdir()
+                    undo.callback(_remove_if_empty, folder)
+            except OSError as error:
+                cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+                raise InputError(f"cannot make the folder {folder}: {cause}.") from None
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -29,7 +29,7 @@ EXPERIMENTS: dict[str, Experiment] = {e.name: e for each in PAPERS.values() for 
 def find(names: Iterable[str]) -> list[Experiment]:
     """The experiments that `names` stand for, each once; all of them if there are no names."""
     meanings = PAPERS | {name: [experiment] for name, experiment in EXPERIMENTS.items()}
-    chosen = {}
+    chosen: dict[str, Experiment] = {}
     for name in list(names) or PAPERS:
         if not isinstance(name, str) or name not in meanings:
             raise unknown("experiment", name, meanings)

@@ -28,7 +28,7 @@ REPLICAS = 1000
 LARGEST = 709
 """The clip that Gosavi prescribes: the most whose exponential does not overflow."""
 CLIPS = {f"clip-{clip}": clip for clip in (0.5, 1, 2, 5, 10, 20, LARGEST)}
-TEMPERATURES = {"classical-1": 1} | {f"temperature-{t}": t for t in (3, 10, 30, 100, 300)}
+TEMPERATURES = {"classical-1": 1.0} | {f"temperature-{t}": t for t in (3, 10, 30, 100, 300)}
 SUBOPTIMAL = Range(0.01)
 SHARE = {1: 0.545, 2: 0.283, 3: 0.538, 4: 0.548}
 """Of 10,000 reference runs."""
@@ -55,14 +55,22 @@ def claims(traces: Traces) -> Iterator[Claim]:
             NEARLY_ALL,
             near_share(SHARE[case], REPLICAS, 10_000),
         )
-    for name, remedy, loss, sd in (
-        ("clip-1", "a clip of 1", 0.08174, 0.00013),
-        ("temperature-10", "T = 10", 0.02071, 0.0072),
-        ("temperature-100", "T = 100", 0.18416, 0.0089),
+    yield Claim(
+        "Case 1, a clip of 1: share of runs that end optimal",
+        "",
+        share_optimal(traces["clip-1"]),
+        NEARLY_ALL,
+        near_share(1, REPLICAS, 4000),
+    )
+    for name, remedy, said, loss, sd in (
+        ("classical-1", "T = 1, no clip", "", 0.08027, 0.17),
+        ("clip-1", "a clip of 1", "sub-optimal", 0.08174, 0.00013),
+        ("temperature-10", "T = 10", "sub-optimal", 0.02071, 0.0072),
+        ("temperature-100", "T = 100", "sub-optimal", 0.18416, 0.0089),
     ):
         yield Claim(
-            f"Case 1, {remedy}: share of value that the softmax loses",
-            "sub-optimal",
+            f"Case 1, {remedy}: the softmax loses over 1% of the value",
+            said,
             mean(softmax_loss(traces[name])),
             SUBOPTIMAL,
             near(loss, sd, REPLICAS, 4000, 0.000005),

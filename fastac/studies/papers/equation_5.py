@@ -15,7 +15,15 @@ from fastac.analysis.robust import Estimate
 from fastac.models.lqr import LQR
 from fastac.models.mdp import Floats
 from fastac.studies.inference import mean
-from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, near, within
+from fastac.studies.papers.experiment import (
+    Claim,
+    Experiment,
+    Range,
+    Traces,
+    legend_below,
+    near,
+    within,
+)
 from fastac.studies.papers.feedback import DISCOUNT, START, printed
 from fastac.studies.papers.frozen import Frozen
 
@@ -32,8 +40,13 @@ CRITICS: dict[str, tuple[str, dict[str, Any]]] = {
     "learning-3": ("learning critic of 3 boxes", {"boxes": 3}),
     "learning-10": ("learning critic of 10 boxes", {"boxes": 10}),
 }
-SD = {"exact": 0.003, "coarse": 0.003, "none": 0.003, "negated": 0.003}
-"""Of a replica's mean update at a decay of γ."""
+SD = {
+    "exact": (0.0025, 0.001),
+    "coarse": (0.003, 0.001),
+    "none": (0.007, 0.002),
+    "negated": (0.012, 0.0035),
+}
+"""Of a replica's mean update of w1 and of w2, at a decay of γ."""
 BIASED = {"learning-3": -0.264, "learning-10": -0.285}
 """The reference for w1."""
 
@@ -54,7 +67,7 @@ def _run(decay: float, changes: dict[str, Any]) -> dict[str, Any]:
     steps = STEPS if decay == DISCOUNT else STEPS // 20
     policy = {"learner": Frozen, "actor_step": 1, "initial": (START, 0), "initial_spread": 0}
     recording = {"steps": steps, "replicas": REPLICAS, "every": steps // 50, "record": "total"}
-    return printed(trace_decay=decay, **policy, **recording, **changes)
+    return printed(trace_decay=decay, **changes) | policy | recording
 
 
 def _update(traces: Traces, critic: str, decay: float, weight: int) -> Estimate:
@@ -74,7 +87,7 @@ def claims(traces: Traces) -> Iterator[Claim]:
                 "the true gradient",
                 _update(traces, critic, DISCOUNT, weight),
                 agrees[weight],
-                near(true[weight], sd, REPLICAS, np.inf, 0.001),  # for the truncation of x
+                near(true[weight], sd[weight], REPLICAS, np.inf, 0.001),  # for the truncation of x
             )
     for critic, biased in BIASED.items():
         yield Claim(
@@ -82,7 +95,7 @@ def claims(traces: Traces) -> Iterator[Claim]:
             "the true gradient",
             _update(traces, critic, DISCOUNT, 0),
             agrees[0],
-            near(biased, 0.002, REPLICAS, 4, 0.0005),
+            near(biased, 0.003, REPLICAS, REPLICAS, 0.0005),
         )
     text, said = "β = 0, frozen exact critic: mean update of w1", "the critic's gradient"
     yield Claim(text, said, _update(traces, "exact", 0, 0), agrees[0], agrees[0])
@@ -99,8 +112,7 @@ def figure(traces: Traces) -> Figure:
             ax.errorbar(DECAYS, middle, high - middle, fmt=marker + dash, ms=4, label=label)
         ax.axhline(true, label="true gradient", zorder=3, **style.REFERENCE)
         ax.set(xlabel="the actor's trace decay β", ylabel=f"mean update of w{weight + 1} a step")
-    handles, labels = axes[0].get_legend_handles_labels()
-    drawn.legend(handles, labels, loc="outside lower center", ncols=4, fontsize=8, frameon=False)
+    legend_below(drawn, 4)
     drawn.suptitle(f"A policy frozen at w1 = {START}, σ = {SIGMA}, with γ = {DISCOUNT}")
     return drawn
 

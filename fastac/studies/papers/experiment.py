@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from fastac.analysis import style
 from fastac.analysis.robust import Estimate
 from fastac.trace.reader import Trace
 
@@ -18,6 +19,8 @@ Traces = Mapping[str, Trace]
 Runs = Mapping[str, Mapping[str, Any]]
 """Each trace's name, and the arguments of `fastac.run`. Experiments share runs of the same name."""
 
+LANDMARK: dict[str, Any] = style.REFERENCE | {"linestyle": ":"}
+"""A line that is neither an exact value nor a bound."""
 ERRORS = 5
 """Standard errors to each side of a reference: a correct engine strays once in a million."""
 
@@ -66,6 +69,12 @@ class Experiment:
     claims: Callable[[Traces], Iterable[Claim]]
 
 
+def legend_below(drawn: Figure, columns: int) -> None:
+    """The first panel's legend, where it hides nothing."""
+    entries = drawn.axes[0].get_legend_handles_labels()
+    drawn.legend(*entries, loc="outside lower center", ncols=columns, fontsize=8, frameon=False)
+
+
 def exact(value: float) -> Estimate:
     return Estimate(float(value), float(value), float(value))
 
@@ -84,6 +93,7 @@ def near(centre: float, sd: float, ours: int, theirs: float, slack: float = 0.0)
     """Where our mean of `ours` replicas must lie, given another program's mean of `theirs`.
 
     For a median, `sd` is its standard error times the root of the count. `slack` is for rounding.
+    Where their count is not on record, callers give ours.
     """
     return within(centre, ERRORS * sd * math.sqrt(1 / ours + 1 / theirs) + slack)
 

@@ -12,8 +12,8 @@ from fastac.studies.papers.experiment import NEARLY_ALL, Claim, Experiment, Trac
 
 REPLICAS = 1000
 RULES = {
-    "exploration-0.999": ("0.5*0.999**(k-1)", "l = 0.999", "", 0.778),
-    "exploration-0.9999": ("0.5*0.9999**(k-1)", "l = 0.9999", "", 1.0),
+    "exploration-0.999": ("0.5*0.999**(k-1)", "q decaying by 0.999", "", 0.778),
+    "exploration-0.9999": ("0.5*0.9999**(k-1)", "q decaying by 0.9999", "", 1.0),
     "exploration-harmonic": ("0.5/k", "q = 0.5/k", "offered, not tried", 0.30),
 }
 """The schedule, its name, what the paper says, and the reference share."""
@@ -22,7 +22,7 @@ RULES = {
 def claims(traces: Traces) -> Iterator[Claim]:
     for name, (_, rule, said, share) in RULES.items():
         yield Claim(
-            f"Case 2 with {rule}: share optimal after {traces[name].steps:,} steps",
+            f"Case 2, {rule}: share optimal at step {traces[name].steps:,}",
             said,
             share_optimal(traces[name]),
             NEARLY_ALL,
@@ -42,7 +42,7 @@ def figure(traces: Traces) -> Figure:
     ax.axvline(STEPS, label="the paper's last step", **style.REFERENCE)
     ax.set(title="Case 2 under three rates of exploration", xlabel="step", xlim=(10, None))
     ax.set_ylabel("share of runs optimal, with 95% interval")
-    style.legend(ax, loc="upper left")
+    style.legend(ax, loc="lower right")
     return drawn
 
 

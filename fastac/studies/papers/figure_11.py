@@ -8,22 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastac.analysis import style
+from fastac.analysis.robust import median
 from fastac.models.mdp import Floats
 from fastac.studies.inference import mean
-from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, near
+from fastac.studies.papers.experiment import LANDMARK, Claim, Experiment, Range, Traces, near
 from fastac.trace.reader import Trace
 
 REPLICAS, FEW = 256, 32
 CUT = 5000
 """Steps after which a trial is stopped."""
 LEARNS = Range(CUT / 10)
+"""Steps a trial; a pole that is left to chance falls in 57."""
 WINDOW = 50
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "both": ("trace and critic", {}),
     "trace": ("trace, no critic", {"boxes": 0}),
     "critic": ("critic, no trace", {"trace_decay": 0}),
 }
-REFERENCE = {"both": (4497, 1430), "trace": (3386, 2290), "critic": (94, 15)}
+REFERENCE = {"both": (4497, 1430), "trace": (3386, 2290), "critic": (94, 10)}
 """The mean length of trials 951 to 1,000 in 100 runs, and its sd."""
 LONG = 100_000
 """Trials."""
@@ -36,7 +38,7 @@ def _run(steps: int, replicas: int, **changes: Any) -> dict[str, Any]:
 
 RUNS = {
     f"cartpole-{name}": _run(
-        1000 * (CUT // 10 if name == "critic" else CUT), REPLICAS, keep_episodes=1000, **changes
+        1000 * CUT, FEW if name == "critic" else REPLICAS, keep_episodes=1000, **changes
     )
     for name, (_, changes) in VARIANTS.items()
 }
@@ -61,28 +63,33 @@ def long_windows(trace: Trace, width: int = 5000) -> Floats:
 
 
 def claims(traces: Traces) -> Iterator[Claim]:
+    """Where hardly any run learns, the rare one that does would swamp a mean, so medians judge."""
     yield Claim(
-        "As printed, trace and critic: steps a trial at trial 2,000",
+        "As printed, trace and critic: median length near trial 2,000",
         "learns",
-        mean(windows(traces["cartpole-printed-both"])[-1]),
+        median(windows(traces["cartpole-printed-both"])[-1]),
         LEARNS,
-        near(57, 2.2, FEW, 100, 0.5),
+        near(57, 2.8, FEW, 100, 0.5),
     )
     yield Claim(
-        f"As printed, trace and critic: steps a trial at trial {LONG:,}",
+        f"As printed, trace and critic: median length near trial {LONG:,}",
         "learns",
-        mean(long_windows(traces["cartpole-printed-long"])[-1]),
+        median(long_windows(traces["cartpole-printed-long"])[-1]),
         LEARNS,
-        near(172, 30, FEW, 32),
+        near(168.8, 20, FEW, 32),
     )
     last = {name: windows(traces[f"cartpole-{name}"])[-1] for name in VARIANTS}
-    for name, said in zip(VARIANTS, ("learns", "", "cannot learn"), strict=True):
+    for name, said, average, wanted in (
+        ("both", "learns", mean, LEARNS),
+        ("trace", "", mean, LEARNS),
+        ("critic", "cannot learn", median, Range(high=LEARNS.low)),
+    ):
         yield Claim(
-            f"Working, {VARIANTS[name][0]}: steps a trial at trial 1,000",
+            f"Working, {VARIANTS[name][0]}: {average.__name__} length near trial 1,000",
             said,
-            mean(last[name]),
-            Range(high=LEARNS.low) if name == "critic" else LEARNS,
-            near(*REFERENCE[name], REPLICAS, 100, 0.5),
+            average(last[name]),
+            wanted,
+            near(*REFERENCE[name], len(last[name]), 100, 0.5),
         )
     (both, both_sd), (alone, alone_sd) = REFERENCE["both"], REFERENCE["trace"]
     yield Claim(
@@ -102,12 +109,12 @@ def _curve(ax: Axes, lengths: Floats, trials: int, label: str, dash: str) -> Non
 
 
 def figure(traces: Traces) -> Figure:
-    drawn, (printed, long, working) = style.figure(3, size=(3.8, 3.5))
+    drawn, (printed, long, working) = style.figure(3, columns=3, size=(3.8, 3.5))
     for (name, (label, _)), dash in zip(VARIANTS.items(), style.DASHES, strict=False):
         _curve(printed, windows(traces[f"cartpole-printed-{name}"]), 2000, label, dash)
         _curve(working, windows(traces[f"cartpole-{name}"]), 1000, label, dash)
     _curve(long, long_windows(traces["cartpole-printed-long"]), LONG, VARIANTS["both"][0], "-")
-    working.axhline(CUT, label="trials are cut here", **style.REFERENCE | {"linestyle": ":"})
+    working.axhline(CUT, label="trials are cut here", **LANDMARK)
     for ax, title, top in (
         (printed, "Printed settings", 250),
         (long, "Printed settings, 50 times longer", 250),

@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike
 
 from fastac.analysis import regulator, style
 from fastac.models.mdp import Floats
-from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, exact, within
+from fastac.studies.papers.experiment import (
+    Claim,
+    Experiment,
+    Range,
+    Traces,
+    exact,
+    legend_below,
+    within,
+)
 from fastac.studies.papers.feedback import DISCOUNT, OPTIMUM, START
 
 PRINTED = -0.5884
@@ -32,7 +40,7 @@ def claims(_: Traces) -> Iterator[Claim]:
 def figure(_: Traces) -> Figure:
     drawn, (ax,) = style.figure(size=(6.0, 4.0))
     w1, sigma = np.meshgrid(np.linspace(-1.2, -0.1, 200), np.linspace(0, 0.7, 200))
-    levels = [-25, -20, -16, -12, -10, -8, -6, -5, -4, -3.75, -3.5]
+    levels = [-16, -12, -10, -8, -6, -5, -4, -3.75]
     lines = ax.contour(w1, sigma, _value(w1, sigma), levels, colors=style.PALETTE[0])
     lines.set(linestyle="-", linewidth=1)
     ax.clabel(lines, fmt="%g", fontsize=8)
@@ -40,7 +48,7 @@ def figure(_: Traces) -> Figure:
     ax.plot(OPTIMUM, 0, "*", color=style.PALETTE[1], ms=12, clip_on=False, zorder=3, label=label)
     ax.plot([START - 0.15, START + 0.15], [0.5, 0.5], "k|-", label="where runs start")
     ax.set(title="Exact value from x = 0", xlabel="feedback gain w1", ylabel="σ of the action")
-    style.legend(ax, loc="upper left", framealpha=1)
+    legend_below(drawn, 2)
     return drawn
 
 

@@ -37,14 +37,13 @@ REFERENCE = {
     8: (-0.597, 0.137),
 }
 """The median w1 of 4,000 runs, and its spread."""
+LONGER = {4: (-0.4307, 0.024), 6: (-0.5279, 0.020)}
+"""The same of 1,000 runs ten times as long."""
 
 _CURVES = {"replicas": REPLICAS, "record_replicas": DRAWN, "every": EVERY}
-RUNS = {f"figure-{n}": printed(*FIGURES[n], **_CURVES) for n in FIGURES} | {
-    "figure-7-printed-start": printed(*FIGURES[7], **_CURVES | {"replicas": 1000})
-    | {"initial": (-START, 0)},
-    "figure-4-longer": printed(*FIGURES[4], steps=10 * STEPS),
-    "figure-6-longer": printed(*FIGURES[6], steps=10 * STEPS),
-}
+RUNS = {f"figure-{n}": printed(*FIGURES[n], **_CURVES) for n in FIGURES}
+RUNS |= {f"figure-{n}-longer": printed(*FIGURES[n], steps=10 * STEPS) for n in LONGER}
+RUNS["figure-7-printed-start"] = RUNS["figure-7"] | {"replicas": 1000, "initial": (-START, 0)}
 
 
 def _gap(w1: Estimate) -> Estimate:
@@ -58,16 +57,23 @@ def claims(traces: Traces) -> Iterator[Claim]:
     spread = {n: median(np.abs(values - middle[n].value)) for n, values in w1.items()}
     short = Range(CLOSE.high)
     for n, said in zip(FIGURES, ("not close", "better", "close", "best", "close"), strict=True):
-        text = f"Figure {n}: median w1 is {'over' if n == 4 else 'within'} 10% off the optimum"
+        text = f"Figure {n}: median w1 is {'not ' * (n == 4)}within 10% of the optimum"
         reference = near(*REFERENCE[n], REPLICAS, 4000, 0.0005)
         yield Claim(text, said, middle[n], short if n == 4 else CLOSE, reference)
-    for n, said, wanted in ((4, "not close", short), (6, "close", CLOSE)):
+    for n, (centre, sd) in LONGER.items():
         longer = traces[f"figure-{n}-longer"]
-        text = f"Figure {n}: the same after {longer.steps:,} steps"
-        yield Claim(text, said, median(final(longer, "w1")), wanted, wanted)
+        yield Claim(
+            f"Figure {n}: {longer.steps:,} steps bring the median w1 within 5%",
+            "",
+            median(final(longer, "w1")),
+            within(OPTIMUM, 0.05 * OPTIMUM),
+            near(centre, sd, longer.replicas, 1000),
+        )
 
     less, more = Range(high=1), Range(1)
     early = {n: _gap(median(traces[f"figure-{n}"].w[1000 // EVERY, :, 0])) for n in (4, 5)}
+    text = "A finer critic ends nearer: gap, Figure 6 over 4"
+    yield Claim(text, "in contrast", ratio(_gap(middle[6]), _gap(middle[4])), less, less)
     text = "The trace is faster: gap at step 1,000, Figure 5 over 4"
     yield Claim(text, "more efficient", ratio(early[5], early[4]), less, less)
     text = "No critic scatters w1: deviation, Figure 8 over 7"
@@ -79,7 +85,7 @@ def claims(traces: Traces) -> Iterator[Claim]:
     yield Claim(
         "Figure 7 from the printed start: share whose w1 ends below 0",
         "w1 = 0.35 ± 0.15",
-        share(final(traces["figure-7-printed-start"], "w1") < 0),
+        share((final(traces["figure-7-printed-start"], "w1") < 0).astype(float)),
         NEARLY_ALL,
         within(0.75, 0.1),  # "a quarter" to within 0.03, and five standard errors
     )

@@ -3,15 +3,27 @@
 import math
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from fastac.analysis import style
+from fastac.analysis.boundedness import bounds
 from fastac.analysis.robust import median
+from fastac.analysis.subject import subject
 from fastac.models.mdp import Floats
-from fastac.studies.papers.cases import DISCOUNT, printed
-from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, exact, near, within
+from fastac.studies.papers.cases import printed
+from fastac.studies.papers.experiment import (
+    LANDMARK,
+    Claim,
+    Experiment,
+    Range,
+    Traces,
+    exact,
+    near,
+    within,
+)
 from fastac.trace.reader import Trace
 
 REPLICAS = 32
@@ -19,8 +31,13 @@ PER_DECADE = 10
 OVERFLOW = math.log(sys.float_info.max)
 GROWS = Range(1.05)
 
-_LONG = {"steps": 10**7, "replicas": REPLICAS, "every": None, "per_decade": PER_DECADE}
-_RESTLESS = {"exploration": 0.1, "actor_step": 0.01}
+_LONG: dict[str, Any] = {
+    "steps": 10**7,
+    "replicas": REPLICAS,
+    "every": None,
+    "per_decade": PER_DECADE,
+}
+_RESTLESS: dict[str, Any] = {"exploration": 0.1, "actor_step": 0.01}
 RUNS = {
     "growth-bounded": printed(1, **_LONG, **_RESTLESS),
     "growth-exploring": printed(1, "classical", **_LONG, **_RESTLESS),
@@ -40,15 +57,16 @@ def size(trace: Trace) -> Floats:
     return np.abs(trace.H[:]).max(axis=(2, 3))
 
 
-def _bound(trace: Trace) -> float:
-    """Theorem 2's, which from a start at 0 is the same for J and H."""
-    return float(trace.settings["model"]["reward_bound"] / (1 - DISCOUNT))
+def _bound(trace: Trace, array: str) -> float:
+    found = bounds(subject(trace))
+    assert isinstance(found, dict)
+    return found[array]
 
 
 def claims(traces: Traces) -> Iterator[Claim]:
     bounded = traces["growth-bounded"]
-    allowed = Range(high=_bound(bounded))
     for array in "JH":
+        allowed = Range(high=_bound(bounded, array))
         peak = exact(bounded[f"peak_{array}"][-1].max())
         text = f"Bounded: largest |{array}| at any step of any run"
         yield Claim(text, "Theorem 2", peak, allowed, allowed)
@@ -72,13 +90,13 @@ def claims(traces: Traces) -> Iterator[Claim]:
 def figure(traces: Traces) -> Figure:
     drawn, (ax,) = style.figure(size=(6.4, 4.2))
     style.logarithmic(ax, "xy")
-    for name, label in zip(RUNS, LABELS, strict=True):
-        style.band(ax, traces[name].step, size(traces[name]), label)
-    bound = _bound(traces["growth-bounded"])
+    for name, label, dash in zip(RUNS, LABELS, ("-", "-", "-.", "--"), strict=True):
+        style.band(ax, traces[name].step, size(traces[name]), label, linestyle=dash)
+    bound = _bound(traces["growth-bounded"], "H")
     ax.axhline(bound, label=f"Theorem 2's bound, {bound:g}", **style.REFERENCE)
-    ax.axhline(OVERFLOW, label="exp(H) overflows", **style.REFERENCE | {"linestyle": ":"})
+    ax.axhline(OVERFLOW, label="exp(H) overflows", **LANDMARK)
     ax.set(title="The size of the actor on Case 1", xlabel="step", ylabel=f"max |H|, {style.BAND}")
-    style.legend(ax, loc="upper left")
+    style.legend(ax, loc="lower right")
     return drawn
 
 

@@ -18,6 +18,7 @@ from fastac.studies.papers.experiment import (
     Range,
     Traces,
     exact,
+    legend_below,
     near,
     near_share,
     within,
@@ -113,7 +114,7 @@ def figure(traces: Traces) -> Figure:
             title=f"{name}: {share_optimal(trace).value:.1%} end optimal",
             ylabel=f"value after {trace.steps:,} steps",
         )
-    style.legend(axes[0], loc="lower left")
+    legend_below(drawn, 3)
     return drawn
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from fastac.analysis import style
 from fastac.analysis.measures import final
 from fastac.analysis.robust import median
-from fastac.studies.papers.experiment import Claim, Experiment, Range, Traces, near
+from fastac.studies.papers.experiment import LANDMARK, Claim, Experiment, Range, Traces, near
 from fastac.studies.papers.feedback import CLOSE, OPTIMUM, START, STEPS, printed
 
 REPLICAS = 1000
@@ -32,7 +32,7 @@ def figure(traces: Traces) -> Figure:
     drawn, (ax,) = style.figure(size=(6.0, 3.8))
     gains = [final(traces[name], "w1") for name in DECAYS]
     style.band(ax, list(DECAYS.values()), gains, style.BAND, marker="o", markersize=4)
-    ax.axhline(START, label="start", **style.REFERENCE | {"linestyle": ":"})
+    ax.axhline(START, label="start", **LANDMARK)
     ax.axhline(OPTIMUM, label="optimum", **style.REFERENCE)
     ax.set(
         title="A TD(λ) critic of 3 boxes, and no trace in the actor",
