@@ -165,14 +165,14 @@ class _Judge:
 
         samples = sorted((_sample(pool, measure) for pool in pools), key=standing)
         reference = self._reference(samples)
-        rows, notes = [], {}
+        rows, notes = [], []
         for rank, sample in enumerate(samples, 1):
             values, difference, verdict = sample.values, None, "reference"
             if sample is not reference:
                 pairs, matched = sample.paired(reference)
                 difference = test(pairs, self.level, self.comparisons)
                 verdict = words[difference.sign != good] if difference.sign else "not shown"
-                notes |= dict.fromkeys(self._cautions(pairs, matched))
+                notes += self._cautions(pairs, matched)
             rows.append(
                 Row(
                     rank=rank,
@@ -186,8 +186,8 @@ class _Judge:
                 )
             )
         if any(row.diverged for row in rows):
-            notes["A replica that diverged counts as the worst there can be."] = None
-        return Table(measure, rows, estimator, list(notes))
+            notes.append("A replica that diverged counts as the worst there can be.")
+        return Table(measure, rows, estimator, list(dict.fromkeys(notes)))
 
     def _reference(self, samples: list[_Sample]) -> _Sample:
         if not self.against:

@@ -1,6 +1,7 @@
 """A comparison's figure: learning curves, sensitivity to one setting, and a heat map of two."""
 
 import functools
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from fastac.studies.ranking import Comparison, Row, Table, cell
 from fastac.studies.results import levels
 
 MOST_TABLES = 20
-MOST_CURVES = len(style.PALETTE)
+MOST_CURVES = 10
 MOST_TICKS = 10
 MOST_NUMBERED = 64
 """A heat map with more cells than this has no room for their numbers."""
@@ -31,10 +32,10 @@ def draw(comparison: Comparison, axes: str | Sequence[str] | None) -> Figure:
         )
     chosen = [_axes(table, axes) for table in tables]
     columns = 1 + max(map(len, chosen))
-    figure, panels = style.figure(len(tables) * columns, columns, (5.0, 3.9))
+    figure, panels = style.figure(len(tables) * columns, columns, (5.2, 4.5))
     for i, (table, names) in enumerate(zip(tables, chosen, strict=True)):
         own = panels[i * columns : (i + 1) * columns]
-        quantity = f"{table.measure.title}, {comparison.statistic}"
+        quantity = textwrap.fill(f"{table.measure.title}, {comparison.statistic}", 36)
         _curves(own[0], table, quantity)
         if names:
             _sensitivity(own[1], table, names, quantity)
@@ -66,7 +67,7 @@ def _levels(table: Table, name: str) -> list[Any]:
 
 
 def _are_numbers(values: list[Any]) -> bool:
-    return all(type(value) in (int, float) for value in values)
+    return all(type(value) in (int, float) and abs(value) < style.LARGEST for value in values)
 
 
 def _text(*values: Any) -> str:
@@ -120,12 +121,15 @@ def _curves(ax: Axes, table: Table, quantity: str) -> None:
     ax.set_title(f"{style.literal(table.title)}{some}; 95% intervals".lstrip(",; "), fontsize=9)
     ax.set(xlabel="step", ylabel=quantity)
     if table.names:
-        style.legend(ax, title=_text(*table.names), fontsize=7, title_fontsize=7)
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "frameon": False}
+        wide = max(len(str(line.get_label())) for line in ax.lines)
+        title, columns = _text(*table.names), min(max(90 // (wide + 6), 1), 4)
+        style.legend(ax, title=title, ncols=columns, fontsize=7, title_fontsize=7, **below)
 
 
 def _sensitivity(ax: Axes, table: Table, names: list[str], quantity: str) -> None:
     """A line along the first name for each value of the second, if those are few."""
-    if len(names) > 1 and len(_levels(table, names[1])) > MOST_CURVES:
+    if len(names) > 1 and len(_levels(table, names[1])) > len(style.PALETTE):
         names = names[:1]
     along, best = _levels(table, names[0]), _best(table, names)
     numeric = _are_numbers(along)
@@ -140,8 +144,8 @@ def _sensitivity(ax: Axes, table: Table, names: list[str], quantity: str) -> Non
         nudge = 0.3 * ((i + 0.5) / len(lines) - 0.5)
         x = np.array([along[j] if numeric else j + nudge for j, _ in points])
         centre, low, high = style.drawable([row.estimate for _, row in points]).T
-        look = {"marker": "o", "markersize": 4 if len(x) < 50 else 1, "label": _text(*line) or None}
-        (drawn,) = ax.plot(x, centre, **look, **({} if numeric else {"linestyle": ""}))
+        size = 4 if len(x) < 50 else 1
+        (drawn,) = ax.plot(x, centre, "o-" if numeric else "o", markersize=size, label=_text(*line))
         ax.vlines(x, low, high, color=drawn.get_color(), alpha=0.6, linewidth=1)
         crosses.append((x[[row.diverged > 0 for _, row in points]], drawn.get_color()))
         centres.append(centre)
@@ -174,7 +178,7 @@ def _heat(ax: Axes, table: Table, names: list[str], quantity: str) -> None:
     image = ax.imshow(grid, shades, norm, aspect="auto", origin="lower", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=quantity)
     for (j, i), row in rows.items():
-        number = f"{row.estimate.value:.3g}" * (grid.size <= MOST_NUMBERED)
+        number = _short(row.estimate.value) * (grid.size <= MOST_NUMBERED and len(across) < 10)
         marks = "*" * (row.verdict in ("reference", "not shown") and grid.size <= 4 * MOST_NUMBERED)
         if text := number + marks + "×" * bool(row.diverged):
             dark = np.isfinite(grid[j, i]) and (norm(grid[j, i]) > 0.5) == lower_is_better
@@ -188,6 +192,11 @@ def _heat(ax: Axes, table: Table, names: list[str], quantity: str) -> None:
     _caption(
         ax, table, names, stars + "; ×: some diverged" * any(r.diverged for r in rows.values())
     )
+
+
+def _short(number: float) -> str:
+    text = f"{number:.3g}"
+    return f"{number:.2g}".replace("e+0", "e").replace("e-0", "e-") if len(text) > 6 else text
 
 
 def _ticks(axis: Any, values: list[Any]) -> None:

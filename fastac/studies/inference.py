@@ -1,10 +1,11 @@
 """Intervals for one sample, and tests of paired differences.
 
-If two settings are in truth alike, each pair's difference is as likely to have either sign. A
-claim about means has to pass the test that flips those signs, which is exact for heavy tails,
-ties and 0/1 data alike, as well as Student's test, which gives the interval.
+If two settings are in truth alike, each pair's difference is as likely to have either sign. So
+means are tested by flipping those signs, which is exact for heavy tails, ties and 0/1 data alike.
+Student's test would claim too much from a few 0/1 pairs, and nothing once a replica runs away.
 """
 
+import bisect
 import math
 from typing import NamedTuple
 
@@ -17,9 +18,12 @@ from fastac.analysis.robust import Estimate
 from fastac.models.mdp import Floats
 
 EXACT = 256
-"""Up to this many untied pairs, all patterns of signs are counted; above, the sum is normal."""
+"""Up to this many untied pairs, all patterns of signs are counted; above, see `_tail`."""
 GRADES = 256
 """Sizes are rounded up to so many grades. That ignores their signs, so the test stays exact."""
+
+_LADDER = 2.0 ** (np.arange(-4000, 1) / 4)
+"""Rungs to search along, from almost nothing up to 1."""
 
 
 class Difference(NamedTuple):
@@ -77,15 +81,17 @@ def mean_difference(pairs: Floats, level: float, comparisons: int) -> Difference
     centre, error = _moments(pairs)
     if len(pairs) < 2:
         return Difference(centre, math.nan, math.nan, 1.0, 0)
-    t = abs(centre) / error if error else math.inf if centre else 0.0
-    p = 2 * float(special.stdtr(len(pairs) - 1, -t))
-    if p * comparisons < 1:
-        p = max(p, flip_test(pairs))
-    p = min(p * comparisons, 1.0)
+    p = min(flip_test(pairs) * comparisons, 1.0)
     radius = -float(special.stdtrit(len(pairs) - 1, level / comparisons / 2)) * error
     low, high = centre - radius, centre + radius
-    if p > level:  # the interval holds every value that either test lets stand
+    # The interval is Student's, but for an end that would contradict the test.
+    if p > level:
         return Difference(centre, min(low, 0.0), max(high, 0.0), p, 0)
+    if low <= 0 <= high:
+        shifts = centre * _LADDER
+        rung = bisect.bisect(shifts, level, key=lambda s: flip_test(pairs - s) * comparisons)
+        near = float(shifts[max(rung - 1, 0)])
+        low, high = (near, high) if centre > 0 else (low, near)
     return Difference(centre, low, high, p, int(np.sign(centre)))
 
 
@@ -95,17 +101,31 @@ def flip_test(pairs: NDArray[np.number]) -> float:
     if not len(untied):
         return 1.0
     sizes = np.abs(untied) / np.abs(untied).max()
+    losing = untied < 0 if sizes @ np.sign(untied) > 0 else untied > 0
     if len(sizes) > EXACT:
-        # Less the smallest size: Yates's correction, where the data are 0/1.
-        excess = max(abs(sizes @ np.sign(untied)) - sizes.min(), 0)
-        return 2 * float(special.ndtr(-excess / math.sqrt(sizes @ sizes)))
+        return min(2 * _tail(sizes, sizes[losing].sum()), 1.0)
     grades = np.maximum(np.ceil(sizes * GRADES), 1).astype(int)
-    lesser = min(grades[untied > 0].sum(), grades[untied < 0].sum())
-    ways = np.zeros(lesser + 1)
+    lost = grades[losing].sum()
+    ways = np.zeros(lost + 1)
     ways[0] = 1
-    for grade in grades[grades <= lesser]:
+    for grade in grades[grades <= lost]:
         ways[grade:] += ways[:-grade]  # NumPy reads overlapping operands before it writes
     return min(2 * float(ways.sum()) / 2.0 ** len(grades), 1.0)
+
+
+def _tail(sizes: Floats, lost: float) -> float:
+    """The chance that a random subset of many sizes, the largest 1, adds up to `lost` or less."""
+    # Less the smallest size: Yates's correction, where the data are 0/1.
+    excess, variance = sizes.sum() - 2 * lost - sizes.min(), sizes @ sizes
+    normal = float(special.ndtr(-excess / math.sqrt(variance)))
+    if variance > 30:
+        return normal
+    # A few sizes dominate, and the normal tail is far too heavy. Chernoff's bound always holds.
+    rates = 1e-3 / _LADDER[::-1]
+    rung = bisect.bisect(rates, -lost, key=lambda rate: -sizes @ special.expit(-rate * sizes))
+    rate = rates[max(rung - 1, 0)]
+    exponent = rate * lost + np.log((1 + np.exp(-rate * sizes)) / 2).sum()
+    return min(normal, math.exp(min(exponent, 0)))
 
 
 def median_difference(pairs: Floats, level: float, comparisons: int) -> Difference:

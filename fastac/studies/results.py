@@ -155,7 +155,8 @@ class Results:
         return dataset.assign_coords(step=steps) if curves else dataset.squeeze("step")
 
     def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Block"]:
-        blocks, offered = {}, {}
+        blocks = {}
+        offered: dict[str, Any] = {}
         # Model by model, since only the last exact solution is kept.
         for i in sorted(range(len(self)), key=lambda i: problem(self.runs[i].trace)):
             subject = Subject(self.runs[i].trace)
@@ -184,8 +185,8 @@ class _Block(NamedTuple):
     def columns(self, names: list[str]) -> dict[str, NDArray[Any]]:
         replica, step = np.meshgrid(np.arange(len(self.diverged_at)), self.steps)
         own = {"replica": replica, "step": step, "diverged_at": self.diverged_at[replica]}
-        own |= {name: self.values.get(name, np.full(step.shape, np.nan)) for name in names}
-        return {name: values.ravel() for name, values in own.items()}
+        measured = {name: self.values.get(name, np.full(step.shape, np.nan)) for name in names}
+        return {name: values.ravel() for name, values in (own | measured).items()}
 
 
 def _block(subject: Subject, names: list[str], curves: bool) -> _Block:

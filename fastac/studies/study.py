@@ -162,7 +162,7 @@ def _table(name: str, table: Any) -> dict[str, Any]:
     """TOML reads `model.noise = 1` as a table inside this one; here it is a name with a dot."""
     if not isinstance(table, Mapping | None):
         raise InputError(f"{name} must be a table: [{name}], then a line for each name.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in (table or {}).items():
         if isinstance(value, Mapping):
             flat |= {f"{key}.{inner}": item for inner, item in value.items()}

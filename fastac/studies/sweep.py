@@ -16,6 +16,7 @@ from typing import Any
 from fastac.driver import Progress
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, size_text
+from fastac.memory import memory_limit
 from fastac.parameters import checked, count
 from fastac.simulation import cores
 from fastac.studies import cluster, index
@@ -194,8 +195,7 @@ class _Tally:
 @contextlib.contextmanager
 def _running(todo: list[Run], threads: int, overwrite: bool, tally: _Tally) -> Iterator[None]:
     """A run to each thread. The last few, and those too big to run together, get several."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    at_once = max(min(threads, memory // max([1, *(run.memory for run in todo)])), 1)
+    at_once = max(min(threads, memory_limit() // max([1, *(run.memory for run in todo)])), 1)
     stop = threading.Event()
 
     def work(run: Run, left: int) -> None:
