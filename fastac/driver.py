@@ -125,7 +125,7 @@ def _carry_out(
 ) -> Trace:
     """`given` is what the user called the model and the learner, for the command that resumes."""
     job.check_room(destination, job.in_place)
-    job.simulation.kernel  # noqa: B018  Compile now, while Ctrl-C still acts at once.
+    job.simulation.kernels  # noqa: B018  Compile now, while Ctrl-C still acts at once.
     total = job.settings.steps
     with Stop(stopping) as stop:
         try:

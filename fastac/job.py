@@ -39,7 +39,7 @@ class Job:
         task, replicas = settings.task, settings.replicas
         _fits_memory(8 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
         self.simulation = Simulation(
-            task, settings.learner, replicas, settings.seed, threads, lanes
+            task, settings.learner, replicas, settings.seed, threads, lanes, settings.steps
         )
         layout = self.simulation.layout
         self.selection = Selection(layout.fields, settings.recording, replicas)
@@ -86,12 +86,12 @@ class Job:
         """The option that would shrink the trace most."""
         plan = self.blueprint
         if self.old:
-            return "--steps"
+            return "a smaller --steps"
         if plan.episode_bytes > plan.history_bytes + 2 * plan.state_bytes:
             return "--set keep_episodes=N or --replicas"
         if 2 * plan.state_bytes > plan.history_bytes:
             return "--replicas"
-        rows = "a larger --every" if self.grid.every else "--per-decade"
+        rows = "a larger --every" if self.grid.every else "a smaller --per-decade"
         return f"{rows}, --record, --record-states, --record-replicas or --float32"
 
     def check_room(self, destination: Destination | None, in_place: bool) -> None:

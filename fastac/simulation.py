@@ -1,7 +1,6 @@
 """A task and a learner as one compiled loop, with the state of all their replicas."""
 
 import math
-import os
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -19,14 +18,10 @@ from fastac.learners.learner import Learner
 from fastac.models.guarded import explaining, guarded, whereabouts
 from fastac.models.spaces import Box
 from fastac.models.task import Task
+from fastac.shares import cores, share_out
 
 MODEL_METHODS = ("reset", "step")
 LEARNER_METHODS = ("start", "begin", "act", "update")
-
-
-def cores() -> int:
-    """How many cores this process may use: on a cluster, fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Failure(RunError):
@@ -85,29 +80,27 @@ class Simulation:
         seed: int,
         threads: int | None = None,
         lanes: int | None = None,
+        steps: int = 0,
     ) -> None:
         self.task, self.learner, self.replicas, self.seed = task, learner, replicas, seed
         self.root = _root(task, learner, replicas)
         self.layout = Layout(self.root)
-        self.threads = min(threads or cores(), replicas)
         parts = self.root.walk()
         self.runs_users_code = any(part.checked for part in parts)
-        self.lanes = (lanes or self._lanes()) if all(part.lane_safe for part in parts) else 1
+        # A row of H for each lane goes on the stack, which has room for only so many actions.
+        if len(task.model.actions) > 1024 or not all(part.lane_safe for part in parts):
+            lanes = 1
+        self.shares = share_out(replicas, threads or cores(), steps, lanes)
+        self.lanes = self.shares[0][0].lanes
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""
 
-    def _lanes(self) -> int:
-        """As many as one thread has replicas for, up to what hides the loop's latency."""
-        each = -(-self.replicas // self.threads)
-        actions = len(self.task.model.actions)
-        if each == 1 or actions > 1024:  # a row of H for each lane goes on the stack
-            return 1
-        return min(max(1 << (each - 1).bit_length(), 4), 16)
-
     @cached_property
-    def kernel(self) -> Any:
+    def kernels(self) -> dict[int, Any]:
+        """By number of lanes."""
+        widths = {stretch.lanes for share in self.shares for stretch in share}
         with explaining(self.task.model, self.learner):
-            return compiler.kernel(self.layout.plan, self.lanes)
+            return {lanes: compiler.kernel(self.layout.plan, lanes) for lanes in widths}
 
     @cached_property
     def state(self) -> NDArray[np.float64]:
@@ -141,20 +134,24 @@ class Simulation:
             stops = np.zeros(0, np.int64)
             recorder = np.zeros(0), np.zeros((0, 6), np.int64)
         block = (self.done, np.append(stops, until), *recorder)
-        groups = -(-self.replicas // self.lanes)
-        threads = min(self.threads, groups)
-        edges = [min(groups * i // threads * self.lanes, self.replicas) for i in range(threads + 1)]
-        kernel, state = self.kernel, self.state
+        kernels, state, threads = self.kernels, self.state, len(self.shares)
         faults, errors = np.full((threads, 3), np.inf), []
 
         def work(i: int) -> None:
             try:
-                kernel(self.layout.words, state, faults[i], edges[i], edges[i + 1], *block)
+                for lanes, first, end in self.shares[i]:
+                    kernels[lanes](self.layout.words, state, faults[i], first, end, *block)
             except Exception as error:
                 errors.append(error)
 
         # Daemons, so that a user's endless loop cannot keep the process alive.
-        workers = [threading.Thread(target=work, args=(i,), daemon=True) for i in range(threads)]
+        workers = []
+        if threads > 1 or waiting:
+            workers = [
+                threading.Thread(target=work, args=(i,), daemon=True) for i in range(threads)
+            ]
+        else:
+            work(0)
         for worker in workers:
             worker.start()
         for worker in workers:
@@ -164,11 +161,13 @@ class Simulation:
                     waiting()
 
         step, code, value = faults[faults[:, 0].argmin()]
-        if step < np.inf:  # it comes first, since a wrong value often leads to an exception
+        # A fault comes first, since a wrong value often leads to an exception. One beyond `until`
+        # is in a schedule, worked out ahead for steps that may never be taken.
+        if step <= until:
             cause = self.layout.faults[int(code)].message.replace("{value}", f"{value:.12g}")
             failure = Failure(int(step), cause)
             raise RunError(str(failure)) if errors else failure  # an exception spoils the rows
         if errors:
-            cause = raised(errors[0]) or f"{type(errors[0]).__name__}: {errors[0]}"
+            cause = raised(errors[0]) or f"a library call in your code raised {errors[0]!r}"
             raise RunError(f"after step {max(self.done, 0):,}, {cause}.") from errors[0]
         self.done = until

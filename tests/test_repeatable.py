@@ -11,7 +11,9 @@ from test_twins import ragged_model
 
 import fastac
 from fastac.driver import start
+from fastac.job import Job
 from fastac.settings import configure
+from fastac.shares import share_out
 from fastac.simulation import Simulation
 
 RUNS = {
@@ -79,3 +81,23 @@ print(json.dumps([fastac.run(m, steps=2000, replicas=8).J[-1].tolist() for m in 
     output = subprocess.check_output([sys.executable, "-c", script], env=generic)
     here = [fastac.run(m, steps=2000, replicas=8).J[-1].tolist() for m in ("cartpole", "riverswim")]
     assert json.loads(output) == here
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 64])
+def test_every_replica_is_in_exactly_one_share(threads):
+    for replicas in range(1, 300):
+        shares = share_out(replicas, threads, 10**9, None)
+        stretches = [stretch for share in shares for stretch in share]
+        assert [r for s in stretches for r in range(s.first, s.end)] == list(range(replicas))
+        assert len(shares) <= threads and len({s.lanes for s in stretches}) <= 2
+
+
+def test_left_over_replicas_in_a_narrower_kernel_change_nothing():
+    mixed, plain = (settings("two states", replicas=17, steps=10**6) for _ in range(2))
+    assert len(Job(mixed, threads=1).simulation.kernels) == 2
+    assert start(mixed, threads=1).H[:].tobytes() == start(plain, lanes=4).H[:].tobytes()
+
+
+def test_a_schedule_may_leave_its_range_just_after_the_last_step():
+    trace = fastac.run("gosavi-1", steps=1000, replicas=1, actor_step="1-k/1000")
+    assert trace.complete

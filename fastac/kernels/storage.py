@@ -12,7 +12,15 @@ from numba.core import cgutils
 
 from fastac.kernels.frame import Frame, stack, unchanging
 from fastac.kernels.layout import LINE, Home
-from fastac.kernels.vector import ELEMENT, I32, I64, broadcast, llvm_call, llvm_type
+from fastac.kernels.vector import (
+    ELEMENT,
+    I32,
+    I64,
+    broadcast,
+    has_wide_registers,
+    llvm_call,
+    llvm_type,
+)
 
 
 def is_vector(value: ir.Value) -> bool:
@@ -80,6 +88,8 @@ class Storage:
         self.size = math.prod(self.slot.shape)
         self.side_by_side = self.slot.home in (Home.REGISTERS, Home.STACK)
         self.tiny = self.slot.home in (Home.REGISTERS, Home.SHARED) and self.size > 0
+        self.chosen = self.tiny and (has_wide_registers() or self.size <= LINE)
+        """Whether a different entry in each lane is best reached by choosing among them all."""
 
     def length(self, axis: int) -> ir.Value:
         length = self.slot.shape[axis]
@@ -117,7 +127,7 @@ class Storage:
         return chosen
 
     def get(self, index: ir.Value) -> ir.Value:
-        if self.tiny and is_vector(index):
+        if self.chosen and is_vector(index):
             return self._choose(index, self.size, lambda i: self.get(I64(i)))
         if self.side_by_side and not is_vector(index):
             return self.builder.load(self._entry(index))
@@ -127,7 +137,7 @@ class Storage:
     def put(self, index: ir.Value, value: ir.Value) -> None:
         """Write in the lanes of the group's mask, and raise the peak if the array has one."""
         builder, mask = self.builder, self.frame.read_group("mask")
-        if self.slot.home is Home.REGISTERS and is_vector(index):
+        if self.chosen and is_vector(index):
             for i in range(self.size):
                 here = builder.and_(mask, builder.icmp_signed("==", index, index.type(i)))
                 builder.store(builder.select(here, value, self.get(I64(i))), self._entry(I64(i)))
@@ -154,7 +164,7 @@ class Storage:
         builder, (rows, width) = self.builder, self.slot.shape
         copy = stack(builder, llvm_type(self.slot.kind, self.lanes), width + -width % LINE)
         first = builder.mul(index, index.type(width))
-        if self.tiny:
+        if self.chosen or (self.tiny and not is_vector(index)):
             for column in range(width):
                 if is_vector(index):
                     value = self._choose(index, rows, lambda i: self.get(I64(i * width + column)))  # noqa: B023

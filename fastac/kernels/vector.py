@@ -4,6 +4,7 @@ Every operator gives the bits that it gives on plain numbers, so a rule has one 
 many lanes it is compiled for.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, lower_cast, models, register_model, type_callable
 
 I32, I64, F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
@@ -18,6 +20,12 @@ ELEMENT = {"b": ir.IntType(1), "i": I64, "f": F64}
 """By kind, in order of promotion."""
 _PLAIN = {"b": types.boolean, "i": types.int64, "f": types.float64}
 _NUMBERS = (types.Boolean, types.Integer, types.Float)
+
+
+@functools.cache
+def has_wide_registers() -> bool:
+    """Whether Numba compiles for AVX-512: 32 registers of 8 numbers, and choosing costs nothing."""
+    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 class Vector(types.Type):

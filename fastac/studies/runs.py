@@ -54,7 +54,7 @@ def _checked(setting: Setting, folder: Path, here: bool) -> Run:
     if here:
         job.check_room(Destination(path, overwrite=True), in_place=True)
     if job.simulation.runs_users_code:
-        job.simulation.kernel  # noqa: B018  Code that cannot compile is bad input too.
+        job.simulation.kernels  # noqa: B018  Code that cannot compile is bad input too.
     memory = 3 * (blueprint.state_bytes + blueprint.episode_bytes)
     identity = index.identity(settings.description)
     return Run(setting, path, identity, settings.steps, settings.replicas, blueprint.size, memory)

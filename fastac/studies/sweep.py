@@ -18,7 +18,7 @@ from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, size_text
 from fastac.memory import memory_limit
 from fastac.parameters import checked, count
-from fastac.simulation import cores
+from fastac.shares import cores
 from fastac.studies import cluster, index
 from fastac.studies.runs import Run, finish, found, plan
 from fastac.studies.study import Study, label

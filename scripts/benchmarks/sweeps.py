@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import event
 
 import fastac
-from fastac.simulation import cores
+from fastac.shares import cores
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:

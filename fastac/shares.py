@@ -1,0 +1,44 @@
+"""Dividing replicas among threads, and each thread's among lanes. It changes no result."""
+
+import os
+from typing import NamedTuple
+
+from fastac.kernels.vector import has_wide_registers
+
+WORTH_A_KERNEL = 5 * 10**6
+"""Steps, of all replicas together, from which left-over replicas get a narrower kernel."""
+
+
+class Stretch(NamedTuple):
+    """Replicas `first` to `end`, taken `lanes` at a time."""
+
+    lanes: int
+    first: int
+    end: int
+
+
+def cores() -> int:
+    """How many cores this process may use: on a cluster, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _lanes_for(replicas: int) -> int:
+    """Two registers' worth hide the loop's latency; more spill."""
+    widest = 16 if has_wide_registers() else 8
+    return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), widest)
+
+
+def share_out(replicas: int, threads: int, steps: int, lanes: int | None) -> list[list[Stretch]]:
+    """Each thread's work, in kernels of at most two widths; of one, if `lanes` is given."""
+    each = -(-replicas // threads)
+    wide = narrow = lanes or _lanes_for(each)
+    if not lanes and wide < each < 8 * wide and each % wide and replicas * steps >= WORTH_A_KERNEL:
+        narrow = _lanes_for(each % wide)
+    shares = []
+    for first in range(0, replicas, each):
+        end = min(first + each, replicas)
+        rest = (end - first) % wide
+        split = end - rest if rest <= narrow < wide else end
+        both = Stretch(wide, first, split), Stretch(narrow, split, end)
+        shares.append([stretch for stretch in both if stretch.first < stretch.end])
+    return shares
