@@ -119,6 +119,12 @@ def test_a_dataset_of_another_shape(path):
     refused(fastac.resume, path, "not those of this model")
 
 
+def test_a_damaged_scale_crashes_nothing(path):
+    path.write_bytes(path.read_bytes().replace(b"DIMENSION_SCALE", b"DIMENSION_SCALD"))
+    assert fastac.open(path).J.axes == ("step", "replica", "state")
+    assert extend(path).complete
+
+
 def test_damage_to_the_steps_to_come_is_made_good(path):
     with h5py.File(path, "r+") as file:
         file["step"][-2] = 5

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.trace import reader
+from fastac.trace.history import axes_of
 from fastac.trace.media import PIECE_BYTES, Disk
 from fastac.trace.reader import Trace
 
@@ -41,12 +42,12 @@ def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
             copy.create_dataset(name, data=dataset[()], dtype=dataset.dtype)
         else:
             _copy_in_chunks(dataset, copy, name, medium)
-        if dataset.is_scale:
-            copy[name].make_scale(name)
-    for name, dataset in datasets.items():
-        for i, axis in enumerate(dataset.dims if dataset.ndim else ()):
-            for scale in axis.values():
-                copy[name].dims[i].attach_scale(copy[scale.name])
+    axes = {name: axes_of(dataset) for name, dataset in datasets.items()}
+    for scale in dict.fromkeys(itertools.chain(*axes.values())):
+        copy[scale].make_scale(scale)
+    for name, scales in axes.items():
+        for i, scale in enumerate(scales):
+            copy[name].dims[i].attach_scale(copy[scale])
 
 
 def _copy_in_chunks(dataset: h5py.Dataset, file: h5py.File, name: str, medium: Disk) -> None:

@@ -12,6 +12,12 @@ from numpy.typing import NDArray
 from fastac.trace.media import PIECE_BYTES
 
 
+def axes_of(dataset: h5py.Dataset) -> tuple[str, ...]:
+    """The names of its scales. HDF5's own calls for scales can crash on a damaged file."""
+    lists = dataset.attrs.get("DIMENSION_LIST", ())
+    return tuple(dataset.file[scales[0]].name[1:] for scales in lists)
+
+
 class History(NDArrayOperatorsMixin):
     """The committed rows of one dataset. Index it, or use it, as a NumPy array."""
 
@@ -21,9 +27,7 @@ class History(NDArrayOperatorsMixin):
         self._opened, self.name = opened, dataset.name[1:]
         self.shape: tuple[int, ...] = (rows, *dataset.shape[1:])
         self.dtype, self.ndim = dataset.dtype, dataset.ndim
-        self.axes: tuple[str, ...] = tuple(
-            next(iter(axis.keys()), self.name) for axis in dataset.dims
-        )
+        self.axes = axes_of(dataset) or (self.name,)
 
     def __len__(self) -> int:
         return self.shape[0]
