@@ -15,6 +15,8 @@ from fastac.models.mdp import Floats
 
 NEAR = 0.1
 """The regulator's w1 is near the optimum within this share of it."""
+CLOSE = 0.01
+"""J is near J* within this share of its size."""
 ERRORS = ("J_error", "H_error", "rho_error", "w1_error")
 
 
@@ -31,6 +33,8 @@ def standing(run: Subject, solve: bool, effort: float) -> dict[str, Any]:
         facts["optimal_gain" if run.average else "optimal_value"] = target.worth
         facts["reachable_states"] = int(target.reached.sum())
         facts["size_of_J"] = _size(target)
+        if "J_error" in offered:
+            facts["J_near_optimal"] = facts["J_error"].value <= CLOSE * facts["size_of_J"]
         if "loss" in offered:
             facts |= _policies(run, max(int(effort / run.policy_cost), 1))
     return facts

@@ -67,7 +67,8 @@ def inspect(trace: Source, *, short: bool = False) -> Inspection:
         if changes := convergence.last_change(run):
             facts["last_change"] = changes
     cheap = run.pairs is None or math.prod(run.pairs) * run.trace.replicas < effort / 4
-    wanted = facts["verdict"] not in ("optimal", "near optimal") and (cheap or not short) and solve
+    arrived = facts["verdict"] in ("optimal", "near optimal") and facts.get("J_near_optimal", True)
+    wanted = not arrived and (cheap or not short) and solve
     facts["stalls"] = stalls(run, facts) if wanted else []
     return Inspection(facts)
 

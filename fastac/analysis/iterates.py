@@ -24,7 +24,10 @@ def iterates(run: Subject, name: str, states: list[str] | None, ax: Axes) -> tup
     labels = [run.trace.labels(axis) for axis in axes]
     exact = _exact(run, name, labels[0])
     each = math.prod(history.shape[3:])
-    chosen = _chosen(labels[0], states if axes[0] == "state" else None, exact, each)
+    if states and axes[0] == "state":
+        chosen = _asked(labels[0], states)
+    else:
+        chosen = _typical(run, name, exact)
 
     cost = min(math.prod(history.shape[2:]), SEEK * len(chosen)) + 16 * each * len(chosen)
     rows, replicas = run.sample(name, 200, cost)
@@ -37,13 +40,15 @@ def iterates(run: Subject, name: str, states: list[str] | None, ax: Axes) -> tup
 
     style.logarithmic(ax)
     steps = run.steps(rows)
-    for entry in shown:
-        at = np.unravel_index(entry, (len(chosen), *history.shape[3:]))
-        parts = zip(labels, (chosen[at[0]], *at[1:]), strict=True)
-        label = literal(", ".join(_cut(names[i]) for names, i in parts))
-        line = style.band(ax, steps, values[:, :, entry], label or " ")
+    for i, entry in enumerate(shown):
+        at: Any = np.unravel_index(entry, (len(chosen), *history.shape[3:]))
+        parts = zip(labels, [chosen[at[0]], *at[1:]], strict=True)
+        label = literal(", ".join(_cut(names[j]) for names, j in parts))
+        gap = max(len(rows) // 4, 1)
+        marks = {"marker": style.MARKERS[i], "markersize": 4, "markevery": (i * gap // 8, gap)}
+        line = style.band(ax, steps, values[:, :, entry], label or " ", **marks)
         if targets is not None:
-            ax.axhline(targets[entry], **REFERENCE | {"color": line.get_color()})
+            ax.axhline(targets[entry], **REFERENCE).set_color(line.get_color())
     if targets is not None:
         ax.plot([], [], label="J*" if name == "J" else "Q*", **REFERENCE)
     names = ["box" if axis == "state" and not run.pairs else axis for axis in axes]
@@ -73,23 +78,27 @@ def _exact(run: Subject, name: str, recorded: NDArray[Any]) -> Floats | None:
     return exact[np.isin(target.mdp.states.astype(str), recorded.astype(str))]
 
 
-def _chosen(
-    labels: NDArray[Any], asked: list[str] | None, exact: Floats | None, each: int
-) -> list[int]:
-    """Positions along the first axis: those asked for, or some that span the exact values."""
-    if asked:
-        if len(asked) > MOST_CHOSEN:
-            raise InputError(f"a plot can tell at most {MOST_CHOSEN} states apart.")
-        position = {str(label): i for i, label in enumerate(labels.tolist())}
-        for label in asked:
-            if label not in position:
-                raise InputError(f"the trace has no history of a state {quoted(label)}.")
-        return [position[label] for label in asked]
-    order = np.arange(len(labels))
-    if len(order) * each <= MOST_CURVES:
-        return order.tolist()
-    if exact is not None:
-        worth = exact.reshape(len(exact), -1).max(axis=1)
-        order = np.argsort(worth, kind="stable")[: max(np.isfinite(worth).sum(), 1)]
+def _asked(labels: NDArray[Any], states: list[str]) -> list[int]:
+    if len(states) > MOST_CHOSEN:
+        raise InputError(f"a plot can tell at most {MOST_CHOSEN} states apart.")
+    texts = labels.astype(str)
+    for label in states:
+        if label not in texts:
+            raise InputError(f"the trace has no history of a state {quoted(label)}.")
+    return [int((texts == label).argmax()) for label in states]
+
+
+def _typical(run: Subject, name: str, exact: Floats | None) -> list[int]:
+    """Positions along the first axis that span the exact values, or else the learned ones."""
+    history = run.trace[name]
+    length, each = history.shape[2], math.prod(history.shape[3:])
+    if length * each <= MOST_CURVES or length == 1:
+        return list(range(length))
+    if exact is None:
+        start, end = history[0, 0], history[-1, 0]
+        exact = np.where(start == end, -np.inf, end)  # what never moved would show nothing
+    worth = exact.reshape(length, -1).max(axis=1)
+    order = np.flatnonzero(np.isfinite(worth))
+    order = order[np.argsort(worth[order], kind="stable")] if len(order) else np.arange(length)
     count = min(max(MOST_CURVES // each, 1), len(order))
     return sorted(order[(len(order) * (np.arange(count) + 0.5) / count).astype(int)].tolist())

@@ -46,7 +46,7 @@ def panels(run: Subject, states: list[str] | None = None) -> dict[str, Panel]:
 
 def overview(run: Subject, kinds: dict[str, Panel]) -> list[str]:
     """The kinds that answer the usual questions, in reading order."""
-    iterate = [name for name in kinds if name in run.trace and name != "rho"]
+    iterate = [name for name in kinds if name in run.trace and run.trace[name].ndim > 2]
     wanted = [*iterate, "rho", "values", "error", "peaks", "optimal", "loss"]
     if run.is_regulator:
         wanted = ["w1", "sigma", "J", "error", "peaks", "reward_rate"]
@@ -77,6 +77,8 @@ def _exact(run: Subject, name: str) -> float | None:
 def _curve(run: Subject, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     style.logarithmic(ax)
     steps, values = _history(run, wanted)
+    if wanted.name == "episode_length":
+        style.logarithmic(ax, "y")
     style.band(ax, steps, values)
     if (exact := _exact(run, wanted.name)) is not None:
         ax.axhline(exact, label=f"optimum, {exact:.4g}", **REFERENCE)
@@ -93,7 +95,7 @@ def _share(run: Subject, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     (line,) = ax.plot(steps, share, marker="o" if len(steps) == 1 else None)
     low, high = share_interval(share, values.shape[1])
     ax.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    ax.set(xlabel="step", ylabel="replicas with an optimal greedy policy", ylim=(-0.03, 1.03))
+    ax.set(xlabel="step", ylabel="optimal greedy policies", ylim=(-0.03, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return "Share optimal", "share and 95% interval", values.shape[1]
 
@@ -128,12 +130,12 @@ def _peaks(run: Subject, peaks: list[Measure], ax: Axes) -> tuple[str, str, int]
     if not isinstance(found := bounds(run), str):
         same = math.isclose(found["J"], found["H"])
         for i, (name, bound) in enumerate({"both": found["J"]}.items() if same else found.items()):
-            look = REFERENCE | ({} if same else {"color": PALETTE[i]})
+            look: Any = REFERENCE | ({} if same else {"color": PALETTE[i]})
             ax.axhline(bound, label=f"Theorem 2's bound on {name}, {bound:.4g}", **look)
     ends = [top[-1] for top in tops if len(top)] + ([] if isinstance(found, str) else [found["H"]])
     if ends and min(ends) > 0 and (max(ends) > 30 * min(ends) or max(ends) > 1e8):
         style.logarithmic(ax, "y")
-    ax.set(xlabel="step", ylabel="largest magnitude, over every step so far")
+    ax.set(xlabel="step", ylabel="largest magnitude so far")
     return "Peaks", "largest (solid) and median (dotted)", run.trace.replicas
 
 
@@ -151,7 +153,7 @@ def _values(run: Subject, ax: Axes) -> tuple[str, str, int]:
             j = j - np.median(j - x, axis=1, keepdims=True)
     low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
     ax.vlines(x, low, high, color=PALETTE[0], alpha=0.25, linewidth=1)
-    ax.plot(x, middle, "o", markersize=4 if len(x) < 200 else 1.5, color=PALETTE[0])
+    ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=PALETTE[0])
     if target:
         ax.plot(*[[x.min(), x.max()]] * 2, label="J = J*", **REFERENCE)
     else:
@@ -169,7 +171,8 @@ def _episodes(run: Subject, ax: Axes) -> tuple[str, str, int]:
     stride = -(-reached // MOST_POINTS)
     with run.trace.opened() as file:
         lengths = file["episode_length"][:reached:stride, :replicas]
+    style.logarithmic(ax, "y")
     style.band(ax, np.arange(1, reached + 1, stride), lengths, linewidth=1)
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     ax.set(xlabel="episode", ylabel="steps")
     return "Episodes that every replica finished", style.BAND, replicas

@@ -104,8 +104,9 @@ def _heading(run: Subject) -> str:
 def draw(run: Subject, panel: Panel, ax: Axes) -> str:
     """Draw a panel under its title and a line on its replicas. Returns both."""
     title, curves, replicas = panel(ax)
-    if not run.trace.steps_done and ax.get_xscale() == "log":
-        ax.set(xlim=(1, 10), ylim=(1, 10))  # nothing to scale by yet
+    if ax.get_xscale() == "log":  # the whole run, even if a curve overflows early
+        ax.update_datalim([(1, 1), (max(run.trace.steps_done, 2), 1)], updatey=False)
+        ax.autoscale_view()
     total, diverged = run.trace.replicas, int((run.diverged_at >= 0).sum())
     note = f"{curves} of {'the first ' * (replicas < total)}{replicas:,} replicas"
     note = "one replica" if total == 1 else note

@@ -1,7 +1,7 @@
 """Why a run stalled, as far as its last checkpoint and its schedules show.
 
-Each cause is judged in the median replica among those that are not optimal, by asking what as many
-steps again would bring.
+Each cause is judged in the median replica among those that are not optimal, if there are any, by
+asking what as many steps again would bring.
 """
 
 import math
@@ -53,7 +53,7 @@ class _Ending:
         wrong = across(np.maximum, h) > -np.inf
         if run.target:
             wrong = run.target.wrong(run.target.greedy(h))
-        kept = wrong.any(axis=1) & (run.diverged_at[:count] < 0)
+        kept = (wrong.any(axis=1) | ~wrong.any()) & (run.diverged_at[:count] < 0)
 
         def table(name: str, shape: tuple[int, ...]) -> Any:
             return run.read(name, None, count)[0][kept] if run.shape(name) == shape else None
@@ -99,13 +99,11 @@ class _Ending:
         if typical < 0.01 and typical * run.trace.steps_done < 5:
             more = "Raise exploration" + " or temperature" * (run.learner == "classical")
             advice = "Lower actor_step" if run.learner == "eligibility" else more
-            yield (
-                "exploration_ended",
-                (
-                    f"Exploration has ended: a non-greedy action has a chance of {typical:.1g}, "
-                    f"so more steps are unlikely to help. {advice}."
-                ),
+            text = (
+                f"Exploration has ended: a non-greedy action has a chance of {typical:.1g}, "
+                f"so more steps are unlikely to help. {advice}."
             )
+            yield "exploration_ended", text
 
     def coverage(self) -> Causes:
         if self.visits is None:
@@ -116,35 +114,35 @@ class _Ending:
         )
         if typical := int(np.median(never.sum(axis=(1, 2)))):
             state, action = np.unravel_index(never.sum(axis=0).argmax(), self.available.shape)
-            yield (
-                "never_visited",
-                (
-                    f"Never visited: {typical:,} of {self.available.sum():,} state-action pairs, "
-                    f"such as {_pair(run, int(state), int(action))}.{advice}"
-                ),
+            text = (
+                f"Never visited: {typical:,} of {self.available.sum():,} state-action pairs, "
+                f"such as {_pair(run, int(state), int(action))}.{advice}"
             )
+            yield "never_visited", text
         elif run.target:
             best = across(np.maximum, self.visits * run.target.solution.optimal)
             if (tries := np.median(best[self.wrong])) < FEW_TRIES:
-                yield (
-                    "rarely_visited",
-                    (
-                        f"Where the policy is wrong, the best action was tried only {tries:.0f} "
-                        f"time{'s' * bool(round(tries) != 1)}.{advice}"
-                    ),
+                text = (
+                    f"Where the policy is wrong, the best action was tried only {tries:.0f} "
+                    f"time{'s' * bool(round(tries) != 1)}.{advice}"
                 )
+                yield "rarely_visited", text
 
     def step_sizes(self) -> Causes:
         """To move, an entry needs steps that add up to 1; 1/(1-discount) if it bootstraps."""
         run = self.run
         if self.visits is None or run.learner == "eligibility":
             return
-        horizon = 1.0 if run.average else 1 / (1 - run.discount)
+        time = np.median(run.last("time")) / run.trace.steps_done if "time" in run.trace else 1.0
+        horizon = 1.0 if run.average else 1 / (1 - run.discount**time)
         needs = {"critic_step": horizon}
         if run.learner != "classical":
             needs["actor_step"] = 1.0 if run.learner == "bounded" else horizon
+        # Where transitions take time, the bootstrapping table's counts run at their own pace.
+        pace = np.median(run.last("mean_pace")) if run.shape("mean_pace") == () else 1.0
         for name, needed in needs.items():
-            if (size := self.schedule(name, ahead=1.5)) is not None:
+            ahead = 1.5 * (pace if needed == horizon else 1.0)
+            if (size := self.schedule(name, ahead)) is not None:
                 total = (size * self.visits).sum(axis=(1, 2))
                 entries = np.count_nonzero(self.stays if name == "critic_step" else self.visits)
                 mean = float(np.median(total)) / run.trace.steps_done
@@ -154,13 +152,11 @@ class _Ending:
         if limit := self.run.parameters.get("clip"):
             top = np.abs(self.h.max(axis=2)[self.wrong])
             if np.mean(top > 0.99 * limit) >= 0.5:
-                yield (
-                    "clipping",
-                    (
-                        f"Where the policy is wrong, H is held at the clip, ±{limit:g}, which hides "
-                        "the differences between actions."
-                    ),
+                text = (
+                    f"Where the policy is wrong, H is held at the clip, ±{limit:g}, which hides "
+                    "the differences between actions."
                 )
+                yield "clipping", text
 
 
 def _or(value: Any, otherwise: float) -> Any:
@@ -170,32 +166,29 @@ def _or(value: Any, otherwise: float) -> Any:
 def _pair(run: Subject, state: int, action: int) -> str:
     if run.target:
         state, action = run.target.mdp.states[state], run.target.mdp.actions[action]
-    elif run.recorded("H"):
-        state, action = run.trace.labels("state")[state], run.trace.labels("action")[action]
+    elif members := run.trace.settings["model"].get("members"):
+        states, actions = (members[axis].get("labels") for axis in ("states", "actions"))
+        state, action = states[state] if states else state, actions[action] if actions else action
     return f"state {quoted(state)}, action {quoted(action)}"
 
 
 def _small_steps(name: str, size: float, total: float, needed: float) -> Causes:
     if size < 0.05 and total < 0.1 * needed:
-        yield (
-            "steps_too_small",
-            (
-                f"{name} is too small, about {size:.1g}: as many steps again would add up to "
-                f"{total:.1g} for each entry, and moving it takes about {needed:.3g}."
-            ),
+        text = (
+            f"{name} is too small, about {size:.1g}: as many steps again would add up to "
+            f"{total:.1g} for each entry, and moving it takes about {needed:.3g}."
         )
+        yield "steps_too_small", text
 
 
 def _regulator(run: Subject, facts: dict[str, Any]) -> Causes:
     decay, best, w1 = run.parameters["trace_decay"], facts["optimal_w1"], facts["w1"]
     if run.parameters["boxes"] and decay < run.discount and (w1.low > best or w1.high < best):
-        yield (
-            "biased_gradient",
-            (
-                f"trace_decay, {decay:g}, is below the discount, so the critic's errors bias the "
-                "actor's gradient. Raise it, or use more boxes."
-            ),
+        text = (
+            f"trace_decay, {decay:g}, is below the discount, so the critic's errors bias the "
+            "actor's gradient. Raise it, or use more boxes."
         )
+        yield "biased_gradient", text
 
 
 @np.errstate(all="ignore")
@@ -205,8 +198,9 @@ def stalls(run: Subject, facts: dict[str, Any]) -> list[dict[str, str]]:
     if run.trace.failure or not run.trace.steps_done:
         return []
     if run.actor and (ending := _Ending.of(run)):
-        found += [*ending.exploration(), *ending.coverage()]
-        found += [*ending.step_sizes(), *ending.clipping()]
+        if ending.wrong.any():
+            found += [*ending.exploration(), *ending.coverage(), *ending.clipping()]
+        found += ending.step_sizes()
     if run.learner == "eligibility":
         size = float(_schedule(run, "actor_step", ahead=1.5))
         found += _small_steps("actor_step", size, size * run.trace.steps_done, 1.0)

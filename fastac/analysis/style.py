@@ -22,6 +22,8 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 """Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for yellow."""
 DASHES = ("-", "--", "-.", ":")
 """For curves beyond the palette."""
+MARKERS = "os^Dv<>P"
+"""To tell curves apart without colour."""
 REFERENCE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
 """An exact value or a bound."""
 HEAT = "cividis"
@@ -90,7 +92,7 @@ class _Decades(ticker.LogLocator):
 
 
 def _power(value: float, _: object) -> str:
-    if 0.01 <= value <= 1000 or value <= 0:
+    if 0.001 <= value <= 1000 or value <= 0:
         return f"{value:g}"
     digits, exponent = f"{value:.4e}".split("e")
     factor = "" if float(digits) == 1 else f"{float(digits):g}×"
@@ -112,7 +114,7 @@ def band(
     x, (low, middle, high) = np.asarray(steps), drawable(quantiles(values, [0.1, 0.5, 0.9]))
     if ax.get_xscale() == "log":
         x, low, middle, high = (a[x > 0] for a in (x, low, middle, high))
-    alone = {"marker": "o"} if len(x) == 1 else {}
+    alone: Any = {"marker": "o"} if len(x) == 1 else {}
     (curve,) = ax.plot(x, middle, label=label, **({"linewidth": 1.5} | alone | line))
     ax.fill_between(x, low, high, color=curve.get_color(), alpha=0.2, linewidth=6 * bool(alone))
     return curve

@@ -21,11 +21,9 @@ _LEVELS = {
     "rho": "The gain estimate ρ",
     "w1": "The feedback gain w1",
     "sigma": "The action's σ",
-    "episode_length": "Steps an episode, over the later half of the run",
-    "reward_rate": "Reward per unit time, over the later half of the run",
+    "episode_length": "Steps an episode while learning, over the later half of the run",
+    "reward_rate": "Reward per unit time while learning, over the later half of the run",
 }
-CLOSE = 0.01
-"""J is near J* within this share of its size."""
 NOTE = "Figures are medians across replicas, with 95% intervals where there are six or more."
 
 
@@ -189,7 +187,7 @@ def _peaks(facts: Facts) -> Lines:
             f"|{n}| peaked at {_number(facts[f'peak_{n}'])} (bound {_number(facts[f'bound_{n}'])})"
             for n in "JH"
         )
-        broken = "PAST THE BOUNDS of Theorem 2, so a reward was beyond the declared reward_bound"
+        broken = "PAST THE BOUNDS of Theorem 2, which a sound run cannot be"
         yield f"{'Bounded, as Theorem 2 says' if facts['within_bounds'] else broken}: {both}."
     elif facts["short"] and names:
         each = (f"|{printable(n)}| {_number(facts[f'peak_{n}'])}{_rising(facts, n)}" for n in names)
@@ -248,8 +246,8 @@ def full(facts: Facts) -> str:
 def short(facts: Facts) -> str:
     lines = [*heading(facts), *verdict(facts)]
     if "J_error" in facts:
-        far = not facts["J_error"].value <= CLOSE * facts["size_of_J"]
-        lines.append(f"J {'has not reached' if far else 'is near'} J*: {_error(facts, 'J_error')}")
+        state = "is near" if facts["J_near_optimal"] else "has not reached"
+        lines.append(f"J {state} J*: {_error(facts, 'J_error')}")
     if "share_optimal" not in facts and "w1" not in facts:
         lines += _levels(facts)
     lines += [*_peaks(facts), *(stall["text"] for stall in facts["stalls"])]
