@@ -26,6 +26,12 @@ class MountainCar(fastac.Model):
     gravity: float = 0.0025
     goal: float = 0.45
 
+    def tuning(self, learner, paper):
+        """With little noise the actor learns to stand still before it ever finds the top."""
+        if learner != "eligibility":
+            return {}
+        return {"sigma_floor": 0.6, "actor_step": 0.001, "bias": False, "scale_error": True}
+
     def reset(self, rng):
         return rng.uniform(-0.6, -0.4), 0.0
 

@@ -63,7 +63,7 @@ class Component(Parameters):
         return twin
 
     def require(self, interface: type, *forms: str) -> None:
-        """Refuse a subclass of `interface` that lacks one of these methods, or hides one of ours."""
+        """Refuse a subclass of `interface` that lacks one of these methods, or hides another."""
         who = type(self).__name__
         for form in forms:
             name = form.partition("(")[0]
@@ -86,7 +86,7 @@ class Component(Parameters):
             found = self.declare(task)
             if not isinstance(found, dict):
                 raise InputError(f"{type(self).__name__}.declare must return a dictionary.")
-            found, names, wanted = dict(found), set(), {*called, *found}
+            found, names, wanted = self._overridden(found, task), set(), {*called, *found}
             while wanted:
                 names.add(name := wanted.pop())
                 if name not in found and not hasattr(Component, name) and hasattr(self, name):
@@ -98,6 +98,24 @@ class Component(Parameters):
         members = _members(found, task, names)
         own = [n for n, m in members.items() if isinstance(m, FunctionType) and not is_rule(m)]
         return Part(members, checked=bool(own), lane_safe=self._is_lane_safe(own))
+
+    def _overridden(self, declared: dict[str, Any], task: Any) -> dict[str, Any]:
+        """A subclass's method replaces one that we declare; any other clash of names is refused."""
+        lineage, found = type(self).__mro__, dict(declared)
+        ours: Any = next(cls for cls in lineage if cls.__module__.startswith("fastac."))
+        added = {name for cls in lineage if cls not in ours.__mro__ for name in vars(cls)}
+        added |= vars(self).keys() if self._by_hand else set()
+        for name in sorted(added & found.keys()):
+            if isinstance(found[name], FunctionType) and callable(getattr(self, name)):
+                found[name] = getattr(self, name)
+            elif isinstance(found[name], Schedule) or hasattr(ours, name):
+                continue
+            elif name in ours.declare(self, task):
+                raise InputError(
+                    f"{type(self).__name__}.{name} has the name of something that "
+                    f"{ours.__name__} keeps for itself. Rename it."
+                )
+        return found
 
     def _unbound(self, name: str, method: Any) -> Any:
         """A function whose first argument is `self`."""

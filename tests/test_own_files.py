@@ -174,3 +174,13 @@ def test_the_mountain_car_steps_like_gymnasiums():
         state, reward, terminated, _, _ = env.step(np.array([force]))
         np.testing.assert_allclose(row[:2], state, rtol=1e-7)  # Gymnasium rounds to float32
         assert (row[4], row[5]) == (pytest.approx(reward, rel=1e-12), terminated)
+
+
+def test_the_example_variant_is_gosavis_rule_until_it_widens_the_gap():
+    def gaps(learner, **options):
+        h = fastac.run("gosavi-1", learner, steps=2e4, replicas=4, **options).H[-1]
+        return np.abs(h[..., 0] - h[..., 1])
+
+    plain = gaps("bounded")
+    np.testing.assert_allclose(gaps(DATA / "wider_gap.py", widening=0), plain, rtol=1e-9)
+    assert gaps(DATA / "wider_gap.py").mean() == pytest.approx(2 * plain.mean(), rel=0.1)

@@ -12,6 +12,7 @@ import pytest
 
 import fastac
 from fastac import driver, settings, where
+from fastac.kernels.lanes import fma
 from fastac.kernels.random import seeds
 
 STEPS = 3000
@@ -223,11 +224,22 @@ def test_arrays_and_lists_serve_as_states_and_actions_are_truncated():
 
 
 class Doubled(fastac.Bounded):
+    """With twice the rewards and a start at 0, every number is exactly doubled."""
+
+    def target(self, t, next_value):
+        return fma(t.discount, next_value, 2 * t.reward)
+
     def update(self, t, rng):
         if t.elapsed > 0:
             fastac.Bounded.update(self, t, rng)
 
 
-def test_a_variant_that_calls_its_parent_has_its_parents_bits():
-    ours, theirs = (fastac.run("gosavi-1", it, steps=STEPS, replicas=1) for it in (None, Doubled))
-    np.testing.assert_array_equal(ours.H[:], theirs.H[:])
+def test_a_variant_calls_its_parent_and_replaces_its_parts():
+    options = {"steps": STEPS, "replicas": 1, "initial": 0}
+    ours, theirs = (fastac.run("gosavi-1", learner, **options) for learner in (None, Doubled))
+    np.testing.assert_array_equal(2 * ours.H[:], theirs.H[:])
+
+
+def test_a_variant_cannot_lose_a_value_to_a_name_of_its_parents():
+    with pytest.raises(fastac.InputError, match="something that Bounded keeps for itself"):
+        fastac.run("gosavi-1", type("Variant", (fastac.Bounded,), {"best": 3.0}))

@@ -249,9 +249,11 @@ class Faulty(Sound):
             return state, fault // state, 1.0, False
         if fault == 11:
             raise ValueError("fault", fault)
+        if fault != 13:
+            floor = -1
         if fault != 12:
             reward = np.nan if fault == 4 else 11.0 if fault == 5 else 0.0
-            following = -1 if fault == 2 else 0.5 if fault == 3 else 0
+            following = np.clip(-5, floor, 0) if fault in (2, 13) else 0.5 if fault == 3 else 0
             return following, reward, -1.0 if fault == 6 else 1.0, False
 
 
@@ -278,6 +280,7 @@ def test_a_wrong_value_stops_the_run(fault, words):
         (9, "self.costs[", "IndexError"),
         (10, "//", "ZeroDivisionError"),
         (11, '"fault"', "ValueError: ('fault', 11)"),
+        (13, "np.clip", "UnboundLocalError"),
         (12, "!= 12", "TypeError: it came to its end with no return value"),
     ],
 )

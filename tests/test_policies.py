@@ -133,6 +133,18 @@ def test_a_gaussian_actor_earns_the_regulators_value_and_can_be_called():
     assert actions.std() == pytest.approx(sigma[1], rel=0.05)
 
 
+def test_a_softmax_actor_is_played_by_its_chances(tmp_path):
+    trace = fastac.run("gosavi-1", "eligibility", steps=30, replicas=2)
+    found, act = fastac.evaluate(trace), fastac.policy(trace)
+    assert near(found.discounted_return, found.exact.mean())
+    assert 0.05 < act.chances[0, 1] < 0.95
+    share = np.mean([act(1) == 2 for _ in range(4000)])
+    assert share == pytest.approx(act.chances[0, 1], abs=0.03)
+    act.to_csv(tmp_path / "p.csv")
+    written = np.loadtxt(tmp_path / "p.csv", delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(written[:, 2], act.chances.ravel())
+
+
 def test_replicas_that_diverged_are_left_out_aloud():
     trace = fastac.run("lqr", steps=200, replicas=2, actor_step=1e308)
     assert (trace.diverged_at >= 0).all()

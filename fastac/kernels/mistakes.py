@@ -46,6 +46,10 @@ _ADVICE = {
     ),
     r"getitem\(Tuple\(": "only a constant can index a tuple that mixes ints and floats",
     r"getitem\((?:int64|float64), ": "it indexes a plain number",
+    r"etitem\([^\n]*array\(.*\), (?:Tuple\(.*)?float64": "an index must be an int. Use // or int()",
+    r"getiter with parameters \((self\.\w+)": r"loop over range(len(\1)), not over \1 itself",
+    r"yield in a closure": "a generator expression needs [square brackets] around it",
+    r"Cannot bind .* due to .TypeError: (.*)\"": r"a call has \1",
     r">>> (.*)": r"there is no \1",
 }
 """Patterns in Numba's messages, and what to say in their place. The first that matches wins."""
@@ -123,8 +127,8 @@ def _cause(text: str, arguments: dict[str, Any]) -> str:
 def _no_attribute(name: str, owner: str, arguments: dict[str, Any]) -> str:
     if owner == "self":
         return f"self.{name} is not a number, an array of numbers or a method of this object"
-    if hasattr(kind := arguments.get(owner), "plan"):
-        known = [name for name, slot in kind.plan.slots.items() if callable(slot.detail)]
+    if plan := getattr(arguments.get(owner), "plan", None):
+        known = [name for name, slot in plan.slots.items() if callable(slot.detail)]
     else:
         known = [name for kind in arguments.values() for name in getattr(kind, "fields", ())]
     return f"{owner} has no {name}." + (f" It has {', '.join(known)}" if known else "")

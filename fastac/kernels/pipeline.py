@@ -4,15 +4,19 @@ from typing import Any
 
 from numba import types
 from numba.core import (
+    analysis,
     callconv,
     compiler,
     compiler_machinery,
     cpu,
     errors,
     ir,
+    ir_utils,
     lowering,
     typed_passes,
+    untyped_passes,
 )
+from numba.extending import intrinsic
 
 from fastac.kernels.mistakes import Mistake, explain, place
 
@@ -89,6 +93,66 @@ class _Lowering(typed_passes.NativeLowering):
         return super().run_pass(state)
 
 
+def _read_first(blocks: dict[int, Any]) -> set[str]:
+    """The variables that some path reads before it writes them."""
+    reads, writes = analysis.compute_use_defs(blocks)
+    live, before = {label: set(names) for label, names in reads.items()}, -1
+    while before != (before := sum(map(len, live.values()))):
+        for label, block in blocks.items():
+            for following in block.terminator.get_targets():
+                live[label] |= live[following] - writes[label]
+    return live[min(blocks)]
+
+
+@intrinsic
+def _require_value(typing: Any, assigned: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.if_then(builder.not_(values[0]), likely=False):
+            message = "it reads a variable that has no value yet"
+            context.call_conv.return_user_exc(builder, UnboundLocalError, (message,))
+        return context.get_dummy_value()
+
+    return types.none(types.boolean), lower
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _CheckAssigned(compiler_machinery.FunctionPass):
+    """Numba reads an unassigned variable as 0. Each that may be gets a flag, tested at each use."""
+
+    _name = "fastac_check_assigned"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks
+        first = blocks[min(blocks)]
+        own = state.func_id.code.co_varnames  # not those that inner functions share
+        names = sorted(name for name in _read_first(blocks) if name.partition(".")[0] in own)
+        flags = {name: first.scope.redefine(f"assigned_{name}", first.loc) for name in names}
+
+        def store(value: Any, name: str = "") -> Any:
+            target = flags[name] if name else first.scope.make_temp(value.loc)
+            return ir.Assign(value, target, value.loc)
+
+        for block in blocks.values():
+            body = [store(ir.Const(False, block.loc), name) for name in names if block is first]
+            for inst in block.body:
+                written = inst.target if isinstance(inst, ir.Assign) else None
+                read = [var.name for var in inst.list_vars()]
+                if written:
+                    read.remove(written.name)
+                for name in sorted(flags.keys() & read):
+                    body.append(check := store(ir.Global("check", _require_value, inst.loc)))
+                    body.append(store(ir.Expr.call(check.target, [flags[name]], (), inst.loc)))
+                body.append(inst)
+                if written and written.name in flags:
+                    body.append(store(ir.Const(True, inst.loc), written.name))
+            block.body = body
+        state.func_ir._definitions = ir_utils.build_definitions(blocks)
+        return bool(flags)
+
+
 class UsersCompiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
         (passes,) = super().define_pipelines()
@@ -96,6 +160,7 @@ class UsersCompiler(compiler.Compiler):
             (_Lowering if step is typed_passes.NativeLowering else step, about)
             for step, about in passes.passes
         ]
+        passes.add_pass_after(_CheckAssigned, untyped_passes.IRProcessing)
         passes.finalize()
         return [passes]
 

@@ -1,4 +1,4 @@
-"""Python's and NumPy's reductions on a row of an Array, such as `max(self.H[state])`."""
+"""What users expect and Numba lacks: `max(self.H[state])` and the like, and np.clip of a number."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,9 @@ from numba.extending import overload, overload_method
 
 from fastac.kernels.access import RowType, TableType
 from fastac.kernels.lanes import maximum, minimum, where
+from fastac.kernels.maths import clip
 from fastac.kernels.rule import OPTIONS, Frame, Index, Real
+from fastac.kernels.vector import common
 
 
 def _max(row: Frame) -> Real:
@@ -54,3 +56,8 @@ _offer(_max, max, np.max)
 _offer(_min, min, np.min)
 _offer(_sum, sum, np.sum)
 _offer(_argmax, np.argmax)
+
+
+@overload(np.clip, jit_options=OPTIONS, strict=False)
+def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+    return (lambda a, a_min, a_max: clip(a, a_min, a_max)) if common(a, a_min, a_max) else None

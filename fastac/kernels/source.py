@@ -134,7 +134,7 @@ def fingerprint(function: Callable[..., Any], located: bool = True) -> str:
     return hashlib.sha256(repr(_survey(function, located)[0]).encode()).hexdigest()[:24]
 
 
-def compile_method(function: FunctionType) -> Any:
+def compile_method(function: Any) -> Any:
     """A method as Numba's dispatcher. Users' plain functions that it calls are compiled too."""
     # `boundscheck` is for NumPy arrays, which only users' code has.
     options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "boundscheck": True}
@@ -183,7 +183,8 @@ def _constant(value: Any, convert: Callable[[Any], Any]) -> Any:
             return tuple(map(convert, value))
         case dict() if value and all(isinstance(key, str) for key in value):
             if all(np.ndim(item) == 0 and as_table([item]).size for item in value.values()):
-                return np.rec.fromrecords([tuple(value.values())], names=list(value))[0]
+                fields = [(key, np.asarray(item).dtype) for key, item in value.items()]
+                return np.array([tuple(value.values())], fields)[0]
     return value
 
 

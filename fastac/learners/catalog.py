@@ -28,7 +28,7 @@ def is_built_in(learner: Learner) -> bool:
 
 
 def find(source: Any, model: Model) -> Learner:
-    """A built-in's name, a Learner or its class, "FILE.py:NAME", or None for the model's usual one."""
+    """A built-in's name, a Learner or its class, "FILE.py:NAME", or None for the usual one."""
     if source is None:
         finite = isinstance(model.states, Discrete) and isinstance(model.actions, Discrete)
         source = Bounded if finite else Eligibility

@@ -51,7 +51,7 @@ def find(source: Any) -> Model:
     if callable(source):
         raise InputError(
             f"{getattr(source, '__name__', source)} is not a model. A simulator is a subclass of "
-            "fastac.Model with states, actions, reset(self, rng) and step(self, state, action, rng)."
+            "fastac.Model with `states`, `actions`, and the methods `reset` and `step`."
         )
     if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
         return built_in(source)

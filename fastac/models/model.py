@@ -73,8 +73,8 @@ class Model(Component):
         if available is None:
             return
         finite = isinstance(self.states, Discrete) and isinstance(self.actions, Discrete)
-        shape = len(self.states), len(self.actions)
-        if not (finite and np.shape(available) == shape and getattr(available, "dtype", 0) == bool):
+        bools = isinstance(available, np.ndarray) and available.dtype.kind == "b"
+        if not (finite and bools and available.shape == (len(self.states), len(self.actions))):
             raise InputError(
                 f"{type(self).__name__}.available must return a NumPy array of bools, with a row "
                 "for each of finitely many states and a column for each action."

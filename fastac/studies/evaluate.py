@@ -1,5 +1,6 @@
 """`fastac evaluate`: what policies earn with learning stopped, by simulation."""
 
+import dataclasses
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac import settings
+from fastac.analysis.policies import policy_values
 from fastac.analysis.solve import policy_positions
 from fastac.errors import InputError
 from fastac.models import catalog
+from fastac.models.mdp import FiniteMDP
 from fastac.models.spaces import Discrete, MultiDiscrete
 from fastac.models.task import Task, criterion
 from fastac.parameters import checked, count
@@ -189,10 +192,24 @@ def _play(
 
 def _exact(task: Task, policies: Policies) -> NDArray[np.float64] | None:
     """[policy]: the value of the start distribution, or the gain, with no time limit."""
-    if (mdp := task.mdp) is not None and policies.tables is not None:
-        from fastac.analysis.policies import policy_values
+    if (mdp := task.mdp) is None:
+        return None
+    if policies.tables is not None:
+        values = policy_values(mdp, task.discount, policies.tables)
+    elif (chances := policies.chances(task.model.states, task.model.actions)) is not None:
+        only = np.zeros((1, len(mdp.states)), int)
+        values = np.vstack([policy_values(_mixed(mdp, c), task.discount, only) for c in chances])
+    else:
+        return None
+    start = mdp.start * mdp.available.any(axis=1)
+    return np.asarray(values @ start / start.sum())
 
-        start = mdp.start * mdp.available.any(axis=1)
-        values: NDArray[np.float64] = policy_values(mdp, task.discount, policies.tables) @ start
-        return values / start.sum()
-    return None
+
+def _mixed(mdp: FiniteMDP, chances: NDArray[np.float64]) -> FiniteMDP:
+    """The model whose one action is to draw an action with these chances."""
+    return dataclasses.replace(
+        mdp,
+        actions=mdp.actions[:1],
+        first=mdp.first[:: len(mdp.actions)],
+        probability=mdp.probability * np.repeat(chances.ravel(), np.diff(mdp.first)),
+    )

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.kernels import frozen, loop
+from fastac.kernels import actors, eligibility, frozen, loop
 from fastac.kernels.parts import Array, Part
 from fastac.learners.learner import Learner
+from fastac.models.spaces import Space
 from fastac.models.task import Task
 from fastac.simulation import LEARNER_METHODS, Simulation
 from fastac.trace.reader import Trace
@@ -59,6 +60,18 @@ class Policies:
     @property
     def tables(self) -> NDArray[Any] | None:
         return None if self.learner else self.arrays["table"]
+
+    def chances(self, states: Space, actions: Space) -> NDArray[np.float64] | None:
+        """[policy, state, action], for a softmax actor on finite states."""
+        actor = self.part.members.get("actor")
+        ours = self.part.members["act"] is eligibility.act and isinstance(actor, Part)
+        if not (ours and actor and actor.members["act"] is actors.tabular_softmax_act):
+            return None
+        from scipy.special import softmax
+
+        w = self.arrays["actor.w"].reshape(-1, len(states), len(actions))
+        with np.errstate(invalid="ignore"):  # a terminal state's row is all -inf
+            return np.nan_to_num(softmax(w, axis=-1))
 
     def simulation(
         self,

@@ -112,6 +112,9 @@ class DrawnPolicy(Policy):
         super().__init__(states, actions)
         self.arrays = {path.rpartition(".")[2]: a[0] for path, a in policies.arrays.items()}
         """The learner's arrays, such as the weights "w"."""
+        chances = policies.chances(states, actions)
+        self.chances = None if chances is None else chances[0]
+        """[state, action], for a softmax actor on finite states."""
         self._loop = policies.simulation(_Listener.task(states, actions, 0.0), seed)
         taken = next(path for path in self._loop.layout.fields if path.endswith("model.taken"))
         self._state, self._taken = self._loop["state"][0], self._loop[taken][0]
@@ -122,10 +125,16 @@ class DrawnPolicy(Policy):
         return self._written(self._taken if isinstance(self.actions, Box) else self._taken[0])
 
     def rows(self) -> Iterator[Iterable[Any]]:
-        if "w" not in self.arrays:
+        if self.chances is not None:
+            assert isinstance(self.states, Discrete) and isinstance(self.actions, Discrete)
+            yield "state", "action", "probability"
+            for s, a in np.argwhere(self.chances):
+                yield self.states.labels[s], self.actions.labels[a], self.chances[s, a]
+        elif "w" in self.arrays:
+            yield "weight", "value"
+            yield from enumerate(self.arrays["w"].ravel().tolist(), 1)
+        else:
             raise InputError("this policy has neither a table H nor weights w to write.")
-        yield "weight", "value"
-        yield from enumerate(self.arrays["w"].ravel().tolist(), 1)
 
     def __repr__(self) -> str:
         return f"<Policy: an actor from {self.states} to {self.actions}>"
