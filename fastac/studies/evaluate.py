@@ -185,7 +185,7 @@ def _play(
         taken = loop.done - policies.step
         block = min(taken // 2 + 1, max(2 * 10**7 // loop.replicas, 1))
         if progress and taken * loop.replicas > 10**7:
-            progress(min(int(loop["episodes"].min()), each), each)
+            progress(int(np.minimum(loop["episodes"], each).sum()), each * loop.replicas)
     results = loop["learner.results"][:, 1 : each + 1].reshape(count, -1, len(RESULTS))
     return dict(zip(RESULTS, np.moveaxis(results[:, :episodes], -1, 0), strict=True))
 
