@@ -22,7 +22,7 @@ Runs = Mapping[str, Mapping[str, Any]]
 LANDMARK: dict[str, Any] = style.REFERENCE | {"linestyle": ":"}
 """A line that is neither an exact value nor a bound."""
 ERRORS = 5
-"""Standard errors to each side of a reference: a correct engine strays once in a million."""
+"""Standard errors to each side of a reference: hardly any seed fails a correct engine."""
 
 
 class Range(NamedTuple):

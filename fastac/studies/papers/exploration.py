@@ -42,7 +42,7 @@ def figure(traces: Traces) -> Figure:
     ax.axvline(STEPS, label="the paper's last step", **style.REFERENCE)
     ax.set(title="Case 2 under three rates of exploration", xlabel="step", xlim=(10, None))
     ax.set_ylabel("share of runs optimal, with 95% interval")
-    style.legend(ax, loc="lower right")
+    style.legend(ax, loc="lower right", framealpha=1)
     return drawn
 
 
