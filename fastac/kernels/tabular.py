@@ -12,7 +12,7 @@ from fastac.kernels.rule import Frame, Index, Mask, Real, rule
 
 @rule
 def bounded_update(self: Frame, t: Transition, rng: Frame) -> None:
-    """Gosavi (2014), steps 3 and 4: the actor always moves, the critic only after a greedy action."""
+    """Gosavi (2014), steps 3 and 4: the actor always moves, the critic only after greedy actions."""
     h, j = self.H[t.state, t.action], self.J[t.state]
     greedy = h == self.best
     alpha, beta = self.step_sizes(t, greedy)
@@ -30,7 +30,7 @@ def classical_update(self: Frame, t: Transition, rng: Frame) -> None:
     counts = (h == largest(self.H[t.state])) | self.on_policy
     alpha, beta = self.step_sizes(t, counts)
     error = self.target(t, self.J[t.next_state]) - j
-    h = fma(alpha, error, h)
+    h = fma(alpha, self.scaled(error), h)
     self.clipped += abs(h) > self.limit
     self.H[t.state, t.action] = clip(h, -self.limit, self.limit)
     self.J[t.state] = where(counts, fma(beta, error, j), j)

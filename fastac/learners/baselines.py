@@ -28,7 +28,10 @@ class _ActionValues(TabularLearner):
         "exploration": TabularLearner.defaults["exploration"],
         "gain_step": TabularLearner.defaults["gain_step"],
     }
-    average_defaults: ClassVar = {"actor_step": "1/(1+0.02*n)"}
+    average_defaults: ClassVar = {
+        "actor_step": "1/(1+0.05*n)",
+        "exploration": TabularLearner.average_defaults["exploration"],
+    }
     paper: ClassVar = {
         "actor_step": TabularLearner.paper["critic_step"],
         "exploration": TabularLearner.paper["exploration"],
@@ -50,6 +53,10 @@ class Sarsa(_ActionValues):
     """SARSA: H estimates the action values of the policy that it follows, exploration and all."""
 
     name = "sarsa"
+
+    # Its values are the explorer's, so it has to explore little, in rarely seen states too.
+    defaults: ClassVar = _ActionValues.defaults | {"exploration": "0.2/(1+k*1e-6)"}
+    average_defaults: ClassVar = {}
 
     begin = tabular.drop_action
     act = tabular.sarsa_act

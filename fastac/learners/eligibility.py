@@ -16,7 +16,7 @@ from fastac.kernels import actors, eligibility, traces
 from fastac.kernels.layout import SWEPT
 from fastac.kernels.parts import Array, Part
 from fastac.learners.formula import Formula, schedule
-from fastac.learners.learner import Learner, typical_value
+from fastac.learners.learner import Learner, error_scaling, typical_value
 from fastac.models.mdp import check_size
 from fastac.models.spaces import Box, Discrete
 from fastac.models.task import Task
@@ -32,8 +32,12 @@ class Eligibility(Learner):
     name = "eligibility"
     lane_safe = True
 
-    actor_step: Formula = schedule("the step size of w", high=math.inf, uses=_NO_COUNTS)
-    critic_step: Formula = schedule("the step size of J", uses=_NO_COUNTS)
+    actor_step: Formula = schedule(
+        "the step size of w; auto: 0.001, or 0.01 on finite states", high=math.inf, uses=_NO_COUNTS
+    )
+    critic_step: Formula = schedule(
+        "the step size of J; auto: 0.2, or 0.05 on finite states", uses=_NO_COUNTS
+    )
     trace_decay: float = parameter(
         None,
         "of the actor's trace; auto: the discount, or 0 with a critic for each state",
@@ -44,6 +48,10 @@ class Eligibility(Learner):
     sigma_floor: float = parameter(None, "added to the actor's standard deviation", real(0))
     initial: tuple[float, ...] = parameter(None, "the first w: one number, or one each", reals)
     initial_spread: tuple[float, ...] = parameter(None, "w starts uniformly within ± this", reals)
+    wide_start: float = parameter(
+        None,
+        "added to σ's first weight; auto: 3, unless you set initial or the model tunes the step",
+    )
     critic_initial: float = parameter(None, "the first J; auto: as `initial` of bounded")
     bias: bool = parameter(None, "whether the mean action has a constant term")
     scale_state: bool = parameter(None, "whether the actor sees the state's box as [-1, 1]")
@@ -54,8 +62,6 @@ class Eligibility(Learner):
     )
 
     defaults: ClassVar = {
-        "actor_step": 0.001,
-        "critic_step": 0.2,
         "sigma_floor": 0.1,
         "initial": 0,
         "initial_spread": 0,
@@ -64,7 +70,7 @@ class Eligibility(Learner):
         "scale_eligibility": True,
         "scale_action": True,
     }
-    paper: ClassVar = {"scale_error": False, "critic_initial": 0}
+    paper: ClassVar = {"scale_error": False, "critic_initial": 0, "wide_start": 0}
 
     start = eligibility.start
     begin = eligibility.begin
@@ -75,29 +81,31 @@ class Eligibility(Learner):
         model, states = task.model, task.model.states
         if task.average:
             raise InputError(f"{self.name} needs a discount; it has no average-reward form.")
+        # A step size that a model names is meant for the units of its rewards.
+        tuned = "actor_step" in model.tuning(Eligibility.name, False)
         settings = {
             "trace_decay": task.discount,
             "critic_initial": 0.0 if self.boxes == 0 else typical_value(task),
-            # A step size that a model names is in the units of its rewards.
-            "scale_error": "actor_step" not in model.tuning(Eligibility.name, False),
+            "scale_error": not tuned,
+            "wide_start": 0.0 if tuned or self.initial is not None else 3.0,
         }
         if isinstance(states, Box):
-            return settings | {"boxes": min(10, int(100.01 ** (1 / len(states))))}
+            boxes = min(10, int(100.01 ** (1 / len(states))))
+            return settings | {"boxes": boxes, "actor_step": 0.001, "critic_step": 0.2}
         check_size(len(states), len(model.actions), 0)
         if self.boxes not in (None, 0, len(states)):
             raise InputError(
                 f"boxes = {self.boxes}: the critic of a finite model has a box for each of its "
                 f"{len(states):,} states, or 0 for no critic."
             )
+        settings |= {"boxes": len(states), "actor_step": 0.01, "critic_step": 0.05}
         # The trace makes up for a critic that cannot be exact. With one that can, it is only noise.
-        return settings | {"boxes": len(states)} | ({} if self.boxes == 0 else {"trace_decay": 0})
+        return settings | ({} if self.boxes == 0 else {"trace_decay": 0})
 
     def declare(self, task: Task) -> dict[str, Any]:
         steps = self if self.boxes else self.changed({"critic_step": 0})
         members = Learner.declare(steps, task) | self._critic(task) | {"actor": self._actor(task)}
-        if self.scale_error:
-            return members | {"mean_square": Array(), "scaled": eligibility.relative}
-        return members | {"scaled": eligibility.unchanged}
+        return members | error_scaling(self.scale_error)
 
     def _critic(self, task: Task) -> dict[str, Any]:
         states, available = task.model.states, task.model.available()
@@ -152,8 +160,10 @@ class Eligibility(Learner):
         gaussian = isinstance(actions, Box)
         width = len(actions) * (2 if gaussian else 1)
         size = len(task.model.states) * width
-        allowed = True if gaussian or available is None else available.ravel()
-        return self._weights(np.arange(size), allowed) | {
+        start = self._widened(size, 2) if gaussian else self._each("initial", size)
+        if not gaussian and available is not None:
+            start = np.where(available.ravel(), start, -np.inf)
+        return self._weights(np.arange(size), start) | {
             "trace": _trace(size) if self.trace_decay else traces.latest(width),
             "act": actors.tabular_gaussian_act if gaussian else actors.tabular_softmax_act,
         }
@@ -170,11 +180,11 @@ class Eligibility(Learner):
         }
         if isinstance(actions, Discrete):
             own = {"trace": traces.dense(size), "act": actors.linear_softmax_act}
-            return members | self._weights(labels, True) | own
+            return members | self._weights(labels, self._each("initial", size)) | own
         return members | {
             "w": Array({"weight": labels}, record=True, peak=True, swept=True),
             "trace": Array({"weight": labels}, swept=True),
-            "centre_w": self._each("initial", size),
+            "centre_w": self._widened(size, size // len(actions)),
             "spread": self._each("initial_spread", size),
             "start": eligibility.gaussian_start,
             "act": eligibility.gaussian_act,
@@ -182,8 +192,7 @@ class Eligibility(Learner):
             "forget": eligibility.forget,
         }
 
-    def _weights(self, labels: Any, allowed: Any) -> dict[str, Any]:
-        first = np.where(allowed, self._each("initial", len(labels)), -np.inf)
+    def _weights(self, labels: Any, first: Any) -> dict[str, Any]:
         spread = self._each("initial_spread", len(labels))
         return {
             "w": Array({"weight": labels}, first, record=True, peak=True, swept=True),
@@ -193,6 +202,12 @@ class Eligibility(Learner):
             "climb": actors.climb,
             "forget": actors.forget,
         }
+
+    def _widened(self, size: int, width: int) -> Any:
+        """A Gaussian actor's first weights, of which the last in every `width` is a σ's."""
+        return self._each("initial", size) + self.wide_start * (
+            np.arange(size) % width == width - 1
+        )
 
     def _each(self, name: str, size: int) -> Any:
         values = getattr(self, name)

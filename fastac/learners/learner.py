@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastac.component import Component
-from fastac.kernels import loop
+from fastac.kernels import eligibility, loop
+from fastac.kernels.parts import Array
 from fastac.learners.formula import Formula
 from fastac.models.spaces import Discrete
 from fastac.models.task import Task
@@ -67,6 +68,13 @@ def typical_value(task: Task) -> float:
         return float(reward / (1 - task.discount))
     lost = 1 - mdp.expected(task.discount**mdp.time)[mdp.available].mean()
     return float(reward / lost) if lost > 0 else 0.0
+
+
+def error_scaling(wanted: bool) -> dict[str, Any]:
+    """The members behind `self.scaled(error)`."""
+    if wanted:
+        return {"mean_square": Array(), "scaled": eligibility.relative}
+    return {"scaled": eligibility.unchanged}
 
 
 def _choices(task: Task) -> list[int]:
