@@ -98,6 +98,12 @@ def test_states_that_no_run_reaches_are_left_out(states):
     assert "Left out: 2 states" in str(found)
 
 
+def test_under_average_reward_only_the_optimal_policys_states_count():
+    target = Target(chain([[0, 0], [5, 0], [1, 1], [0, 0]], start=[1, 0, 0, 0]), 0.9)
+    assert reachable(target.mdp).tolist() == [True, True, True, False]
+    assert reachable(target.mdp, target.solution.optimal).tolist() == [True, True, False, False]
+
+
 def test_average_reward_is_judged_up_to_a_constant():
     trace = run("gosavi-1", average=True, steps=10**5)
     found = fastac.inspect(trace)

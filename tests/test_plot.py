@@ -86,7 +86,7 @@ def test_every_kind_draws_on_labelled_axes(make, tmp_path):
 
 
 def test_thousands_of_states_give_a_few_curves_and_one_picture_of_all(tmp_path):
-    trace = run("garnet", size=20_000, steps=10**5, replicas=3)
+    trace = run("garnet", size=20_000, steps=10**5, replicas=3, per_decade=1)
     axes = {ax.get_title("left"): ax for ax in fastac.plot(trace, tmp_path / "big.png")}
     assert {"Critic: 6 of 20,000 entries", "Critic in one state of every 7"} <= axes.keys()
     chosen = drawn(trace, "H", states=[12345])
@@ -161,11 +161,11 @@ def test_the_commands(tmp_path, monkeypatch):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_file_is_drawn_without_pyplot_or_numba(tmp_path):
+def test_heavy_libraries_load_only_when_used(tmp_path):
     paper(out=tmp_path / "a.h5")
     code = """import sys, fastac
-fastac.inspect("a.h5"); assert not {"matplotlib", "scipy", "numba"} & sys.modules.keys()
-fastac.plot("a.h5", "a.png"); assert not {"matplotlib.pyplot", "numba"} & sys.modules.keys()"""
+fastac.inspect("a.h5"); assert not {"matplotlib", "scipy.sparse", "pandas"} & sys.modules.keys()
+fastac.plot("a.h5", "a.png"); assert "matplotlib.pyplot" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 

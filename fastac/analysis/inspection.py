@@ -60,7 +60,7 @@ def inspect(trace: Source, *, short: bool = False) -> Inspection:
     facts = Inspection(short=short) | _about(run) | boundedness(run)
     effort = GLANCE + run.trace.steps_done * run.trace.replicas / 20 if short else 4 * EFFORT
     solve = not (short and run.has_tables and 30 * run.transitions > effort)
-    facts |= convergence.standing(run, solve, effort if short else max(effort, _least(run)))
+    facts |= convergence.standing(run, solve, effort)
     facts["verdict"] = _verdict(facts, run, solve)
     if not short:
         facts["rate"] = convergence.rates(run)
@@ -71,11 +71,6 @@ def inspect(trace: Source, *, short: bool = False) -> Inspection:
     wanted = not arrived and (cheap or not short) and solve
     facts["stalls"] = stalls(run, facts) if wanted else []
     return Inspection(facts)
-
-
-def _least(run: Subject) -> float:
-    """Enough to value the policies of a run of the usual size, however large its model."""
-    return 16.5 * run.policy_cost if run.has_tables and run.pairs else 0
 
 
 def _about(run: Subject) -> dict[str, Any]:

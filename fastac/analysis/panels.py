@@ -16,7 +16,7 @@ from fastac.analysis.iterates import iterates
 from fastac.analysis.measures import Measure, measure, measures
 from fastac.analysis.robust import quantiles, share_interval
 from fastac.analysis.style import PALETTE, REFERENCE, literal
-from fastac.analysis.subject import PIECE, Subject
+from fastac.analysis.subject import EFFORT, PIECE, Subject
 
 MOST_POINTS = 3000
 
@@ -54,15 +54,21 @@ def overview(run: Subject, kinds: dict[str, Panel]) -> list[str]:
         wanted += ["episode_length", "episodes", "reward_rate"]
     if "J" in kinds and (not run.has_critic or math.prod(run.trace.J.shape[2:]) <= 6):
         wanted = [name for name in wanted if name != "values"]
-    chosen = [name for name in wanted if name in kinds]
+    slow = "loss" in kinds and run.policy_cost > EFFORT / 16
+    chosen = [name for name in wanted if name in kinds and not (slow and _is_valued(run, name))]
     if "optimal" in kinds and "episode_length" in kinds:
         chosen.append("episode_length")
     return chosen
 
 
+def _is_valued(run: Subject, name: str) -> bool:
+    """Whether a measure takes the exact value of each policy."""
+    return name == "loss" or (name == "optimal" and run.average)
+
+
 def _history(run: Subject, wanted: Measure) -> tuple[Any, Any]:
-    valued = wanted.name == "loss" or (wanted.name == "optimal" and run.average)
-    rows, replicas = run.sample(wanted.array, 200, run.policy_cost if valued else 0)
+    cost = run.policy_cost if _is_valued(run, wanted.name) else 0
+    rows, replicas = run.sample(wanted.array, 200, cost)
     return measure(run, wanted.name, rows, replicas)
 
 

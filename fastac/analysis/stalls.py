@@ -96,7 +96,7 @@ class _Ending:
         weight = (self.stays + 1) * self.wrong
         by_state = np.where(self.wrong, np.broadcast_to(chance, self.h.shape)[..., 0], 0.0)
         typical = np.median((by_state * weight).sum(axis=1) / weight.sum(axis=1))
-        if typical < 0.01 and typical * run.trace.steps_done < 5:
+        if typical < 0.01 and typical * run.trace.steps_done < FEW_TRIES:
             more = "Raise exploration" + " or temperature" * (run.learner == "classical")
             advice = "Lower actor_step" if run.learner == "eligibility" else more
             text = (

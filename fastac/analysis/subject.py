@@ -230,7 +230,8 @@ class Subject:
         """Roughly what the exact value of one policy costs, as so many numbers read."""
         assert self.pairs
         states, actions = self.pairs
-        return 2 * states**2 if states <= DENSE_STATES else 20 * self.transitions / actions
+        sparse = 20 * self.transitions / actions + 40 * states
+        return 2 * states**2 if states <= DENSE_STATES else sparse
 
     def preferences(self, piece: Floats) -> Floats:
         """[replica, state, action], from a piece of the actor."""

@@ -1,6 +1,7 @@
 """What a learner on a finite model should arrive at, and how far its arrays are from that.
 
-Only states that a run can reach count. Arrays are [replica, state] or [replica, state, action].
+Only states that a run can reach count; under average reward, only those that an optimal policy
+reaches, since no other bears on its gain. Arrays are [replica, state, ...].
 """
 
 from functools import cached_property
@@ -24,15 +25,16 @@ def across(ufunc: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
     return result
 
 
-def reachable(mdp: FiniteMDP) -> NDArray[np.bool_]:
-    """[state]: where some policy can come to act, from the start distribution."""
+def reachable(mdp: FiniteMDP, allowed: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
+    """[state]: where a policy of `allowed` actions comes to act, from the start distribution."""
     live, states = across(np.logical_or, mdp.available), len(mdp.states)
     found = live & (mdp.start > 0)
     if np.array_equal(found, live):
         return found
     first = mdp.first[:: len(mdp.actions)]
     source = np.repeat(np.arange(states, dtype=np.int32), np.diff(first))
-    successor = np.where(mdp.terminal, source, mdp.next_state)
+    barred = False if allowed is None else np.repeat(~allowed.ravel(), np.diff(mdp.first))
+    successor = np.where(mdp.terminal | barred, source, mdp.next_state)
     if states <= DENSE_STATES:
         linked = np.eye(states, dtype=np.float32)
         linked[source, successor] = 1
@@ -54,7 +56,7 @@ class Target:
     def __init__(self, mdp: FiniteMDP, discount: float) -> None:
         self.mdp, self.discount = mdp, discount
         self.solution: Solution = optimum(mdp, discount)
-        self.reached = reachable(mdp)
+        self.reached = reachable(mdp, self.solution.optimal if discount == 1 else None)
         self.counted: Any = slice(None) if self.reached.all() else np.flatnonzero(self.reached)
         start = mdp.start * self.reached
         self.start = start / start.sum()

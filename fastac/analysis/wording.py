@@ -168,7 +168,8 @@ def _convergence(facts: Facts) -> Lines:
     if (reached := facts.get("reachable_states")) and (
         left := facts["states"] - facts["terminal_states"] - reached
     ):
-        yield f"Left out: {_count(left, 'state')} that no run can reach."
+        who = "run can reach" if facts["discount"] is not None else "optimal policy reaches"
+        yield f"Left out: {_count(left, 'state')} that no {who}."
     yield from _levels(facts)
 
 
