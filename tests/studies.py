@@ -10,6 +10,7 @@ from subprocess import PIPE
 import numpy as np
 
 import fastac
+from fastac.driver import FIRST_COMMIT_SECONDS
 
 DATA = Path(__file__).parent.parent / "data"
 
@@ -23,6 +24,20 @@ def command(*words):
             yield process
         finally:
             process.kill()
+
+
+def long_study(folder, settings):
+    """A study file whose runs, however fast the machine, go on well after their first commit."""
+    probe = {"steps": 2 * 10**7, "replicas": 1, "actor_step": 0.1}
+    fastac.run("gosavi-1", **probe | {"steps": 1})
+    began = time.process_time()
+    fastac.run("gosavi-1", **probe)
+    steps = round(probe["steps"] * 3 * FIRST_COMMIT_SECONDS / (time.process_time() - began))
+    sizes = [0.1, 0.2, 0.3][:settings]
+    (folder / "study.toml").write_text(
+        f'model = "gosavi-1"\nsteps = {steps}\nreplicas = 1\n[sweep]\nactor_step = {sizes}'
+    )
+    return folder / "study.toml"
 
 
 def wait_for(condition, seconds=120):

@@ -215,6 +215,14 @@ def test_the_figure_shows_the_tables_numbers(grid):
         assert heat.images[0].get_array()[cell] == row.estimate.value
 
 
+def test_what_was_not_recorded_comes_from_the_checkpoint(tmp_path):
+    runs = [fastac.run("lqr", **LQR, seed=1), fastac.run("lqr", **LQR, seed=2, record="none")]
+    runs.append(fastac.run("lqr", **LQR, trace_decay=0, record_replicas=3))
+    assert [row.replicas for row in rows(runs, out=tmp_path / "a.png")] == [32, 16]
+    table = fastac.results(runs).to_pandas("w1", curves=True)
+    assert table.w1[table.step == LQR["steps"]].count() == 48
+
+
 def test_the_command(grid, tmp_path):
     def invoke(*words):
         return CliRunner().invoke(cli, ["compare", *map(str, words)])

@@ -1,5 +1,6 @@
 """A real scheduler and worker processes on loopback, started as docs/studies.md says."""
 
+import contextlib
 import json
 import signal
 import socket
@@ -7,15 +8,15 @@ import subprocess
 import sys
 
 import pytest
-from studies import DATA, assert_same_folders, command, traces, under_way, wait_for
+from studies import DATA, assert_same_folders, command, long_study, traces, under_way, wait_for
 
 import fastac
 from fastac import InputError, Interrupted, RunError, Study
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-LONG = 'model = "gosavi-1"\nsteps = 5e7\nreplicas = 1\n[sweep]\nactor_step = [0.1, 0.2, 0.3, 0.4]'
 WALK = """
 import fastac
 import neighbour
@@ -77,9 +78,12 @@ def cluster(started):
 @pytest.fixture(scope="module")
 def long(tmp_path_factory):
     """A study whose runs last long enough to be interrupted, and its local result."""
-    folder = tmp_path_factory.mktemp("long")
-    (folder / "study.toml").write_text(LONG)
-    return folder / "study.toml", fastac.sweep(folder / "study.toml", folder / "local").folder
+    path = long_study(tmp_path_factory.mktemp("long"), 3)
+    return path, fastac.sweep(path, path.parent / "local").folder
+
+
+def open_files(process):
+    return [file.path for file in psutil.Process(process.pid).open_files()]
 
 
 def assert_same_as_local(study, scheduler, tmp_path):
@@ -98,10 +102,11 @@ def test_an_ensemble_spread_by_seed_has_the_local_bits_and_is_pooled(cluster, tm
 
 def test_a_worker_killed_mid_run_changes_no_bit(cluster, long, tmp_path):
     with command("sweep", long[0], "-o", tmp_path, "--scheduler", cluster.address) as process:
-        wait_for(lambda: len(under_way(tmp_path)) == 2)
-        cluster.workers[0].kill()
+        path = str(wait_for(lambda: under_way(tmp_path))[0].path.resolve())
+        (writer,) = [w for w in cluster.workers if path in open_files(w)]
+        writer.kill()
         output, errors = process.communicate(timeout=120)
-    assert process.returncode == 0 and "4 run now" in output, errors
+    assert process.returncode == 0 and "3 run now" in output, errors
     assert_same_folders(tmp_path, long[1])
 
 
@@ -163,6 +168,17 @@ def test_a_failure_on_a_worker_is_reported(cluster, tmp_path):
     study = Study("gosavi-1", steps=300, replicas=1, sweep={"actor_step": ["n/10", "n/1000"]})
     with pytest.raises(RunError, match=r"(?s)1 of 2 runs failed.*came to 1.1"):
         fastac.sweep(study, tmp_path, scheduler=cluster.client)
+
+
+def test_a_scheduler_that_dies_ends_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastac.studies.cluster.CONNECT_SECONDS", 2)
+    with contextlib.closing(Cluster(tmp_path)) as own, pytest.raises(RunError, match="lost it"):
+        fastac.sweep(
+            Study("gosavi-1"),
+            tmp_path / "out",
+            scheduler=own.address,
+            progress=lambda *_: own.scheduler.kill(),
+        )
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from studies import (
     assert_same_bits,
     assert_same_folders,
     command,
+    long_study,
     traces,
     under_way,
     wait_for,
@@ -241,7 +242,7 @@ def test_a_signal_stops_a_sweep_cleanly(tmp_path, number):
 
 
 def test_a_killed_sweep_ends_with_the_same_bits(tmp_path):
-    path, out = written(tmp_path, FILE.replace("300", "5e7")), tmp_path / "out"
+    path, out = long_study(tmp_path, 2), tmp_path / "out"
     with command("sweep", path, "-o", out, "--threads", 1):
         wait_for(lambda: under_way(out))
     assert fastac.sweep(path, out).missing > 0

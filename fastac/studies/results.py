@@ -57,7 +57,7 @@ class Results:
         self._loose += 1
         if isinstance(source, Trace):
             traces = [source]
-        elif not (path := Path(source).expanduser()).is_dir():
+        elif not os.path.isdir(path := Path(os.path.expanduser(source))):  # noqa: PTH111, PTH112 (Path's can raise)
             traces = [Trace(source)]
         elif (path / index.NAME).exists():
             yield from self._of_study(path)

@@ -56,9 +56,9 @@ def tiny(folder: Path, settings: int = 1000) -> None:
 
 
 def one_second(folder: Path) -> None:
-    probe = {"steps": 10**7, "replicas": 1}
+    probe = {"steps": 10**8, "replicas": 1}
     by_hand(folder, probe, 0.1)
-    options = probe | {"steps": round(10**7 / timed(lambda: by_hand(folder, probe, 0.1))[0])}
+    options = probe | {"steps": round(10**8 / timed(lambda: by_hand(folder, probe, 0.1))[0])}
     settings = 4 * cores()
     ours, busy = timed(lambda: fastac.sweep(study(settings, **options), folder / "long"))
 
