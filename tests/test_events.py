@@ -272,7 +272,7 @@ def test_mistakes_are_errors_and_not_hangs(changes, message, size):
         ({"observe": None}, r"needs a method observe\(self\)"),
         ({"now": lambda self: 0}, "Wrong.now hides a method"),
         ({"declare": lambda self, task: {"now": Array()}}, "Wrong.now hides a method"),
-        ({"close": lambda self: 0}, r"Wrong.close .* must take \(self, rng\)"),
+        ({"close": lambda self: 0}, r"line \d+\) must take \(self, rng\)"),
         ({"__annotations__": {"calendar_size": int}, "calendar_size": 0}, "must be at least 1"),
     ],
 )

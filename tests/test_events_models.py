@@ -150,7 +150,7 @@ def test_maintenance_by_renewal_theory(shape):
 
 
 def test_maintenance_is_learned_from_events():
-    model, trace = Maintenance(), fastac.run("maintenance", **SIXTEEN)
+    model, trace = Maintenance(), fastac.run("maintenance", steps=5e6, **SIXTEEN)
     policies = trace.H[-1].argmax(axis=-1)
     best = -optimize.minimize_scalar(lambda age: -renewal_gain(age), bounds=(5, 200)).fun
     assert min(map(renewal_gain, model.threshold(policies))) > 0.99 * best
