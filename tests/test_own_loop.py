@@ -243,3 +243,44 @@ def test_a_variant_calls_its_parent_and_replaces_its_parts():
 def test_a_variant_cannot_lose_a_value_to_a_name_of_its_parents():
     with pytest.raises(fastac.InputError, match="something that Bounded keeps for itself"):
         fastac.run("gosavi-1", type("Variant", (fastac.Bounded,), {"best": 3.0}))
+
+
+class LaneGrid(fastac.Model):
+    lane_safe = True
+    states, actions = fastac.MultiDiscrete([7, 3, 5]), fastac.MultiDiscrete([1, 2])
+    default_discount = 0.9
+    worth = np.arange(35.0).reshape(7, 5)
+
+    def reset(self, rng):
+        return 6, 2, 4
+
+    def step(self, state, action, rng):
+        x, y, z = state
+        x, z = fastac.to_index(7 * rng.random()), where(z == 0, 4, z - action[1])
+        return (x, 2 - y, z), self.worth[x, z] + y, rng.random() < 0.05
+
+
+class Scheduled(LaneSampler):
+    lane_safe = True
+    pace: str = fastac.schedule("the step size")
+    defaults = {"pace": "0.1 + n"}  # noqa: RUF012
+
+    def declare(self, task):
+        return fastac.Learner.declare(self, task) | super().declare(task)
+
+    def update(self, t, rng):
+        error = t.reward + t.discount * self.Q[t.next_state].max() - self.Q[t.state, t.action]
+        self.Q[t.state, t.action] += self.pace(0.0, 0.0, 2.0) * error
+
+
+def test_a_grid_in_lanes_with_a_schedule_of_the_learners_own():
+    class Plain(LaneGrid):
+        def step(self, state, action, rng):
+            x, z = int(7 * rng.random()), state[2] - action[1] if state[2] else 4
+            return (x, 2 - state[1], z), self.worth[x, z] + state[1], rng.random() < 0.05
+
+    chosen = settings.configure(LaneGrid, Scheduled, steps=STEPS, replicas=4, restart=0)
+    expected = in_python(
+        Plain(), 3, lambda cell: np.ravel_multi_index(cell, (7, 3, 5)), lambda action: (0, action)
+    )
+    np.testing.assert_array_equal(driver.start(chosen, lanes=4).Q[-1, 3], expected)

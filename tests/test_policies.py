@@ -107,7 +107,7 @@ def test_a_users_model_with_labels_and_times(tmp_path):
         with pytest.raises(InputError, match="is not among the states"):
             act(wrong)
     act.to_csv(tmp_path / "p.csv")
-    assert (tmp_path / "p.csv").read_text() == "state,action\n(0 0),''go\n(0 1),'=stay\n"
+    assert (tmp_path / "p.csv").read_text() == "state,action\n(0 0),'go\n(0 1),'=stay\n"
     with pytest.raises(InputError, match="Give it again"):
         fastac.evaluate(trace)
     for found in (

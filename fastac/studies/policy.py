@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac import settings
+from fastac.analysis.export import cell
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.kernels import frozen
@@ -24,8 +25,6 @@ from fastac.models.task import Task
 from fastac.parameters import checked, count
 from fastac.studies.frozen import Policies, greedy, is_greedy
 from fastac.trace import reader
-
-_FORMULA_MARKS = tuple("=+-@\t\r'")
 
 
 class Policy:
@@ -42,11 +41,10 @@ class Policy:
         raise NotImplementedError
 
     def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
-        with (
-            writing(path, overwrite) as draft,
-            draft.open("w", encoding="utf-8", newline="") as out,
-        ):
-            csv.writer(out).writerows(map(_as_text, row) for row in self.rows())
+        with writing(path, overwrite) as draft, draft.open("wb") as out:
+            for row in self.rows():
+                cells = (cell(x) if isinstance(x, str) else str(x).encode() for x in row)
+                out.write(b",".join(cells) + b"\n")
 
     @cached_property
     def _by_label(self) -> dict[str, int]:
@@ -200,23 +198,23 @@ def policy(
     return DrawnPolicy(states, actions, policies, checked("seed", count(0, 2**128), seed))
 
 
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a label such as =1+1."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_MARKS) else cell
+def _unmarked(text: str) -> str:
+    """A label without the apostrophe that `cell` puts before a formula."""
+    return text[1:] if cell(text[1:]) == cell(text) else text
 
 
 def read_table(path: PathLike) -> dict[str, str]:
     """The action for each state, from a file that `to_csv` wrote."""
     try:
         with Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.reader(file) if any(row)]
+            rows = [row for row in csv.reader(file) if "".join(row).strip()]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
-    if not rows or [cell.strip().lower() for cell in rows[0]] != ["state", "action"]:
+    if not rows or [text.strip().lower() for text in rows[0]] != ["state", "action"]:
         raise InputError(f'{path}: a policy\'s first line is "state,action".')
     table: dict[str, str] = {}
     for row in rows[1:]:
-        cells = [cell.strip().removeprefix("'") for cell in row]
+        cells = [_unmarked(text.strip()) for text in row]
         if len(cells) != 2 or cells[0] in table:
             raise InputError(f"{path}: state {quoted(cells[0])} must have exactly one action.")
         table[cells[0]] = cells[1]
