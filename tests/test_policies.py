@@ -12,6 +12,7 @@ from fastac import InputError
 from fastac.analysis import regulator
 from fastac.cli import cli
 from fastac.studies.evaluation import Estimate
+from fastac.studies.policy import read_table
 
 
 def near(estimate, truth, other_error=0.0):
@@ -185,3 +186,19 @@ def test_a_learner_gives_its_own_frozen_form():
 def test_bad_policies(model, policy, words):
     with pytest.raises(InputError, match=words):
         fastac.evaluate(model, policy)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffState;Action;\r\nnew;run;\r\n;;\r\nworn;fix;\r\n",
+        "My policy\n\naction\tnote\tstate\nrun\t\tnew\nfix\tsoon\tworn\n",
+        'state, action\n"new", "run"\nworn, fix',
+    ],
+)
+def test_a_policy_file_as_people_save_it(text, tmp_path):
+    (path := tmp_path / "policy.csv").write_text(text, encoding="utf-8")
+    assert read_table(path) == {"new": "run", "worn": "fix"}
+    path.write_text(f"{text}\n{text.splitlines()[-1]}", encoding="utf-8")
+    with pytest.raises(InputError, match='"worn" must have exactly one action'):
+        read_table(path)

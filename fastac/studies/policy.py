@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -204,18 +205,25 @@ def _unmarked(text: str) -> str:
 
 
 def read_table(path: PathLike) -> dict[str, str]:
-    """The action for each state, from a file that `to_csv` wrote."""
+    """The action for each state, from a table with the columns `state` and `action`."""
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig", newline="") as file:
-            rows = [row for row in csv.reader(file) if "".join(row).strip()]
+        lines = Path(path).expanduser().read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        for first, delimiter in itertools.product(range(min(len(lines), 20)), ",;\t"):
+            rows = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+            titles = [text.strip().lower() for text in next(rows)]
+            if {"state", "action"} <= {*titles}:
+                return _actions(path, [dict(zip(titles, row, strict=False)) for row in rows])
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
-    if not rows or [text.strip().lower() for text in rows[0]] != ["state", "action"]:
-        raise InputError(f'{path}: a policy\'s first line is "state,action".')
+    raise InputError(f'{path}: a policy needs a header with the columns "state" and "action".')
+
+
+def _actions(path: PathLike, rows: list[dict[str, str]]) -> dict[str, str]:
     table: dict[str, str] = {}
-    for row in rows[1:]:
-        cells = [_unmarked(text.strip()) for text in row]
-        if len(cells) != 2 or cells[0] in table:
-            raise InputError(f"{path}: state {quoted(cells[0])} must have exactly one action.")
-        table[cells[0]] = cells[1]
+    for row in rows:
+        state, action = (_unmarked(row.get(name, "").strip()) for name in ("state", "action"))
+        if state in table or bool(state) != bool(action):
+            raise InputError(f"{path}: state {quoted(state)} must have exactly one action.")
+        if state:
+            table[state] = action
     return table
