@@ -72,7 +72,8 @@ def move_q(self: Frame, t: Transition, next_value: Real) -> None:
     q = self.H[t.state, t.action]
     n, m, choices = self.tally(t, True)
     error = self.target(t, next_value) - q
-    self.H[t.state, t.action] = fma(self.actor_step(n * self.pace(t), m, choices), error, q)
+    pace = self.pace(t, q == self.J[t.state])
+    self.H[t.state, t.action] = fma(self.actor_step(n * pace, m, choices), error, q)
     self.J[t.state] = largest(self.H[t.state])
     self.learn_gain(error)
 
@@ -81,7 +82,9 @@ def move_q(self: Frame, t: Transition, next_value: Real) -> None:
 def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real]:
     """The actor's and the critic's step sizes for this update, which is counted."""
     n, m, choices = self.tally(t, critic_moves)
-    return self.actor_step(n, m, choices), self.critic_step(n, m * self.pace(t), choices)
+    return self.actor_step(n, m, choices), self.critic_step(
+        n, m * self.pace(t, critic_moves), choices
+    )
 
 
 @rule
@@ -114,17 +117,22 @@ def uncounted(self: Frame, state: Index, moved: Mask = False) -> Real:
 
 
 @rule
-def unit_pace(self: Frame, t: Transition) -> Real:
+def unit_pace(self: Frame, t: Transition, greedy: Mask) -> Real:
     return 1.0
 
 
 @rule
-def timed_pace(self: Frame, t: Transition) -> Real:
-    """How much a step has discounted, on average, as a multiple of what a unit of time does."""
-    odd = t.elapsed != 1.0
+def timed_pace(self: Frame, t: Transition, greedy: Mask) -> Real:
+    """How much a greedy step has discounted, on average, as a multiple of what unit time does.
+
+    Exploring steps are left out: they may be far longer, and J does not bootstrap through them.
+    """
+    self.greedy_steps += greedy
+    odd = greedy & (t.elapsed != 1.0)
     if any_lane(odd):  # a simulator that never reports a time loses this branch
         self.extra_pace += where(odd, fma(1.0 - t.discount, self.horizon, -1.0), 0.0)
-        self.mean_pace = where(odd, maximum(1.0 + self.extra_pace / self.k, 0.0), self.mean_pace)
+        mean = maximum(1.0 + self.extra_pace / self.greedy_steps, 0.0)
+        self.mean_pace = where(odd, mean, self.mean_pace)
     return self.mean_pace
 
 

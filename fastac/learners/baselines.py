@@ -31,6 +31,7 @@ class _ActionValues(TabularLearner):
     average_defaults: ClassVar = {
         "actor_step": "1/(1+0.05*n)",
         "exploration": TabularLearner.average_defaults["exploration"],
+        "gain_step": "0.2/(1+0.01*k)",
     }
     paper: ClassVar = {
         "actor_step": TabularLearner.paper["critic_step"],

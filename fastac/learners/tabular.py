@@ -49,7 +49,7 @@ class TabularLearner(Learner):
         "actor_step": "1/(1+min(0.5,1.5*sqrt(1-discount))*n)",
         "critic_step": "1/(1+0.5*(1-discount)*m)",
         "exploration": "(A-1)/A/sqrt(1+m*3e-5)",
-        "gain_step": "0.2/(1+0.05*k)",
+        "gain_step": "0.2/(1+0.02*k)",
     }
     average_defaults: ClassVar = {
         "actor_step": "1/(1+0.25*n)",
@@ -137,6 +137,7 @@ class TabularLearner(Learner):
         if task.model.timed and "discount" in getattr(self, self.bootstrap_step).variables:
             members |= {
                 "horizon": 1 / (1 - task.discount),
+                "greedy_steps": Array(),
                 "extra_pace": Array(),
                 "mean_pace": Array(initial=1.0),
                 "pace": tabular.timed_pace,
