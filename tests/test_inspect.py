@@ -122,6 +122,15 @@ def test_other_learners(learner):
     assert ("H_error" in found) == (learner == "q-learning") and found.bound_H is None
 
 
+def test_nothing_is_assumed_of_a_users_learner():
+    class Mine(fastac.Bounded):
+        name = "bounded"
+
+    found = fastac.inspect(paper(learner=Mine()))
+    assert found.share_optimal == fastac.inspect(case_2()).share_optimal
+    assert found.bound_H is None and "H_error" not in found
+
+
 def test_the_regulator():
     trace = run("lqr", steps=5000, boxes=10, trace_decay=0)
     found = fastac.inspect(trace)

@@ -88,7 +88,7 @@ def test_every_kind_draws_on_labelled_axes(make, tmp_path):
 def test_thousands_of_states_give_a_few_curves_and_one_picture_of_all(tmp_path):
     trace = run("garnet", size=20_000, steps=10**5, replicas=3, per_decade=1)
     axes = {ax.get_title("left"): ax for ax in fastac.plot(trace, tmp_path / "big.png")}
-    assert {"Critic: 6 of 20,000 entries", "Critic in one state of every 7"} <= axes.keys()
+    assert {"Critic: 6 of 20,000 entries", "Critic in 2,858 of 20,000 states"} <= axes.keys()
     chosen = drawn(trace, "H", states=[12345])
     assert chosen.lines[0].get_ydata() == pytest.approx(np.median(trace.H[1:, :, 12345, 0], axis=1))
 

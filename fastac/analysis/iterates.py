@@ -52,7 +52,8 @@ def iterates(run: Subject, name: str, states: list[str] | None, ax: Axes) -> tup
     if targets is not None:
         ax.plot([], [], label="J*" if name == "J" else "Q*", **REFERENCE)
     names = ["box" if axis == "state" and not run.pairs else axis for axis in axes]
-    style.legend(ax, title=literal(", ".join(names)), ncols=1 + (len(shown) > 4))
+    narrow = all(len(label) < 12 for label in ax.get_legend_handles_labels()[1])
+    style.legend(ax, title=literal(", ".join(names)), ncols=1 + (narrow and len(shown) > 4))
     ax.set(xlabel="step", ylabel=literal(name))
 
     total = math.prod(history.shape[2:])

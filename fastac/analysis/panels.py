@@ -84,6 +84,9 @@ def _curve(run: Subject, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     style.logarithmic(ax)
     steps, values = _history(run, wanted)
     if wanted.name == "episode_length":
+        # Before an episode has ended there is only a lower bound, whose rise looks like learning.
+        ended = np.median(run.read("episodes", run.row_before(steps), values.shape[1]), axis=1) > 0
+        steps, values = (steps[ended], values[ended]) if ended.any() else (steps, values)
         style.logarithmic(ax, "y")
     style.band(ax, steps, values)
     if (exact := _exact(run, wanted.name)) is not None:
@@ -166,7 +169,7 @@ def _values(run: Subject, ax: Axes) -> tuple[str, str, int]:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     place = "position of the state" if run.pairs else "box"
     ax.set(xlabel="optimal value J*" if target else place, ylabel="J at the end")
-    title = "Critic in every state" if stride == 1 else f"Critic in one state of every {stride:,}"
+    title = f"Critic in {len(shown):,} of {math.prod(run.shape('J') or ()):,} states"
     return title + ", shifted" * bool(target and run.average), style.BAND, replicas
 
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from fastac.analysis.subject import PIECE, Subject
 from fastac.analysis.target import across
-from fastac.learners.formula import VARIABLES, _fold, _parse
 from fastac.models.mdp import Floats, quoted
 
 MOST_REPLICAS = 1000
@@ -29,6 +28,8 @@ def _schedule(run: Subject, name: str, ahead: float, **known: Any) -> Any:
     """A built-in learner's schedule once each count is `ahead` times what it is; None if none."""
     if run.learner is None or run.parameters.get(name) is None:
         return None
+    from fastac.learners.formula import VARIABLES, _fold, _parse  # it brings Numba
+
     counts = {"k": float(run.trace.steps_done)} | known
     later = {key: value if key == "A" else ahead * value for key, value in counts.items()}
     return _fold(_parse(str(run.parameters[name]), VARIABLES), later | {"discount": run.discount})
@@ -96,7 +97,10 @@ class _Ending:
         weight = (self.stays + 1) * self.wrong
         by_state = np.where(self.wrong, np.broadcast_to(chance, self.h.shape)[..., 0], 0.0)
         typical = np.median((by_state * weight).sum(axis=1) / weight.sum(axis=1))
-        if typical < 0.01 and typical * run.trace.steps_done < FEW_TRIES:
+        tries = typical * run.trace.steps_done
+        # A softmax actor can also freeze: its rare tries move H by next to nothing.
+        frozen = run.learner == "classical" and tries * np.median(self.schedule("actor_step")) < 0.1
+        if typical < 0.01 and (tries < FEW_TRIES or frozen):
             more = "Raise exploration" + " or temperature" * (run.learner == "classical")
             advice = "Lower actor_step" if run.learner == "eligibility" else more
             text = (

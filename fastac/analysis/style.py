@@ -92,7 +92,7 @@ class _Decades(ticker.LogLocator):
 
 
 def _power(value: float, _: object) -> str:
-    if 0.001 <= value <= 1000 or value <= 0:
+    if 0.001 <= value < 10_000 or value <= 0:
         return f"{value:g}"
     digits, exponent = f"{value:.4e}".split("e")
     factor = "" if float(digits) == 1 else f"{float(digits):g}×"
