@@ -12,7 +12,7 @@ from fastac.kernels.rule import Frame, Index, Mask, Real, rule
 
 @rule
 def bounded_update(self: Frame, t: Transition, rng: Frame) -> None:
-    """Gosavi (2014), steps 3 and 4: the actor always moves, the critic only after greedy actions."""
+    """Gosavi (2014), steps 3 and 4: the actor always moves, the critic only if it was greedy."""
     h, j = self.H[t.state, t.action], self.J[t.state]
     greedy = h == self.best
     alpha, beta = self.step_sizes(t, greedy)

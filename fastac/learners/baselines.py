@@ -21,7 +21,7 @@ class _ActionValues(TabularLearner):
     """J follows H, so there is no critic's step to set."""
 
     bootstrap_step: ClassVar = "actor_step"
-    critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[arg-type]
+    critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[assignment]
 
     defaults: ClassVar = {
         "actor_step": "1/(1+(1-discount)*n)",

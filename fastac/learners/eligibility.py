@@ -117,7 +117,7 @@ class Eligibility(Learner):
             members = {"box_of": eligibility.unchanged}
         else:
             across = max(self.boxes, 1)  # with no critic there is one box, which never moves
-            size = boxes = across ** len(states)  # type: ignore[assignment]
+            size = boxes = across ** len(states)
             if size > MAX_BOXES:
                 raise InputError(
                     f"boxes = {across} along each of {len(states)} dimensions is above the limit "

@@ -29,8 +29,8 @@ class Learner(Component):
     paper: ClassVar[dict[str, Any]] = {}
     """The printed settings."""
 
-    start = loop.nothing
-    begin = loop.nothing
+    start: ClassVar[Any] = loop.nothing
+    begin: ClassVar[Any] = loop.nothing
 
     def automatic(self, task: Task) -> dict[str, Any]:
         """Defaults that are worked out from the task. Raise InputError if it does not suit."""
