@@ -21,7 +21,8 @@ class Interrupted(KeyboardInterrupt):
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`, with the nearest one if any is near."""
     names = list(choices)
-    near = difflib.get_close_matches(str(name), names, n=1)
+    by_lower = {choice.lower(): choice for choice in names}
+    near = [by_lower[word] for word in difflib.get_close_matches(str(name).lower(), by_lower, n=1)]
     hint = f' Did you mean "{near[0]}"?' if near else ""
     return InputError(f'unknown {kind} "{name}".{hint} Choose from: {", ".join(names)}.')
 

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from fastac.kernels.layout import FAR
 from fastac.kernels.vector import has_wide_registers
 
 WORTH_A_KERNEL = 5 * 10**6
@@ -22,18 +23,23 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _lanes_for(replicas: int) -> int:
-    """Two registers' worth hide the loop's latency; more spill."""
-    widest = 16 if has_wide_registers() else 8
+def widest_lanes(state_words: int) -> int:
+    """Two registers' worth hide the loop's latency, and more spill; but cache misses want more."""
+    return (16 if has_wide_registers() else 8) * (2 if state_words > FAR else 1)
+
+
+def _lanes_for(replicas: int, widest: int) -> int:
     return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), widest)
 
 
-def share_out(replicas: int, threads: int, steps: int, lanes: int | None) -> list[list[Stretch]]:
+def share_out(
+    replicas: int, threads: int, steps: int, widest: int, lanes: int | None
+) -> list[list[Stretch]]:
     """Each thread's work, in kernels of at most two widths; of one, if `lanes` is given."""
     each = -(-replicas // threads)
-    wide = narrow = lanes or _lanes_for(each)
+    wide = narrow = lanes or _lanes_for(each, widest)
     if not lanes and wide < each < 8 * wide and each % wide and replicas * steps >= WORTH_A_KERNEL:
-        narrow = _lanes_for(each % wide)
+        narrow = _lanes_for(each % wide, widest)
     shares = []
     for first in range(0, replicas, each):
         end = min(first + each, replicas)

@@ -20,6 +20,7 @@ RUNS = {
     "two states": ("gosavi-1", "bounded", {"preset": "paper"}),
     "ragged": (ragged_model(timed=True), "bounded", {"time_limit": 40}),
     "softmax": (ragged_model(30, 11), "classical", {}),
+    "far": ("garnet", "bounded", {"size": 20_000, "record_states": "0,1,2", "per_decade": 2}),
     "lqr": ("lqr", None, {"critic_trace_decay": 0.5, "restart": 0.01}),
     "cartpole": ("cartpole", None, {}),
 }
@@ -28,6 +29,7 @@ STEPS = 3000
 
 def settings(name, **options):
     model, learner, own = RUNS[name]
+    own = own | {"per_decade": None} if "every" in options else own
     return configure(model, learner, **{"steps": STEPS, "seed": 3, "replicas": 19} | own | options)
 
 
@@ -44,7 +46,7 @@ def assert_same(one, other, replicas):
 def test_lanes_threads_recording_and_other_replicas_change_nothing(name):
     reference = start(settings(name), threads=1, lanes=1)
     assert_same(reference, start(settings(name, every=7), threads=3, lanes=4), 19)
-    assert_same(reference, start(settings(name, replicas=50, record="J"), threads=2, lanes=16), 19)
+    assert_same(reference, start(settings(name, replicas=50, record="J"), threads=2, lanes=32), 19)
     assert_same(reference, start(settings(name, replicas=1, every=1)), 1)
 
 
@@ -86,7 +88,7 @@ print(json.dumps([fastac.run(m, steps=2000, replicas=8).J[-1].tolist() for m in 
 @pytest.mark.parametrize("threads", [1, 2, 3, 64])
 def test_every_replica_is_in_exactly_one_share(threads):
     for replicas in range(1, 300):
-        shares = share_out(replicas, threads, 10**9, None)
+        shares = share_out(replicas, threads, 10**9, 16, None)
         stretches = [stretch for share in shares for stretch in share]
         assert [r for s in stretches for r in range(s.first, s.end)] == list(range(replicas))
         assert len(shares) <= threads and len({s.lanes for s in stretches}) <= 2

@@ -53,7 +53,9 @@ def test_grid_is_the_stated_set(end, n, regular, data):
     assert grid.between(after, until, 7).tolist() == [s for s in later if s <= until][:7]
 
 
-@pytest.mark.parametrize("choice", [{}, {"every": 300}, {"every": 5000}, {"per_decade": 3}])
+@pytest.mark.parametrize(
+    "choice", [{}, {"every": 300}, {"every": 5000}, {"per_decade": 3}, {"per_decade": 0.5}]
+)
 def test_spacing_changes_no_value(full, choice, tmp_path):
     trace = small(out=tmp_path / "a.h5", **choice)
     assert trace.step[0] == 0 and trace.step[-1] == 1000 and trace.complete

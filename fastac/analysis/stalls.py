@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.subject import PIECE, Subject
 from fastac.analysis.target import across
+from fastac.learners.formula import evaluate
 from fastac.models.mdp import Floats, quoted
 
 MOST_REPLICAS = 1000
@@ -28,11 +29,9 @@ def _schedule(run: Subject, name: str, ahead: float, **known: Any) -> Any:
     """A built-in learner's schedule once each count is `ahead` times what it is; None if none."""
     if run.learner is None or run.parameters.get(name) is None:
         return None
-    from fastac.learners.formula import VARIABLES, _fold, _parse  # it brings Numba
-
     counts = {"k": float(run.trace.steps_done)} | known
     later = {key: value if key == "A" else ahead * value for key, value in counts.items()}
-    return _fold(_parse(str(run.parameters[name]), VARIABLES), later | {"discount": run.discount})
+    return evaluate(str(run.parameters[name]), **later, discount=run.discount)
 
 
 @dataclass(eq=False)

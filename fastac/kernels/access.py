@@ -187,6 +187,18 @@ def whole(typing: Any, table: Any) -> Any:
     return point(table), lower
 
 
+@intrinsic
+def prefetch(typing: Any, table: Any, index: Any) -> Any:
+    """Say that `table[index]` will soon be read."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(table, TableType):
+            Storage(Frame(builder, table.frame, values[0]), table.member).prefetch(values[1])
+        return context.get_dummy_value()
+
+    return types.none(table, index), lower
+
+
 def _items(builder: ir.IRBuilder, given: types.Type, value: ir.Value) -> list[ir.Value]:
     return cgutils.unpack_tuple(builder, value) if isinstance(given, types.BaseTuple) else [value]
 

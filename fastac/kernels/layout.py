@@ -16,12 +16,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.kernels.parts import Array, Fault, Fixed, Output, Part, Schedule, Tree
+from fastac.kernels.parts import Array, Fault, Field, Fixed, Output, Part, Schedule, Tree
 from fastac.kernels.source import fingerprint
 
 SMALL = 16
 """Up to this many entries, choosing among registers beats going to memory lane by lane."""
 SWEPT = 256
+FAR = 1 << 16
+"""An array of more words than this is not expected to stay in the processor's caches."""
 LINE = 8
 """Words in a cache line."""
 
@@ -71,31 +73,12 @@ class Plan:
         return hashlib.sha256(repr((slots, self.checked)).encode()).hexdigest()[:24]
 
 
-class Field(NamedTuple):
-    """One Array's place in a replica's row."""
-
-    offset: int
-    array: Array
-
-    def view(self, state: NDArray[np.float64]) -> NDArray[Any]:
-        """[replica, ...]: its values, in place."""
-        columns = state[:, self.offset : self.offset + math.prod(self.array.shape)]
-        values = columns.reshape(len(state), *self.array.shape)
-        return values.view(np.int64) if self.array.integer else values
-
-
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """Zeros that start on a cache line, with a line to spare: rows are read a line at a time."""
     size = math.prod(shape)
     raw = np.zeros(size + 2 * LINE)
     skip = -raw.ctypes.data // 8 % LINE
     return raw[skip : skip + size].reshape(shape)
-
-
-def variables(tree: Tree) -> set[str]:
-    if isinstance(tree, tuple):
-        return set().union(*map(variables, tree[1:]))
-    return {tree} if isinstance(tree, str) else set()
 
 
 class Layout:

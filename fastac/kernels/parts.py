@@ -13,14 +13,22 @@ A Part maps names to members, and compiled code reaches each as an attribute of 
     Part           another `self`
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 Tree: TypeAlias = float | str | tuple[Any, ...]
 """A formula: a number, a variable's name, or (function's name, *arguments)."""
+
+
+def variables(tree: Tree) -> set[str]:
+    if isinstance(tree, tuple):
+        return set().union(*map(variables, tree[1:]))
+    return {tree} if isinstance(tree, str) else set()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +49,19 @@ class Array:
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(axis) if hasattr(axis, "__len__") else axis for axis in self.axes.values())
+
+
+class Field(NamedTuple):
+    """One Array's place in a replica's row."""
+
+    offset: int
+    array: Array
+
+    def view(self, state: NDArray[np.float64]) -> NDArray[Any]:
+        """[replica, ...]: its values, in place."""
+        columns = state[:, self.offset : self.offset + math.prod(self.array.shape)]
+        values = columns.reshape(len(state), *self.array.shape)
+        return values.view(np.int64) if self.array.integer else values
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from numba.extending import intrinsic
 
 from fastac.kernels import lanes, maths
 from fastac.kernels.frame import Frame, stack
-from fastac.kernels.layout import LINE, Home, variables
+from fastac.kernels.layout import LINE, Home
+from fastac.kernels.parts import variables
 from fastac.kernels.vector import F64, I64, broadcast, common, llvm_type, value_type
 
 TAPE = 256
@@ -139,7 +140,9 @@ def schedule_method(name: str) -> Callable[..., Any]:
 
         return result(owner, counts), lower
 
+    now: Any = value_now
+
     def method(self: Any, n: Any = 0.0, m: Any = 0.0, A: Any = 0.0) -> Any:
-        return value_now(self, (n, m, A))
+        return now(self, (n, m, A))
 
     return method

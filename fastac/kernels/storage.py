@@ -10,7 +10,7 @@ from collections.abc import Callable
 from llvmlite import ir
 from numba.core import cgutils
 
-from fastac.kernels.frame import Frame, stack, unchanging
+from fastac.kernels.frame import POINTER, Frame, stack, unchanging
 from fastac.kernels.layout import LINE, Home
 from fastac.kernels.vector import (
     ELEMENT,
@@ -158,6 +158,16 @@ class Storage:
         old = builder.bitcast(peak.get(I64(0)), integers)
         higher = builder.select(builder.icmp_signed(">", new, old), new, old)
         peak.put(I64(0), builder.bitcast(higher, value.type))
+
+    def prefetch(self, index: ir.Value) -> None:
+        """Start to bring one row's first cache line in. It cannot fault, wherever it points."""
+        if self.slot.shape[0] >= 0:
+            return
+        builder, width = self.builder, index.type(math.prod(self.slot.shape[1:]))
+        signature = ir.FunctionType(ir.VoidType(), [POINTER, I32, I32, I32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [POINTER], signature)
+        for place in addresses(builder, self._base(), self._offsets(builder.mul(index, width))):
+            builder.call(hint, [builder.bitcast(place, POINTER), I32(0), I32(3), I32(1)])
 
     def row(self, index: ir.Value) -> ir.Value:
         """A copy of one row of a matrix, on the stack, with lanes side by side."""

@@ -2,6 +2,7 @@
 
 from math import inf
 
+from fastac.kernels.access import prefetch
 from fastac.kernels.exploration import largest
 from fastac.kernels.group import narrow, widen
 from fastac.kernels.lanes import any_lane, fma, maximum, where
@@ -90,6 +91,9 @@ def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Re
 @rule
 def tally(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real, Real]:
     """A schedule's n, m and A for this update, which is then counted."""
+    if self.far:
+        prefetch(self.H, t.next_state)
+        prefetch(self.visits, t.next_state)
     n, m, choices = (
         self.visits[t.state, t.action],
         self.state_updates(t.state),

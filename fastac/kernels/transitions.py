@@ -16,6 +16,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from fastac.kernels.access import prefetch
 from fastac.kernels.compiler import compiled
 from fastac.kernels.lanes import floor, shift_right, to_bits, to_index, where
 from fastac.kernels.rule import Frame, Index, Mask, Real, rule
@@ -32,7 +33,11 @@ def step(self: Frame, state: Index, action: Index, rng: Frame) -> tuple[Index, R
     outcome = where(first, both, shift_right(both, 32))
     elapsed = where(first, cell[4], cell[5]) if self.timed else 1.0
     terminated = ((outcome & TERMINAL) != 0) & self.terminates
-    return outcome & (TERMINAL - 1), where(first, cell[2], cell[3]), elapsed, terminated
+    next_state = outcome & (TERMINAL - 1)
+    if self.lanes == 1:  # it has no other lanes to overlap its cache misses with
+        for i in range(0, self.ahead, 2):
+            prefetch(self.cells, next_state * self.ahead + i)
+    return next_state, where(first, cell[2], cell[3]), elapsed, terminated
 
 
 @rule

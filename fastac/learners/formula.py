@@ -4,7 +4,6 @@ The text is parsed against a fixed list of names and is never evaluated as Pytho
 """
 
 import ast
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastac.errors import InputError
-from fastac.kernels.layout import variables
-from fastac.kernels.parts import Fault, Schedule, Tree
+from fastac.kernels.parts import Fault, Schedule, Tree, variables
 from fastac.parameters import parameter
 
 MAX_LENGTH = 300
@@ -90,12 +88,16 @@ def schedule(
     return parameter(default, meaning, read)
 
 
+def evaluate(text: str, **known: Any) -> Any:
+    """A formula's value, in NumPy, given all of its variables."""
+    return _fold(_parse(text, VARIABLES), known)
+
+
 def _parse(text: str, names: tuple[str, ...]) -> Tree:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"a formula has at most {MAX_LENGTH} characters")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _tree(ast.parse(text.replace("^", "**"), mode="eval").body, names)
+        return _tree(ast.parse(text.replace("^", "**"), mode="eval").body, names)
     except (SyntaxError, OverflowError):
         raise ValueError("not a formula. Write products with *, as in 1/(1+0.5*n)") from None
 

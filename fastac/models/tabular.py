@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.kernels import transitions
+from fastac.kernels.layout import FAR
 from fastac.kernels.parts import Fixed
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
@@ -72,7 +73,10 @@ class Tabular(Model):
         starts = np.flatnonzero(mdp.start * mdp.available.any(axis=1))
         chances = mdp.start[starts] / mdp.start[starts].sum()
         alone = np.array([0, len(starts)]), np.array([max(len(starts) - 1, 1)])
+        per_state = width * len(mdp.actions)
+        worth_fetching = counts.sum() > FAR and counts.min() == width and per_state <= 16
         return members | {
+            "ahead": Fixed(per_state if worth_fetching else 0),
             "action_count": Fixed(len(mdp.actions)),
             "cells": _cells(mdp.first, counts, mdp.probability, outcome, amounts),
             "starts": _cells(*alone, chances, starts, []),

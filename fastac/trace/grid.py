@@ -16,15 +16,15 @@ class Grid:
     """Step 0, then each `every`-th step or `per_decade` log-spaced ones a decade, then the end."""
 
     every: int | None
-    per_decade: int | None
+    per_decade: float | None
     end: int
 
     @cached_property
     def _spaced(self) -> NDArray[np.int64]:
         assert self.per_decade
         powers = np.arange(math.ceil(math.log10(self.end) * self.per_decade) + 1)
-        steps = np.round(10 ** (powers / self.per_decade)).astype(np.int64)
-        return np.unique(np.concatenate([[0], steps[steps < self.end], [self.end]]))
+        steps = np.round(10 ** (powers / self.per_decade))
+        return np.unique(np.r_[0, steps[steps < self.end], self.end]).astype(np.int64)
 
     def _rank(self, step: int) -> int:
         """How many rows there are up to and including a step."""

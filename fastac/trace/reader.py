@@ -133,6 +133,12 @@ class Trace:
     def replicas(self) -> int:
         return int(self.settings["replicas"])
 
+    def __enter__(self) -> "Trace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to close, but `with fastac.open(...)` is a natural thing to write."""
+
     def __contains__(self, name: str) -> bool:
         return name in self.names or name == "step"
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError, unknown
-from fastac.kernels.layout import Field
-from fastac.parameters import Parameters, count, parameter
+from fastac.kernels.parts import Field
+from fastac.parameters import Parameters, count, parameter, real
 
 MOST_PER_DECADE = 20
 RESERVED = (
@@ -25,7 +25,7 @@ def _names(given: Any) -> tuple[str, ...]:
 
 class Recording(Parameters):
     every: int | None = parameter(None, "record each N-th step", count(1))
-    per_decade: int | None = parameter(None, "record N log-spaced rows a decade", count(1, 10**5))
+    per_decade: float | None = parameter(None, "log-spaced rows a decade", real(1 / 16, 10**5))
     record: tuple[str, ...] | None = parameter(None, "the arrays with axes to record", _names)
     record_states: tuple[str, ...] | None = parameter(None, "labels of the states to keep", _names)
     record_replicas: int | None = parameter(None, "keep them for the first N replicas", count(1))
@@ -40,8 +40,11 @@ class Recording(Parameters):
         if self.every or self.per_decade:
             return self
         budget = min(max(steps * replicas / 8, 2**24), 2**30)
-        affordable = int(budget / row_bytes / max(math.log10(steps), 1))
-        return self.changed({"per_decade": min(max(affordable, 1), MOST_PER_DECADE)})
+        one_a_decade = row_bytes * max(math.log10(steps), 1)
+        fewest = 1 / min(math.ceil(one_a_decade / max(budget, 2**28)), 16)  # under 1 if huge
+        return self.changed(
+            {"per_decade": min(max(budget // one_a_decade, fewest), MOST_PER_DECADE)}
+        )
 
 
 class Series(NamedTuple):

@@ -1,0 +1,51 @@
+"""Imports point one way, and heavy packages load only when they are used."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import fastac
+
+PACKAGE = Path(fastac.__file__).parent
+LAYERS = re.split(
+    " > ",
+    "__main__ > cli > studies > analysis > listing > driver > job > settings > simulation > "
+    "shares > stopping > memory > trace > learners > models > component > own > kernels > "
+    "parameters > files > errors > __init__",
+)
+"""Each may import only from those after it."""
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for top, layer, *_ in (f"{name}.".split(".") for name in names):
+            if top == "fastac" and layer in LAYERS:
+                yield layer
+
+
+def test_imports_point_one_way():
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        above = LAYERS[: LAYERS.index(own)]
+        upward += [(path.name, layer) for layer in imported_layers(path) if layer in above]
+    assert not upward
+
+
+def test_every_export_exists():
+    assert all(getattr(fastac, name) is not None for name in dir(fastac))
+
+
+def test_help_loads_no_numerical_package():
+    script = (
+        "import sys, fastac.cli\n"
+        "fastac.cli.cli(['--help'], standalone_mode=False)\n"
+        "print({'numpy', 'numba', 'h5py', 'rich'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
