@@ -62,9 +62,10 @@ def _learner(name: str) -> dict[str, Any]:
 
 
 def _setting(name: str, value: Any) -> str:
-    if isinstance(value, tuple):
-        value = ",".join(map(str, value))
-    return f"{name}={'auto' if value is None else str(value).lower() if isinstance(value, bool) else value}"
+    """As `--set` takes it."""
+    if isinstance(value, tuple | bool):
+        value = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    return f"{name}={'auto' if value is None else value}"
 
 
 def _describe(entry: dict[str, Any]) -> Any:

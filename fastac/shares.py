@@ -23,23 +23,22 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def widest_lanes(state_words: int) -> int:
+def _lanes_for(replicas: int, state_words: int) -> int:
     """Two registers' worth hide the loop's latency, and more spill; but cache misses want more."""
-    return (16 if has_wide_registers() else 8) * (2 if state_words > FAR else 1)
-
-
-def _lanes_for(replicas: int, widest: int) -> int:
+    widest = 16 if has_wide_registers() else 8
+    if state_words > FAR and replicas >= 2 * widest:
+        return 2 * widest
     return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), widest)
 
 
 def share_out(
-    replicas: int, threads: int, steps: int, widest: int, lanes: int | None
+    replicas: int, threads: int, steps: int, state_words: int, lanes: int | None
 ) -> list[list[Stretch]]:
     """Each thread's work, in kernels of at most two widths; of one, if `lanes` is given."""
     each = -(-replicas // threads)
-    wide = narrow = lanes or _lanes_for(each, widest)
+    wide = narrow = lanes or _lanes_for(each, state_words)
     if not lanes and wide < each < 8 * wide and each % wide and replicas * steps >= WORTH_A_KERNEL:
-        narrow = _lanes_for(each % wide, widest)
+        narrow = _lanes_for(each % wide, state_words)
     shares = []
     for first in range(0, replicas, each):
         end = min(first + each, replicas)

@@ -18,7 +18,7 @@ from fastac.learners.learner import Learner
 from fastac.models.guarded import explaining, guarded, whereabouts
 from fastac.models.spaces import Box
 from fastac.models.task import Task
-from fastac.shares import cores, share_out, widest_lanes
+from fastac.shares import cores, share_out
 
 MODEL_METHODS = ("reset", "step")
 LEARNER_METHODS = ("start", "begin", "act", "update")
@@ -90,8 +90,7 @@ class Simulation:
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if len(task.model.actions) > 1024 or not all(part.lane_safe for part in parts):
             lanes = 1
-        widest = widest_lanes(self.layout.width)
-        self.shares = share_out(replicas, threads or cores(), steps, widest, lanes)
+        self.shares = share_out(replicas, threads or cores(), steps, self.layout.width, lanes)
         self.lanes = self.shares[0][0].lanes
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""

@@ -57,7 +57,7 @@ class RowType(types.Type):
 
 
 class MethodType(types.Callable, types.Opaque):
-    """One of a frame's methods or schedules, compiled when first called. Its value is the frame's."""
+    """A frame's method or schedule, compiled when first called. Its value is the frame's."""
 
     def __init__(self, frame: FrameType, member: str) -> None:
         self.frame, self.member = frame, member

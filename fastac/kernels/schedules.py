@@ -140,9 +140,7 @@ def schedule_method(name: str) -> Callable[..., Any]:
 
         return result(owner, counts), lower
 
-    now: Any = value_now
-
     def method(self: Any, n: Any = 0.0, m: Any = 0.0, A: Any = 0.0) -> Any:
-        return now(self, (n, m, A))
+        return value_now(self, (n, m, A))
 
     return method

@@ -7,7 +7,7 @@ import numpy as np
 from fastac.errors import InputError
 from fastac.kernels import exploration as choosing
 from fastac.kernels import loop, tabular
-from fastac.kernels.layout import FAR
+from fastac.kernels.layout import FAR, LINE
 from fastac.kernels.parts import Array, Fixed
 from fastac.learners.formula import Formula, schedule
 from fastac.learners.learner import Learner, typical_value
@@ -92,7 +92,7 @@ class TabularLearner(Learner):
             "J": Array(by_state, np.where(live, self.initial, 0), record=True, peak=True),
             "H": Array(by_pair, np.where(allowed, first_H, -np.inf), record=True, peak=True),
             "visits": Array(by_pair),
-            "far": len(states) * len(actions) > FAR,
+            "far": len(states) * len(actions) > FAR and len(actions) <= LINE,
             "best": Array(),
             "last_greedy": Array(by_state, integer=True),
         }
