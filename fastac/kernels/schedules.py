@@ -138,6 +138,7 @@ def schedule_method(name: str) -> Callable[..., Any]:
                 frame.complain(_outside(frame, name, value), frame.word(slot.word + 2), value)
             return value
 
+        assert result
         return result(owner, counts), lower
 
     def method(self: Any, n: Any = 0.0, m: Any = 0.0, A: Any = 0.0) -> Any:
