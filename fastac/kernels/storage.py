@@ -148,16 +148,15 @@ class Storage:
             old = gather(builder, base, offsets)  # dropped by LLVM wherever the mask is full
             scatter(builder, base, offsets, builder.select(mask, value, old))
         if self.slot.detail:
-            self._raise_peak(value)
+            self._raise_peak(value, mask)
 
-    def _raise_peak(self, value: ir.Value) -> None:
+    def _raise_peak(self, value: ir.Value, mask: ir.Value) -> None:
         # Compared as integers, NaN is above infinity, so one maximum catches both.
         builder, integers = self.builder, llvm_type("i", self.lanes)
-        peak = Storage(self.frame, self.slot.detail)
-        new = builder.bitcast(llvm_call(builder, "fabs", value), integers)
-        old = builder.bitcast(peak.get(I64(0)), integers)
-        higher = builder.select(builder.icmp_signed(">", new, old), new, old)
-        peak.put(I64(0), builder.bitcast(higher, value.type))
+        peak = self.frame.member(self.slot.detail, integers)
+        size = builder.bitcast(llvm_call(builder, "fabs", value), integers)
+        new, old = builder.select(mask, size, integers(0)), builder.load(peak)
+        builder.store(builder.select(builder.icmp_signed(">", new, old), new, old), peak)
 
     def prefetch(self, index: ir.Value) -> None:
         """Start to bring one row's first cache line in. It cannot fault, wherever it points."""
