@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().with_name("benchmarks")
-NAMES = ["engine", "breadth", "variants", "startup", "recording", "simulators", "events"]
-NAMES += ["loading", "solving", "analysis", "sweeps"]
+NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
+NAMES += ["simulators", "events", "loading", "solving", "analysis", "sweeps"]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES
