@@ -4,11 +4,13 @@ import functools
 import hashlib
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from numba import njit, types
+from numba.core.caching import FunctionCache
 
 from fastac.kernels import loop
 from fastac.kernels.frame import FrameType
@@ -21,15 +23,30 @@ _SIGNATURE = types.none(
     _INTEGERS, types.float64[:, ::1], _REALS, types.int64, types.int64, types.int64,
     _INTEGERS, _REALS, types.int64[:, ::1],
 )  # fmt: skip
+_UNUSABLE = OSError, RuntimeError, EOFError, pickle.UnpicklingError
 
 
-def compiled(function: Callable[..., Any], signature: Any) -> Any:
-    """Compile a function that releases the GIL. A cache that does not work is done without."""
-    jit = functools.partial(njit, signature, nogil=True, error_model=OPTIONS["error_model"])
-    try:
-        return jit(cache=True)(function)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-        return jit()(function)
+class _Cache(FunctionCache):
+    """Numba's cache, for which a damaged entry or a full disk is only a miss."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(*_UNUSABLE):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(*_UNUSABLE):
+            super().save_overload(signature, result)
+
+
+def compiled(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
+    """A function that releases the GIL. With no `signature`, it compiles when first called."""
+    dispatcher = njit(nogil=True, error_model=OPTIONS["error_model"], **options)(function)
+    with suppress(*_UNUSABLE):  # there may be no folder that can be written
+        dispatcher._cache = _Cache(function)
+    if signature:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
 
 
 @functools.cache

@@ -5,15 +5,17 @@ cell is looked up in a hash table, so that Python is asked about each distinct t
 with anything unusual in it is given up, so no error is worded here.
 """
 
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
+from fastac.kernels import compiler
 from fastac.models.readers.decimals import ZERO, decimal, whole
 from fastac.models.readers.header import NAMES, NUMBERS, Header
 from fastac.models.readers.naming import MAX_DIGITS
@@ -28,7 +30,7 @@ REMEMBERED = 2**22
 _COMMENT = re.compile(r'^[ "]*#(?!\w)', re.MULTILINE)
 
 # These allocate nothing, and counting references to `data` would take most of their time.
-compiled = njit(cache=True, nogil=True, _nrt=False)
+compiled = functools.partial(compiler.compiled, _nrt=False)
 
 
 @compiled
