@@ -1,0 +1,193 @@
+"""Break each rule on purpose, in a temporary copy, and check that a test notices.
+
+python scripts/mutate.py [WORD ...]     every mutation, or those whose name has a WORD
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class Mutation(NamedTuple):
+    name: str
+    module: str
+    right: str
+    """Text that stands exactly once in the module."""
+    wrong: str
+    test: str
+
+
+MUTATIONS = [
+    Mutation(
+        "the actor's sign is flipped",
+        "kernels/tabular.py",
+        "fma(alpha, target - h, h)",
+        "fma(alpha, h - target, h)",
+        "test_twins.py::test_bounded_as_printed",
+    ),
+    Mutation(
+        "the critic skips the greedy check",
+        "kernels/tabular.py",
+        "where(greedy, fma(beta, target - j, j), j)",
+        "fma(beta, target - j, j)",
+        "test_twins.py::test_bounded_as_printed",
+    ),
+    Mutation(
+        "the classical actor is not clipped",
+        "kernels/tabular.py",
+        "clip(h, -self.limit, self.limit)",
+        "h",
+        "test_twins.py::test_classical_with_temperature_clipping_and_exploration",
+    ),
+    Mutation(
+        "the gain is charged per step, not per unit time",
+        "kernels/tabular.py",
+        "self.rho * mean",
+        "self.rho",
+        "test_learners_twins.py::test_average_reward_with_random_times",
+    ),
+    Mutation(
+        "bootstrapping after termination",
+        "kernels/loop.py",
+        "where(terminated, 0.0, self.discount_over(elapsed))",
+        "self.discount_over(elapsed)",
+        "test_twins.py::test_eligibility_on_cartpole",
+    ),
+    Mutation(
+        "no bootstrapping at a time limit",
+        "kernels/loop.py",
+        "where(terminated, 0.0,",
+        "where(terminated | (self.deadline <= self.k), 0.0,",
+        "test_twins.py::test_bounded_with_terminals_restarts_and_a_time_limit",
+    ),
+    Mutation(
+        "the actor's trace is not cleared",
+        "kernels/eligibility.py",
+        "self.actor.forget()",
+        "pass",
+        "test_twins.py::test_eligibility_on_cartpole",
+    ),
+    Mutation(
+        "the critic's trace is not cleared",
+        "kernels/eligibility.py",
+        "self.critic_trace.clear()",
+        "pass",
+        "test_learners_twins.py::test_softmax_actor_on_finite_states",
+    ),
+    Mutation(
+        "a peak is not tracked",
+        "kernels/storage.py",
+        'builder.select(builder.icmp_signed(">", new, old), new, old)',
+        "new",
+        "test_trace.py::test_peaks_cover_steps_that_are_not_recorded",
+    ),
+    Mutation(
+        "a negative peak is not tracked",
+        "kernels/storage.py",
+        'llvm_call(builder, "fabs", value)',
+        "value",
+        "test_twins.py::test_bounded_with_terminals_restarts_and_a_time_limit",
+    ),
+    Mutation(
+        "the checkpoint drops the visit counts",
+        "job.py",
+        "trace.checkpoint(list(trace.state_layout))",
+        'trace.checkpoint([name for name in trace.state_layout if "visits" not in name])',
+        "test_resume.py::test_a_resumed_run_is_an_unbroken_one",
+    ),
+    Mutation(
+        "the checkpoint drops the episode lengths",
+        "job.py",
+        "simulation.episode_length[:] = trace.episode_length",
+        "pass",
+        "test_resume.py::test_extending_keeps_every_row",
+    ),
+    Mutation(
+        "the counter is written before the rows",
+        "trace/writer.py",
+        "            for name, values in rows.items():",
+        '            self.put("committed", 0, first + len(rows["step"]))\n'
+        "            for name, values in rows.items():",
+        "test_resume.py::test_any_write_may_be_the_last",
+    ),
+    Mutation(
+        "the heap reverses simultaneous events",
+        "kernels/calendar.py",
+        "self.key[slot] < self.key[self.slot[place]]",
+        "self.key[slot] > self.key[self.slot[place]]",
+        "test_events.py::test_events_come_in_simpys_order[3-17-1]",
+    ),
+    Mutation(
+        "the list reverses simultaneous events",
+        "kernels/calendar.py",
+        "later = held[0] > due",
+        "later = held[0] >= due",
+        "test_events.py::test_events_come_in_simpys_order[3-8-1]",
+    ),
+    Mutation(
+        "accrual is not discounted",
+        "kernels/events.py",
+        "rate * clock.worth * time * mean",
+        "rate * clock.worth * time",
+        "test_events.py::test_accrued_rewards_are_discounted_exactly",
+    ),
+    Mutation(
+        "no correction for multiple comparisons",
+        "studies/compare.py",
+        "test(pairs, self.level, self.comparisons)",
+        "test(pairs, self.level, 1)",
+        "test_compare.py::test_runs_that_differ_only_by_luck_are_rarely_told_apart",
+    ),
+]
+
+
+def run(tests: list[str], mutation: Mutation | None = None) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("fastac", "tests", "data"):
+            shutil.copytree(
+                ROOT / part, Path(folder, part), ignore=shutil.ignore_patterns("__pycache__")
+            )
+        shutil.copy(ROOT / "pyproject.toml", folder)
+        if mutation:
+            file = Path(folder, "fastac", mutation.module)
+            file.write_text(file.read_text().replace(mutation.right, mutation.wrong))
+        return subprocess.run(
+            [sys.executable, "-m", "pytest", "-xq", "--tb=no", *(f"tests/{t}" for t in tests)],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": folder, "COLUMNS": "200"},
+            capture_output=True,
+            text=True,
+        )
+
+
+def main(words: list[str]) -> None:
+    chosen = [m for m in MUTATIONS if not words or any(word in m.name for word in words)]
+    if not chosen:
+        sys.exit("No mutation has such a name.")
+    for mutation in chosen:
+        if (ROOT / "fastac" / mutation.module).read_text().count(mutation.right) != 1:
+            sys.exit(f"{mutation.module} should have this exactly once: {mutation.right}")
+    intact = run(sorted({mutation.test for mutation in chosen}))
+    if intact.returncode:
+        sys.exit(f"The tests fail with nothing broken:\n{intact.stdout}{intact.stderr}")
+
+    survivors = 0
+    for mutation in chosen:
+        result = run([mutation.test], mutation)
+        caught = result.returncode == pytest.ExitCode.TESTS_FAILED
+        survivors += not caught
+        print("caught  " if caught else "SURVIVED", mutation.name)
+        print("        ", result.stdout.splitlines()[-3 if caught else -1], flush=True)
+    sys.exit(f"{survivors} of {len(chosen)} survived." if survivors else 0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
