@@ -6,6 +6,7 @@ import pytest
 from test_twins import COUNTED, COUNTED_TEXT, follows, ragged_model
 
 import fastac
+from fastac import settings
 
 EPISODES = {"restart": 0.05, "time_limit": 9}
 NO_CRITIC_TEXT = {name: text for name, text in COUNTED_TEXT.items() if name != "critic_step"}
@@ -68,6 +69,34 @@ def test_a_simulator_warms_up_and_counts_its_discounting(closing):
     model, text = Shop(closing=closing), COUNTED_TEXT | {"critic_step": "1/(1+(1-discount)*m)"}
     trace = follows(twin, model, "bounded", ["J", "H"], steps=400, model_twin=model, **text)
     assert (np.ptp(trace.J[100], axis=1) == 0).all() == (closing == 0)
+
+
+def test_a_variant_keeps_the_warm_up_and_the_best_value_without_asking():
+    class Variant(fastac.Bounded):
+        def act(self, state, rng):
+            return 0
+
+        def update(self, t, rng):
+            self.visits[t.state, 0] += self.best == max(self.H[t.state])
+
+    trace = fastac.run(Shop, Variant, steps=200, replicas=1)
+    assert trace.J[-1].min() > 100
+    assert trace.final("learner.visits").sum() == 200
+
+
+@pytest.mark.parametrize(
+    ("formula", "paced"),
+    [
+        ("1/(1+m*(1-discount))**0.7", True),
+        ("1/(1+m-m*discount)", True),
+        ("discount/(1+m)", False),
+        ("1/(1+m)**discount", False),
+        ("1/(1+m)", False),
+    ],
+)
+def test_m_is_a_plain_count_wherever_the_mean_discount_cannot_stand_in(formula, paced):
+    chosen = settings.configure(Shop, critic_step=formula)
+    assert ("mean_pace" in chosen.learner.declare(chosen.task)) == paced
 
 
 @pytest.mark.parametrize(

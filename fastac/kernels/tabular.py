@@ -83,9 +83,8 @@ def move_q(self: Frame, t: Transition, next_value: Real) -> None:
 def step_sizes(self: Frame, t: Transition, critic_moves: Mask) -> tuple[Real, Real]:
     """The actor's and the critic's step sizes for this update, which is counted."""
     n, m, choices = self.tally(t, critic_moves)
-    return self.actor_step(n, m, choices), self.critic_step(
-        n, m * self.pace(t, critic_moves), choices
-    )
+    paced = m * self.pace(t, critic_moves)
+    return self.actor_step(n, m, choices), self.critic_step(n, paced, choices)
 
 
 @rule
@@ -127,7 +126,7 @@ def unit_pace(self: Frame, t: Transition, greedy: Mask) -> Real:
 
 @rule
 def timed_pace(self: Frame, t: Transition, greedy: Mask) -> Real:
-    """How much a greedy step has discounted, on average, as a multiple of what unit time does.
+    """(1 - the mean discount of a greedy step) / (1 - discount).
 
     Exploring steps are left out: they may be far longer, and J does not bootstrap through them.
     """
@@ -141,17 +140,21 @@ def timed_pace(self: Frame, t: Transition, greedy: Mask) -> Real:
 
 
 @rule
-def surveying_target(self: Frame, t: Transition, next_value: Real) -> Real:
-    """The discounted target, with a tally of the warm-up's rewards and discounting."""
-    if self.k <= self.warm_up:
-        self.earned += t.reward
-        self.discounted += where(t.terminated, -inf, 1.0 - t.discount)
-    return discounted_target(self, t, next_value)
+def attended_update(self: Frame, t: Transition, rng: Frame) -> None:
+    """A learner's own update, between the chores that no variant should have to remember."""
+    if self._acts_otherwise:
+        self.best = largest(self.H[t.state])
+    self._before_update(t)
+    self._update(t, rng)
+    self._after_update(t)
 
 
 @rule
-def end_warm_up(self: Frame, error: Real) -> None:
+def warm_up(self: Frame, t: Transition) -> None:
     """Start again from the value of earning the mean reward for ever, unless an episode ended."""
+    if self.k <= self.warm_up:
+        self.earned += t.reward
+        self.discounted += where(t.terminated, -inf, 1.0 - t.discount)
     if self.k == self.warm_up:
         level, everyone = self.earned / self.discounted, narrow(self, self.discounted > 0.0)
         for i in range(len(self.J)):
@@ -165,18 +168,21 @@ def end_warm_up(self: Frame, error: Real) -> None:
 
 
 @rule
+def note_time(self: Frame, t: Transition) -> None:
+    mean, visits = self.mean_time[t.state, t.action], self.visits[t.state, t.action] + 1.0
+    self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / visits
+    self.time_so_far += t.elapsed
+
+
+@rule
 def discounted_target(self: Frame, t: Transition, next_value: Real) -> Real:
     return fma(t.discount, next_value, t.reward)
 
 
 @rule
 def average_target(self: Frame, t: Transition, next_value: Real) -> Real:
-    """r - rho * (the pair's mean time) + J(next). Call it after `step_sizes` has counted."""
-    mean = self.mean_time[t.state, t.action]
-    mean += (t.elapsed - mean) / self.visits[t.state, t.action]
-    self.mean_time[t.state, t.action] = mean
-    self.time_so_far += t.elapsed
-    return fma(t.discount, next_value, t.reward - self.rho * mean)
+    """r - rho * (the pair's mean time) + J(next)."""
+    return fma(t.discount, next_value, t.reward - self.rho * self.mean_time[t.state, t.action])
 
 
 @rule

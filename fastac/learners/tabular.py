@@ -1,5 +1,8 @@
 """What the learners with a table H[state, action] and a critic J[state] share."""
 
+import dataclasses
+import inspect
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,8 +11,9 @@ from fastac.errors import InputError
 from fastac.kernels import exploration as choosing
 from fastac.kernels import loop, tabular
 from fastac.kernels.layout import FAR, LINE
-from fastac.kernels.parts import Array, Fixed
-from fastac.learners.formula import Formula, schedule
+from fastac.kernels.parts import Array, Fixed, Part
+from fastac.kernels.source import mentions
+from fastac.learners.formula import Formula, evaluate, schedule
 from fastac.learners.learner import Learner, typical_value
 from fastac.models.mdp import check_size
 from fastac.models.spaces import Discrete
@@ -26,7 +30,7 @@ class TabularLearner(Learner):
 
     self.step_sizes(transition, critic_moves) -> (alpha, beta), counting the update
     self.target(transition, next_value) -> the one-step return, under either criterion
-    self.learn_gain(error) -> last of all: moves rho under --average, or ends the warm-up
+    self.learn_gain(error) -> moves rho under --average, and otherwise does nothing
     """
 
     lane_safe = True
@@ -122,6 +126,35 @@ class TabularLearner(Learner):
         del members["gain_step"]
         return members | self._discounted(task)
 
+    def part(self, task: Task, called: Iterable[str]) -> Part:
+        part = super().part(task, called)
+        methods = filter(inspect.isfunction, part.members.values())
+        if task.average and not any("learn_gain" in mentions(method) for method in methods):
+            raise InputError(
+                f"{type(self).__name__}.update never calls self.learn_gain(error), so under "
+                "--average rho would stay 0. Call it with the update's error, or give a discount."
+            )
+        acts_otherwise = part.checked and part.members["act"] is not choosing.mostly_greedy
+        if not (task.average or self.warm_up or acts_otherwise):
+            return part
+        members = {"_before_update": loop.nothing, "_after_update": loop.nothing, **part.members}
+        members |= {"update": tabular.attended_update, "_update": members["update"]}
+        return dataclasses.replace(part, members=members | {"_acts_otherwise": acts_otherwise})
+
+    def _counts_discounting(self) -> bool:
+        """Whether the bootstrapping step reads the discount and its count only as their product.
+
+        Scaling the count by `pace` then gives `discount` the value of a step's mean discount,
+        and the formula's other parts can still be worked out before the run.
+        """
+        formula = getattr(self, self.bootstrap_step)
+        name = "m" if self.bootstrap_step == "critic_step" else "n"
+        counts = np.geomspace(1, 1e15, 50)
+        known = {"k": counts, "n": counts, "m": counts, "A": 3.0}
+        slower = evaluate(formula.text, **known, discount=0.875)
+        fewer = evaluate(formula.text, **known | {name: counts / 2}, discount=0.75)
+        return "discount" in formula.variables and np.allclose(slower, fewer, 1e-9, 0)
+
     def _discounted(self, task: Task) -> dict[str, Any]:
         members: dict[str, Any] = {
             "target": tabular.discounted_target,
@@ -129,14 +162,8 @@ class TabularLearner(Learner):
             "pace": tabular.unit_pace,
         }
         if self.warm_up:
-            members |= {
-                "earned": Array(),
-                "discounted": Array(),
-                "target": tabular.surveying_target,
-                "learn_gain": tabular.end_warm_up,
-            }
-        # (1-discount)*m stands for the discounting done so far, which depends on the times.
-        if task.model.timed and "discount" in getattr(self, self.bootstrap_step).variables:
+            members |= {"earned": Array(), "discounted": Array(), "_after_update": tabular.warm_up}
+        if task.model.timed and self._counts_discounting():
             members |= {
                 "horizon": 1 / (1 - task.discount),
                 "greedy_steps": Array(),
@@ -152,6 +179,7 @@ class TabularLearner(Learner):
             "rho": Array(record=True, peak=True),
             "mean_time": Array(by_pair),
             "time_so_far": Array(),
+            "_before_update": tabular.note_time,
             "target": tabular.average_target,
             "learn_gain": tabular.learn_gain,
         }
