@@ -111,6 +111,14 @@ def text_sum(self, state, action, rng):
     return state, "a" + state, False  # here
 
 
+def by_label(self, state, action, rng):
+    return state, 1.0 if action == "buy" else 0.0, False  # here
+
+
+def among_labels(self, state, action, rng):
+    return state, 1.0 if state in ("low", "high") else 0.0, False  # here
+
+
 def two_types(self, state, action, rng):
     found = 0
     if action:
@@ -154,6 +162,8 @@ def no_rng(self, state, action):
         (dictionary, "cannot use NAMES, a dict"),
         (unsupported, "einsum"),
         (text_sum, "add(str, int)"),
+        (by_label, "compares a number with text"),
+        (among_labels, "compares a number with text"),
         (two_types, "found is"),
         (two_values, "must return (next_state, reward, terminated)"),
         (gymnasium_style, "not (int, float, bool, bool)"),
@@ -207,6 +217,15 @@ def test_mistakes_in_a_learner():
         assert marked(method) in message and words in message, message
 
 
+def test_a_variant_that_would_leave_rho_at_zero():
+    class Forgetful(fastac.Bounded):
+        def update(self, t, rng):
+            self.H[t.state, t.action] = self.target(t, self.J[t.next_state])
+
+    message = message_of(InputError, "gosavi-1", Forgetful, average=True)
+    assert "Forgetful.update never calls self.learn_gain" in message
+
+
 @pytest.mark.parametrize(
     ("members", "words"),
     [
@@ -252,7 +271,7 @@ class Faulty(Sound):
         if fault != 13:
             floor = -1
         if fault != 12:
-            reward = np.nan if fault == 4 else 11.0 if fault == 5 else 0.0
+            reward = np.nan if fault == 4 else 11 * float(fault == 5)
             following = np.clip(-5, floor, 0) if fault in (2, 13) else 0.5 if fault == 3 else 0
             return following, reward, -1.0 if fault == 6 else 1.0, False
 

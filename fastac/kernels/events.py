@@ -19,7 +19,6 @@ from fastac.kernels.distributions import to_integer
 from fastac.kernels.group import complain, narrow, widen
 from fastac.kernels.lanes import any_lane, floor, from_bits, polynomial, to_bits, where
 from fastac.kernels.maths import exp
-from fastac.kernels.mistakes import Mistake
 from fastac.kernels.rule import OPTIONS, Frame, Index, Mask, Real, rule
 from fastac.kernels.storage import Storage
 from fastac.kernels.vector import F64, I64, broadcast
@@ -203,8 +202,7 @@ def described(typing: Any, handler: Any) -> Any:
     """From `self.arrival`, a method, to what is known of that kind of event."""
     name = getattr(handler, "member", None)
     if not (name and (slot := handler.frame.plan.slots.get(name + AS_EVENT))):
-        given = f"self.{name}" if name else "its first argument"
-        raise Mistake(f"self.schedule takes a method marked @fastac.event, and {given} is not one.")
+        return None  # `mistakes` has the words for this
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return frame.Frame(builder, handler.frame, values[0]).inner(name + AS_EVENT).pointer

@@ -49,7 +49,12 @@ _ADVICE = {
     r"etitem\([^\n]*array\(.*\), (?:Tuple\(.*)?float64": "an index must be an int. Use // or int()",
     r"getiter with parameters \((self\.\w+)": r"loop over range(len(\1)), not over \1 itself",
     r"yield in a closure": "a generator expression needs [square brackets] around it",
+    r"unexpected keyword argument 'size'": "rng takes no size: each call draws one number",
     r"Cannot bind .* due to .TypeError: (.*)\"": r"a call has \1",
+    r">>> described\(": (
+        "self.schedule takes a method marked @fastac.event and then a delay, as in "
+        "self.schedule(self.arrival, 2.0)"
+    ),
     r">>> (.*)": r"there is no \1",
 }
 """Patterns in Numba's messages, and what to say in their place. The first that matches wins."""

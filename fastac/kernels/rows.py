@@ -1,9 +1,10 @@
-"""What users expect and Numba lacks: `max(self.H[state])` and the like, and np.clip of a number."""
+"""What users expect and Numba lacks: `max(self.H[state])`, np.clip of a number, float(True)."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import types
 from numba.extending import overload, overload_method
 
 from fastac.kernels.access import RowType, TableType
@@ -61,3 +62,8 @@ _offer(_argmax, np.argmax)
 @overload(np.clip, jit_options=OPTIONS, strict=False)
 def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
     return (lambda a, a_min, a_max: clip(a, a_min, a_max)) if common(a, a_min, a_max) else None
+
+
+@overload(float, jit_options=OPTIONS, strict=False)
+def _float(x: Any) -> Any:
+    return (lambda x: 1.0 * x) if isinstance(x, types.Boolean) else None

@@ -16,8 +16,8 @@ import numpy as np
 from numba import njit
 from numba.extending import is_jitted
 
+from fastac.kernels.misreads import StrictCompiler
 from fastac.kernels.mistakes import refuse_other_randomness
-from fastac.kernels.pipeline import UsersCompiler
 from fastac.kernels.rule import OPTIONS, is_rule
 
 _LONGEST_TUPLE = 100
@@ -161,7 +161,7 @@ def compile_method(function: Any) -> Any:
         twin = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
         # Two cached kernels in one process would share any symbol that has the same name in both.
         twin.__qualname__ = f"{source.__name__}_{fingerprint(source)}"
-        done[source] = njit(twin, pipeline_class=UsersCompiler, **options)
+        done[source] = njit(twin, pipeline_class=StrictCompiler, **options)
         scope |= {name: convert(value, names_in(code)) for name, value in outside.items()}
         for cell, name in zip(cells, code.co_freevars, strict=True):
             cell.cell_contents = scope[name]

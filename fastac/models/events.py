@@ -105,6 +105,12 @@ class EventModel(Model):
                 f"{type(self).__name__} has {kinds} methods marked @fastac.event; "
                 f"it needs from 1 to {calendar.KIND + 1}."
             )
+        for name in (*_HOOKS, *self._kinds()):
+            if inspect.isgeneratorfunction(method := getattr(self, name)):
+                raise InputError(
+                    f"{place(method.__code__)} has a `yield`, so it would never run. To wait, "
+                    "schedule an event that does the rest."
+                )
         super().check_interface()
 
     def part(self, task: Any, called: Iterable[str]) -> Part:

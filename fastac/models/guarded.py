@@ -15,6 +15,7 @@ from fastac.kernels import guard, rows  # noqa: F401 (`rows` teaches Numba, for 
 from fastac.kernels.mistakes import Mistake, gist, place
 from fastac.kernels.parts import Array, Fault, Part
 from fastac.kernels.source import python_function
+from fastac.models.events import EventModel
 from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.task import Task
 
@@ -23,6 +24,11 @@ def whereabouts(component: object, method: str) -> str:
     """Such as "Queue.step (queue.py, line 12)"; for a method of ours, just "Queue"."""
     function = python_function(getattr(getattr(component, method), "__func__", None))
     return place(function.__code__) if function else type(component).__name__
+
+
+def _source_of_states(model: object, method: str) -> str:
+    """An event model's `step` and `reset` only pass on what its `observe` returns."""
+    return whereabouts(model, "observe" if isinstance(model, EventModel) else method)
 
 
 def _has_own_code(component: object) -> bool:
@@ -40,15 +46,16 @@ def explaining(model: object, learner: object) -> Iterator[None]:
             raise
         names = f"{type(learner).__name__} on {type(model).__name__}"
         message = Mistake.within(error) or f"{names} cannot be compiled: {gist(error)}."
-        for owner, method in ((model, "step"), (model, "reset"), (learner, "act")):
-            message = message.replace(f"{{{method}}}", whereabouts(owner, method))
-        raise InputError(message) from None
+        for method in ("step", "reset"):
+            message = message.replace(f"{{{method}}}", _source_of_states(model, method))
+        raise InputError(message.replace("{act}", whereabouts(learner, "act"))) from None
 
 
 def guarded(inner: Part, task: Task, chooser: str) -> Part:
     """The model `inner`, safe to call with whatever the function named `chooser` returns."""
     model, bound = task.model, task.reward_bound
-    step, reset = whereabouts(model, "step"), whereabouts(model, "reset")
+    step = whereabouts(model, "step")
+    reset, moved = _source_of_states(model, "reset"), _source_of_states(model, "step")
     states, actions = _allowed(model.states), _allowed(model.actions)
     state = "a state" if _dimensions(model.states) == 1 else "a state with a coordinate"
     promise = "" if model.timed else ", though timed = False"
@@ -61,13 +68,13 @@ def guarded(inner: Part, task: Task, chooser: str) -> Part:
         "own_actor": chooser.endswith(")"),
         "bad_start": Fault(f"{reset} returned {state} of {{value}}; states {states}"),
         "terminal_start": Fault(f"{reset} returned state {{value}}, which has no actions"),
-        "bad_state": Fault(f"{step} returned {state} of {{value}}; states {states}"),
+        "bad_state": Fault(f"{moved} returned {state} of {{value}}; states {states}"),
         "bad_reward": Fault(f"{step} returned a reward of {{value}}"),
         "big_reward": Fault(f"{step} returned a reward of {{value}}, past reward_bound = {bound}"),
         "bad_time": Fault(f"{step} returned an elapsed time of {{value}}{promise}"),
         "bad_action": Fault(f"{chooser} chose action {{value}}, which is not available there"),
         "start_length": Fault(f"{reset} returned {{value}} numbers; states {states}"),
-        "state_length": Fault(f"{step} returned a state of {{value}} numbers; states {states}"),
+        "state_length": Fault(f"{moved} returned a state of {{value}} numbers; states {states}"),
         "action_length": Fault(f"{chooser} returned {{value}} numbers; actions {actions}"),
     }
     return Part(members | _states(model.states) | _actions(model.actions, model.available()))
