@@ -112,6 +112,7 @@ REFUSED = [
     (HEAD + 'a,b,a,1,"1,234"', 'line 2: the reward "1,234" could be 1234.0 or 1.234'),
     (HEAD.replace(",", ";") + "a;b;a;1;1.234", "could be 1.234 or 1234.0"),
     (CLEAN.replace("run,usé", "run,Usé"), 'line 3: is state "Usé" the same as "usé"?'),
+    (CLEAN + "1/2,run,1 / 2,1,9\nneuf,sell,1/2,1,9", 'is state "1 / 2" the same as "1/2"?'),
     (CLEAN + "Neuf,sell,neuf,1,9", 'line 5: is state "Neuf" the same as "neuf"?'),
     (CLEAN + "#neuf,run,neuf,1,9", 'line 5: is state "#neuf" the same as "neuf"?'),
     (with_column("termnal", "", "", "ends"), 'column "termnal". Did you mean "terminal"?'),

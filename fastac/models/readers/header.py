@@ -20,7 +20,7 @@ HEADINGS = {
     "action": "action a idaction decision",
     "next_state": "nextstate s' idstateto to tostate stateto next snext statenext newstate sprime",
     "probability": "probability p prob transitionprobability",
-    "reward": "reward r",
+    "reward": "reward r profit payoff",
     "cost": "cost",
     "terminal": "terminal terminated done isterminal",
     "time": "time duration",

@@ -116,4 +116,4 @@ def _likeness(name: str) -> float | str:
     value = _value(name)
     letters = unicodedata.normalize("NFKD", name.rstrip(".")).casefold()
     plain = re.sub(r"[\s_]+", " ", re.sub(r"[\u0300-\u036f]", "", letters))
-    return plain if value is None else value
+    return re.sub(r" ?([^\w ]) ?", r"\1", plain) if value is None else value
