@@ -165,6 +165,8 @@ def test_each_problem_has_its_own_table(tmp_path):
     assert comparison.tables[1].title == "gosavi-1, discount = 0.8"
     assert "fewer than 8 replicas" in comparison.text()
     assert len(fastac.compare(done, measure="reward_rate").tables) == 2
+    assert "easier task" not in comparison.text()
+    assert "easier task" in fastac.compare(done.files[0], done.files[-1]).text()
 
 
 def test_objects_of_one_name_are_told_apart_by_what_differs(tmp_path):

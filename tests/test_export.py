@@ -19,6 +19,19 @@ def lines(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.parametrize("steps_done", [300, 100])
+def test_episode_lengths_are_read_in_pieces(tmp_path, monkeypatch, steps_done):
+    """A killed run's file may hold episodes that ended after its last commit."""
+    monkeypatch.setattr(subject, "PIECE", 7)
+    trace = labelled()
+    trace.steps_done, trace.complete = steps_done, steps_done == trace.steps
+    saved = np.load(fastac.export(trace, tmp_path / "a.npz", arrays="episode_length"))
+    found = lines(fastac.export(trace, tmp_path / "a.csv", arrays="episode_length"))
+    assert "episode_length" not in vars(trace)
+    assert np.array_equal(saved["episode_length"], whole := trace.episode_length)
+    assert [int(line["value"]) for line in found] == whole[whole > 0].tolist() != []
+
+
 @pytest.mark.parametrize("piece", [7, 1 << 20])
 def test_csv_has_a_line_for_each_number_to_the_last_bit(tmp_path, monkeypatch, piece):
     for module, name in (export, "LINES"), (export, "STRETCH"), (subject, "PIECE"):

@@ -14,7 +14,9 @@ from fastac import driver
 from fastac.analysis import robust, subject
 from fastac.analysis.convergence import slopes
 from fastac.analysis.measures import final, measure, measures
+from fastac.analysis.subject import Subject
 from fastac.analysis.target import Target, reachable
+from fastac.models.maintenance import Maintenance
 from fastac.settings import configure
 
 J_STAR = [55.772727, 61.454545]
@@ -42,6 +44,9 @@ def test_case_2_against_plain_calculations():
     assert measure(trace, "H_error")[1] == pytest.approx(h_error)
     assert causes(found) == ["exploration_ended"]
     assert "chance of 2e-05" in str(found)  # 0.5 * 0.999**9999
+    assert f"short of the optimal value, 55.77, by {np.median(loss[~right]) / best[0]:.1%}" in str(
+        found
+    )
 
 
 def test_when_policies_last_changed():
@@ -120,6 +125,16 @@ def test_other_learners(learner):
     found = fastac.inspect(trace)
     assert found.share_optimal == (actor.argmax(axis=2) == [1, 0]).all(axis=1).mean() > 0
     assert ("H_error" in found) == (learner == "q-learning") and found.bound_H is None
+    assert ("still_exploring" in causes(found)) == (learner == "sarsa")
+
+
+def test_a_model_can_say_what_its_policies_amount_to():
+    machine = Maintenance(repair_cost=900)
+    trace = run(machine, steps=10**5, replicas=16)
+    said = str(fastac.inspect(trace))
+    assert f"The best age threshold is {machine.best_threshold():g}," in said
+    assert f"is {np.median(machine.threshold(Subject(trace).policies(16))):g} (" in said
+    assert machine.best_threshold() != Maintenance().best_threshold()
 
 
 def test_nothing_is_assumed_of_a_users_learner():
@@ -139,6 +154,8 @@ def test_the_regulator():
     assert found.verdict == "not optimal" and causes(found) == ["biased_gradient"]
     assert fastac.inspect(run("lqr", steps=10**5, actor_step=2e-4)).verdict == "near optimal"
     assert causes(fastac.inspect(run("lqr", actor_step=1e-7))) == ["steps_too_small"]
+    assert causes(fastac.inspect(run("lqr", actor_step=5))) == ["runaway"]
+    assert causes(fastac.inspect(run("lqr", actor_step=0.005, steps=30_000))) == ["steps_too_large"]
 
 
 def test_episode_length_and_reward_rate_cover_the_later_half():

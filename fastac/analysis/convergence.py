@@ -8,7 +8,7 @@ import numpy as np
 from fastac.analysis import regulator
 from fastac.analysis.linear import largest
 from fastac.analysis.measures import final, measure, measures
-from fastac.analysis.robust import median, share_interval
+from fastac.analysis.robust import Estimate, median, share_interval
 from fastac.analysis.subject import EFFORT, PIECE, Subject
 from fastac.analysis.target import Target
 from fastac.models.mdp import Floats
@@ -37,7 +37,25 @@ def standing(run: Subject, solve: bool, effort: float) -> dict[str, Any]:
             facts["J_near_optimal"] = facts["J_error"].value <= CLOSE * facts["size_of_J"]
         if "loss" in offered:
             facts |= _policies(run, max(int(effort / run.policy_cost), 1))
+            facts |= _in_words(run, target)
     return facts
+
+
+def _in_words(run: Subject, target: Target) -> dict[str, str]:
+    """A built-in simulator with a method `compare(policies)` says what the policies amount to.
+
+    It speaks of the criterion that it is meant for, and so is not asked under the other.
+    """
+    if run.model is None or run.diverged_at.max() >= 0:
+        return {}
+    from fastac.models.catalog import BUILT_IN, built_in
+
+    model: Any = built_in(run.model) if run.model in BUILT_IN else None
+    if not hasattr(model, "compare") or model.default_average != run.average:
+        return {}
+    replicas = min(run.trace.replicas, max(PIECE // len(target.reached), 1))
+    model = model.changed(run.trace.settings["model"]["parameters"])
+    return {"policy_in_words": model.compare(run.policies(replicas))}
 
 
 def _size(target: Target) -> float:
@@ -83,6 +101,11 @@ def rates(run: Subject) -> dict[str, Any]:
             "at_rounding": bool(median(errors[-1]).value <= floor),
         }
     return found
+
+
+def is_falling(power: Estimate) -> bool:
+    """Whether a fitted power shows an error that still shrinks to any purpose."""
+    return power.value < -0.05 and not power.high >= 0
 
 
 def slopes(steps: Any, values: Floats) -> Floats:

@@ -71,7 +71,8 @@ def _blocks(run: Subject, name: str, rows: Rows | None) -> Iterator[tuple[Any, I
     """An array in order, as (labels of a stretch of its first axis, that stretch in pieces)."""
     trace = run.trace
     if name not in trace:
-        yield trace.labels(tables.axes_of(trace, name)[0]), [trace[name]]
+        pieces = run.episode_lengths() if name == "episode_length" else [trace[name]]
+        yield trace.labels(tables.axes_of(trace, name)[0]), pieces
         return
     total = _shape(run, name, rows)[0]
     for first in range(0, total, STRETCH):
@@ -93,7 +94,8 @@ def _write_npz(run: Subject, names: list[str], rows: Rows | None, file: IO[bytes
                     plain = small[name].astype(str) if small[name].dtype == object else small[name]
                     np.lib.format.write_array(member, plain, allow_pickle=False)
                     continue
-                about = {"descr": trace[name].dtype.str, "shape": _shape(run, name, rows)}
+                with trace.opened() as source:
+                    about = {"descr": source[name].dtype.str, "shape": _shape(run, name, rows)}
                 np.lib.format.write_array_header_1_0(member, about | {"fortran_order": False})
                 for _, pieces in _blocks(run, name, rows):
                     member.writelines(np.ravel(piece).view(np.uint8).data for piece in pieces)

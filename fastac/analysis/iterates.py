@@ -32,7 +32,7 @@ def iterates(run: Subject, name: str, states: list[str] | None, ax: Axes) -> tup
     cost = min(math.prod(history.shape[2:]), SEEK * len(chosen)) + 16 * each * len(chosen)
     rows, replicas = run.sample(name, 200, cost)
     values = run.entries(name, rows, replicas, chosen).reshape(len(rows), replicas, -1)
-    targets = None if exact is None else exact[chosen].ravel()
+    targets = None if exact is None or run.average else exact[chosen].ravel()
     shown = np.flatnonzero(values[0, 0] != -np.inf)
     if len(shown) > MOST_CHOSEN and targets is not None:  # the best actions matter most
         shown = np.sort(shown[np.argsort(-targets[shown], kind="stable")[:MOST_CHOSEN]])
@@ -68,9 +68,9 @@ def _cut(label: Any) -> str:
 
 
 def _exact(run: Subject, name: str, recorded: NDArray[Any]) -> Floats | None:
-    """[recorded state, ...]; NaN where no run can go. Average reward leaves the level free."""
+    """[recorded state, ...]; NaN in states that do not count. Average reward frees the level."""
     estimates = run.has_critic if name == "J" else name == "H" and run.estimates_q
-    if not estimates or run.average or not (target := run.target):
+    if not estimates or not (target := run.target):
         return None
     exact = (target.solution.value if name == "J" else target.solution.q).copy()
     exact[~target.reached] = np.nan

@@ -17,6 +17,7 @@ from fastac.analysis.measures import Measure, measure, measures
 from fastac.analysis.robust import quantiles, share_interval
 from fastac.analysis.style import PALETTE, REFERENCE, literal
 from fastac.analysis.subject import EFFORT, PIECE, Subject
+from fastac.analysis.wording import magnitude
 
 MOST_POINTS = 3000
 
@@ -132,7 +133,7 @@ def _peaks(run: Subject, peaks: list[Measure], ax: Axes) -> tuple[str, str, int]
             values = run.read(wanted.array, rows[first : first + count])
             summary[:, first : first + count] = quantiles(values, [0.5, 1])
         middle, top = style.drawable(summary[:, steps > 0])
-        name = f"|{literal(wanted.name[5:], 20)}|"
+        name = literal(magnitude(wanted.name[5:]), 22)
         (line,) = ax.plot(steps[steps > 0], top, label=name, marker="o" if len(top) == 1 else None)
         ax.plot(steps[steps > 0], middle, color=line.get_color(), linestyle=":", linewidth=1.2)
         tops.append(top[top > 0])

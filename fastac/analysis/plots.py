@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastac.analysis import style
+from fastac.analysis import style, wording
 from fastac.analysis.panels import Panel, overview, panels
 from fastac.analysis.subject import Source, Subject, subject
 from fastac.errors import InputError, unknown
@@ -95,10 +95,11 @@ def blank(count: int, heading: Subject | None = None, managed: bool = False) -> 
 def _heading(run: Subject) -> str:
     trace = run.trace
     learner, model = (style.literal(trace.settings[k]["name"], 30) for k in ("learner", "model"))
-    criterion = "average reward" if run.average else f"discount {run.discount:g}"
-    state = "" if trace.complete else f" of {trace.steps:,}"
-    ending = ", then failed" if trace.failure else ""
-    return f"{learner} on {model}, {criterion}: {trace.steps_done:,}{state} steps{ending}"
+    done = "" if trace.complete else f"{trace.steps_done:,} of "
+    return (
+        f"{learner} on {model}, {wording.criterion(trace.settings['discount'])}: "
+        f"{done}{wording.counted(trace.steps, 'step')}{', then failed' * bool(trace.failure)}"
+    )
 
 
 def draw(run: Subject, panel: Panel, ax: Axes) -> str:

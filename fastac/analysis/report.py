@@ -111,13 +111,11 @@ def _figure(run: Subject, panel: Panel) -> str:
 
 def _policy(run: Subject) -> str:
     """The states in which most replicas go wrong."""
-    target, actor = run.target, run.actor
-    assert target and actor
+    target = run.target
+    assert target
     mdp, solution = target.mdp, target.solution
     replicas = min(run.trace.replicas, max(8 * PIECE // len(mdp.states), 1))
-    policies = run.apply(
-        actor, lambda piece: target.greedy(run.preferences(piece)), run.latest(actor), replicas
-    )[0]
+    policies = run.policies(replicas)
     wrong, reached = target.wrong(policies).mean(axis=0), np.flatnonzero(target.reached)
     shown = reached[np.argsort(-wrong[reached], kind="stable")[:MOST_STATES]]
     columns = {

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.convergence import NEAR, is_falling
+from fastac.analysis.measures import final
 from fastac.analysis.subject import PIECE, Subject
 from fastac.analysis.target import across
 from fastac.learners.formula import evaluate
@@ -20,6 +22,8 @@ from fastac.models.mdp import Floats, quoted
 
 MOST_REPLICAS = 1000
 FEW_TRIES = 30
+RUNAWAY = 10
+"""No feedback gain of this size is anywhere near stable."""
 SOFTMAX = ("classical", "eligibility")
 
 Causes = Iterator[tuple[str, str]]
@@ -42,6 +46,8 @@ class _Ending:
     h: Floats
     visits: Floats | None
     updates: Any
+    pace: Floats | None
+    """[replica]: how much a step discounts, as a multiple of what unit time does."""
     wrong: NDArray[np.bool_]
     """[replica, state]: where the greedy action is not optimal; everywhere if that is unknown."""
 
@@ -58,7 +64,7 @@ class _Ending:
         def table(name: str, shape: tuple[int, ...]) -> Any:
             return run.read(name, None, count)[0][kept] if run.shape(name) == shape else None
 
-        tables = table("visits", run.pairs), table("updates", run.pairs[:1])
+        tables = table("visits", run.pairs), table("updates", run.pairs[:1]), table("mean_pace", ())
         return cls(run, h[kept], *tables, wrong[kept]) if kept.any() else None
 
     @cached_property
@@ -82,6 +88,11 @@ class _Ending:
         """[replica, state, action], or what broadcasts to it."""
         m = self.stays if self.updates is None else self.updates
         n = 0.0 if self.visits is None else self.visits
+        if self.pace is not None:  # it scales one count, for the table that targets are read from
+            if name == "critic_step":
+                m = m * self.pace[:, None]
+            elif name == "actor_step" and self.run.learner in ("q-learning", "sarsa"):
+                n = n * self.pace[:, None, None]
         return _schedule(self.run, name, ahead, n=n, m=m[..., None], A=self.choices[:, None])
 
     def exploration(self) -> Causes:
@@ -107,6 +118,16 @@ class _Ending:
                 f"so more steps are unlikely to help. {advice}."
             )
             yield "exploration_ended", text
+
+    def on_policy(self) -> Causes:
+        chance = np.broadcast_to(self.schedule("exploration"), self.h.shape)[..., 0]
+        typical = np.median(np.average(chance, axis=1, weights=self.stays + 1e-9))
+        if typical >= 0.01:
+            text = (
+                f"sarsa values the policy that it follows, which still explores on {typical:.0%} "
+                "of steps. J nears J* only as exploration falls."
+            )
+            yield "still_exploring", text
 
     def coverage(self) -> Causes:
         if self.visits is None:
@@ -141,11 +162,8 @@ class _Ending:
         needs = {"critic_step": horizon}
         if run.learner != "classical":
             needs["actor_step"] = 1.0 if run.learner == "bounded" else horizon
-        # Where transitions take time, the bootstrapping table's counts run at their own pace.
-        pace = np.median(run.last("mean_pace")) if run.shape("mean_pace") == () else 1.0
         for name, needed in needs.items():
-            ahead = 1.5 * (pace if needed == horizon else 1.0)
-            if (size := self.schedule(name, ahead)) is not None:
+            if (size := self.schedule(name, ahead=1.5)) is not None:
                 total = (size * self.visits).sum(axis=(1, 2))
                 entries = np.count_nonzero(self.stays if name == "critic_step" else self.visits)
                 mean = float(np.median(total)) / run.trace.steps_done
@@ -186,6 +204,19 @@ def _small_steps(name: str, size: float, total: float, needed: float) -> Causes:
 
 def _regulator(run: Subject, facts: dict[str, Any]) -> Causes:
     decay, best, w1 = run.parameters["trace_decay"], facts["optimal_w1"], facts["w1"]
+    if (gone := np.count_nonzero(~(np.abs(final(run, "w1")) < RUNAWAY))) > 0.1 * run.trace.replicas:
+        share = f"{gone / run.trace.replicas:.0%}"
+        yield "runaway", f"w1 has run past ±{RUNAWAY} in {share} of replicas. Lower actor_step."
+        return
+    rate = facts.get("rate", {}).get("w1_error")
+    constant = _schedule(run, "actor_step", ahead=1) == _schedule(run, "actor_step", ahead=2)
+    centred = abs(w1.value - best) <= NEAR * abs(best)
+    if constant and centred and rate and not is_falling(rate["power"]):
+        text = (
+            "A constant actor_step keeps w1 wandering about the optimum, and its error has "
+            "stopped falling. Lower it, or let it fall with k."
+        )
+        yield "steps_too_large", text
     if run.parameters["boxes"] and decay < run.discount and (w1.low > best or w1.high < best):
         text = (
             f"trace_decay, {decay:g}, is below the discount, so the critic's errors bias the "
@@ -204,6 +235,8 @@ def stalls(run: Subject, facts: dict[str, Any]) -> list[dict[str, str]]:
         if ending.wrong.any():
             found += [*ending.exploration(), *ending.coverage(), *ending.clipping()]
         found += ending.step_sizes()
+        if run.learner == "sarsa":
+            found += ending.on_policy()
     if run.learner == "eligibility":
         size = float(_schedule(run, "actor_step", ahead=1.5))
         found += _small_steps("actor_step", size, size * run.trace.steps_done, 1.0)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from fastac.analysis.convergence import NEAR
+from fastac.analysis.convergence import NEAR, is_falling
 from fastac.analysis.robust import Estimate
 from fastac.models.mdp import quoted
 
@@ -21,8 +21,8 @@ _LEVELS = {
     "rho": "The gain estimate ρ",
     "w1": "The feedback gain w1",
     "sigma": "The action's σ",
-    "episode_length": "Steps an episode while learning, over the later half of the run",
-    "reward_rate": "Reward per unit time while learning, over the later half of the run",
+    "episode_length": "Episode length while learning, in the run's second half",
+    "reward_rate": "Reward rate while learning, in the run's second half",
 }
 NOTE = "Figures are medians across replicas, with 95% intervals where there are six or more."
 
@@ -49,38 +49,46 @@ def percent(share: float) -> str:
     return "99.9%" if 0.999 < share < 1 else f"{_number(100 * share, 3 if share > 0.1 else 2)}%"
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def magnitude(name: str) -> str:
+    return "|ρ|" if name == "rho" else f"|{printable(name)}|"
+
+
+def criterion(discount: float | None) -> str:
+    return "average reward" if discount is None else f"discount {discount:.15g}"
+
+
 def _of(part: float, whole: int) -> str:
-    return f"{round(part):,} of {_count(whole, 'replica')}"
+    return f"{round(part):,} of {counted(whole, 'replica')}"
 
 
 def _first(some: int, facts: Facts) -> str:
-    return f" (first {_count(some, 'replica')})" if some < facts["replicas"] else ""
+    return f" (first {counted(some, 'replica')})" if some < facts["replicas"] else ""
 
 
 def heading(facts: Facts) -> Lines:
-    criterion = "average reward" if facts["discount"] is None else f"discount {facts['discount']:g}"
     yield (
-        f"{printable(facts['learner'])} on {printable(facts['model'])}, {criterion}: "
-        f"{_count(facts['steps_done'], 'step')}, {_count(facts['replicas'], 'replica')}."
+        f"{printable(facts['learner'])} on {printable(facts['model'])}, "
+        f"{criterion(facts['discount'])}: "
+        f"{counted(facts['steps_done'], 'step')}, {counted(facts['replicas'], 'replica')}."
     )
     if "terminal_states" in facts:
         terminal, examples = facts["terminal_states"], facts["terminal_examples"]
         named = f" ({', '.join([*map(quoted, examples), *['...'] * (terminal > len(examples))])})"
         yield (
-            f"The model has {_count(facts['states'], 'state')}, "
+            f"The model has {counted(facts['states'], 'state')}, "
             f"{f'{terminal:,} terminal{named}' if terminal else 'none terminal'}, "
-            f"and {_count(facts['actions'], 'action')}."
+            f"and {counted(facts['actions'], 'action')}."
         )
     if facts["failure"]:
         yield f"The run failed {printable(facts['failure'])}"
     elif not facts["complete"]:
         yield (
             f"Unfinished: {percent(facts['steps_done'] / facts['steps'])} of "
-            f"{_count(facts['steps'], 'step')}. If it is not running, `fastac resume` goes on."
+            f"{counted(facts['steps'], 'step')}. If it is not running, `fastac resume` goes on."
         )
 
 
@@ -90,16 +98,17 @@ def verdict(facts: Facts) -> Lines:
         when = ", ".join(f"replica {replica} at step {step:,}" for replica, step in pairs)
         yield (
             f"DIVERGED: {_of(count, facts['replicas'])} overflowed ({when}"
-            f"{', ...' * (count > 3)}). They count as the worst in every figure."
+            f"{', ...' * (count > 3)}). Such replicas count as the worst in every figure."
         )
     if "share_optimal" in facts:
         yield from _policies(facts)
+        if "policy_in_words" in facts:
+            yield facts["policy_in_words"]
     elif "optimal_w1" in facts:
         near = _of(facts["share_near_optimal"] * facts["replicas"], facts["replicas"])
         yield (
             f"{'Near the optimum' if facts['verdict'] == 'near optimal' else 'Not converged'}: w1 "
-            f"is {_estimate(facts['w1'])}, and within {NEAR:.0%} of the optimal "
-            f"{_number(facts['optimal_w1'])} in {near}."
+            f"is within {NEAR:.0%} of the optimal {_number(facts['optimal_w1'])} in {near}."
         )
     elif facts["short"] and facts["verdict"] == "not checked":
         yield "Convergence not checked: this model is slow to solve. `fastac inspect FILE` does it."
@@ -110,30 +119,34 @@ def verdict(facts: Facts) -> Lines:
 def _policies(facts: Facts) -> Lines:
     share, judged = facts["share_optimal"], facts["replicas_judged"]
     low, high = map(percent, facts["share_optimal_interval"])
-    interval = "" if facts["short"] else f" ({percent(share)}; 95% interval {low} to {high})"
+    bare = facts["short"] or judged == 1
+    interval = "" if bare else f" ({percent(share)}; 95% interval {low} to {high})"
     yield (
-        f"{'Optimal policy' if facts['verdict'] == 'optimal' else 'Not converged'}: "
-        "the greedy policy is optimal in "
-        f"{_of(share * judged, judged)}{interval}{_first(judged, facts)}."
+        f"{'The' if facts['verdict'] == 'optimal' else 'Not converged: the'} greedy policy is "
+        f"optimal in {_of(share * judged, judged)}{interval}{_first(judged, facts)}."
     )
-    if "loss_of_others" not in facts:
-        return
+    if "loss_of_others" in facts and math.isfinite(facts["loss_of_others"].value):
+        yield f"{_shortfall(facts)}{_first(facts['replicas_valued'], facts)}."
+
+
+def _shortfall(facts: Facts) -> str:
+    """Of the replicas that are not optimal."""
     kind = "gain" if facts["discount"] is None else "value"
-    best, worst = facts[f"optimal_{kind}"], facts["worst_loss"]
-    who, some = "The others" if share else "They", _first(facts["replicas_valued"], facts)
+    best, typical, worst = facts[f"optimal_{kind}"], facts["loss_of_others"], facts["worst_loss"]
+    one = round((1 - facts["share_optimal"]) * facts["replicas_judged"]) == 1
+    who = ("The others", "The other")[one] if facts["share_optimal"] else ("They", "It")[one]
+    s = "s" * one
     if worst == 0:
-        yield f"{who} lose nothing from the start: they err only in states that they avoid{some}."
-        return
-    typical = facts["loss_of_others"]
-    shares = [
-        f" = {percent(loss / abs(best))}" if best and math.isfinite(loss) else ""
-        for loss in (typical.value, worst)
-    ]
-    lost = _number(typical.value, 3) if facts["short"] else _estimate(typical)
-    yield (
-        f"Of the optimal {kind}, {_number(best)}, {who.lower()} lose a median {lost}{shares[0]} "
-        f"and at worst {_number(worst, 3)}{shares[1]}{some}."
-    )
+        return f"{who} lose{s} nothing from the start, erring only in states never reached"
+
+    def amount(loss: float) -> str:
+        """A share of an optimum near 0 would mean nothing."""
+        return percent(loss / abs(best)) if typical.value < abs(best) else _number(loss, 3)
+
+    text = f"{who} fall{s} short of the optimal {kind}, {_number(best)}, by {amount(typical.value)}"
+    if math.isfinite(worst) and amount(worst) != amount(typical.value):
+        text += f" at the median and {amount(worst)} at worst"
+    return text
 
 
 def _error(facts: Facts, name: str) -> str:
@@ -141,15 +154,16 @@ def _error(facts: Facts, name: str) -> str:
     text = f"{_ERRORS[name]}{', up to a constant,' * (tabular and facts['discount'] is None)} is "
     text += _number(error.value, 3) if facts["short"] else _estimate(error)
     if tabular and facts["size_of_J"] and math.isfinite(error.value):
-        text += f", {percent(error.value / facts['size_of_J'])} of the size of J*"
+        text += f", or {percent(error.value / facts['size_of_J'])} of J*"
     if not (rate := facts.get("rate", {}).get(name)) or math.isinf(rate["power"].value):
         return f"{text}."
     if rate["at_rounding"]:
         return f"{text}: exact but for rounding."
-    power, since = rate["power"], f"Since step {rate['since_step']:,}"
-    falls = power.value < -0.02 and not power.high >= 0
-    trend = "it falls like" if falls else "it shows no clear fall:"
-    return f"{text}. {since} {trend} {_power(power)}{_first(rate['replicas'], facts)}."
+    trend = "it has fallen like" if is_falling(rate["power"]) else "it shows no clear fall:"
+    return (
+        f"{text}. Since step {rate['since_step']:,} {trend} {_power(rate['power'])}"
+        f"{_first(rate['replicas'], facts)}."
+    )
 
 
 def _power(power: Estimate) -> str:
@@ -159,18 +173,23 @@ def _power(power: Estimate) -> str:
 def _convergence(facts: Facts) -> Lines:
     yield from (_error(facts, name) for name in _ERRORS if name in facts)
     if change := facts.get("last_change"):
-        yield (
-            f"Policies last changed by step {_estimate(Estimate(*change['step']), 1)}, and the "
-            f"latest by step {change['latest']:,}, as far as {change['rows']:,} rows show. "
-            f"In the later half of the run, {_of(change['in_later_half'], change['replicas'])} "
-            "changed."
-        )
+        yield _last_change(change, facts)
     if (reached := facts.get("reachable_states")) and (
         left := facts["states"] - facts["terminal_states"] - reached
     ):
         who = "run can reach" if facts["discount"] is not None else "optimal policy reaches"
-        yield f"Left out: {_count(left, 'state')} that no {who}."
+        yield f"Left out: {counted(left, 'state')} that no {who}."
     yield from _levels(facts)
+
+
+def _last_change(change: Facts, facts: Facts) -> str:
+    who = "the median policy" if change["replicas"] > 1 else "the policy"
+    text = f"In {change['rows']:,} rows, {who} last changed by step {_estimate(change['step'], 1)}"
+    if change["replicas"] > 1 and (late := change["in_later_half"]):
+        text += f", and {_of(late, change['replicas'])} changed in the run's second half"
+    elif change["replicas"] > 1:
+        text += f", and none after step {change['latest']:,}"
+    return f"{text}{_first(change['replicas'], facts)}."
 
 
 def _levels(facts: Facts) -> Lines:
@@ -191,7 +210,7 @@ def _peaks(facts: Facts) -> Lines:
         broken = "PAST THE BOUNDS of Theorem 2, which a sound run cannot be"
         yield f"{'Bounded, as Theorem 2 says' if facts['within_bounds'] else broken}: {both}."
     elif facts["short"] and names:
-        each = (f"|{printable(n)}| {_number(facts[f'peak_{n}'])}{_rising(facts, n)}" for n in names)
+        each = (f"{magnitude(n)} {_number(facts[f'peak_{n}'])}{_rising(facts, n)}" for n in names)
         yield f"No bound applies. Peaks: {', '.join(each)}."
     elif not facts["short"]:
         yield f"No bound applies: {facts['no_bound']}."
@@ -210,7 +229,7 @@ def _rising(facts: Facts, name: str) -> str:
 
 
 def _growth(facts: Facts, name: str) -> str:
-    text = f"|{printable(name)}| peaked at {_number(facts[f'peak_{name}'])}."
+    text = f"{magnitude(name)} peaked at {_number(facts[f'peak_{name}'])}."
     growth = facts["growth"].get(f"peak_{name}", {})
     if "power" not in growth or math.isinf(growth["now"].value):
         return text
@@ -246,10 +265,12 @@ def full(facts: Facts) -> str:
 
 def short(facts: Facts) -> str:
     lines = [*heading(facts), *verdict(facts)]
-    if "J_error" in facts:
-        state = "is near" if facts["J_near_optimal"] else "has not reached"
-        lines.append(f"J {state} J*: {_error(facts, 'J_error')}")
-    if "share_optimal" not in facts and "w1" not in facts:
-        lines += _levels(facts)
+    if "J_error" in facts and math.isfinite(facts["J_error"].value):
+        lead = "In the median replica," if facts["replicas"] > 1 else "At the end,"
+        if facts["verdict"] == "optimal" and not facts["J_near_optimal"]:
+            lead = "J has not reached J*:"
+        lines.append(f"{lead} {_error(facts, 'J_error')}")
+    if "share_optimal" not in facts:
+        lines += list(_levels(facts))[: 1 if "w1" in facts else None]
     lines += [*_peaks(facts), *(stall["text"] for stall in facts["stalls"])]
     return "\n".join(lines)

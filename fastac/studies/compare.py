@@ -76,7 +76,7 @@ def _contests(pools: list[Pool], name: str | None) -> list[tuple[Measure, list[P
         if chosen.array in ("reward", "episodes"):  # these mean the same under any discount
             contests.append((chosen, on_model))
         else:
-            contests += [(chosen, part) for part in _split(on_model, _problem)]
+            contests += [(_measure(p, chosen.name), p) for p in _split(on_model, _problem)]
     return contests
 
 
@@ -184,6 +184,10 @@ class _Judge:
                     verdict=verdict,
                     traces=[run.trace for run in sample.pool],
                 )
+            )
+        if len({_problem(pool) for pool in pools}) > 1:
+            notes.append(
+                "These differ in model or discount, so a rank may only show an easier task."
             )
         if any(row.diverged for row in rows):
             notes.append("A replica that diverged counts as the worst there can be.")

@@ -35,7 +35,7 @@ def draw(comparison: Comparison, axes: str | Sequence[str] | None) -> Figure:
     figure, panels = style.figure(len(tables) * columns, columns, (5.2, 4.5))
     for i, (table, names) in enumerate(zip(tables, chosen, strict=True)):
         own = panels[i * columns : (i + 1) * columns]
-        quantity = textwrap.fill(f"{table.measure.title}, {comparison.statistic}", 36)
+        quantity = textwrap.fill(f"{table.measure.title}, {comparison.statistic}", 42)
         _curves(own[0], table, quantity)
         if names:
             _sensitivity(own[1], table, names, quantity)
@@ -110,7 +110,7 @@ def _curves(ax: Axes, table: Table, quantity: str) -> None:
         steps = steps[steps > 0]
         pooled = np.hstack([values[np.searchsorted(at, steps)] for at, values in curves])
         centre, low, high = style.drawable([table.estimator(values) for values in pooled]).T
-        name = f"{row.rank}. {_text(*(row.values[name] for name in table.names))}"
+        name = f"#{row.rank}: {_text(*(row.values[name] for name in table.names))}"
         name += f" ({row.diverged:,} diverged)" * bool(row.diverged)
         marker = "o" if len(steps) == 1 else ""
         (line,) = ax.plot(steps, centre, label=name, marker=marker, zorder=3 - row.rank / count)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastac.analysis.measures import Measure
 from fastac.analysis.robust import Estimate
+from fastac.analysis.wording import printable
 from fastac.errors import require
 from fastac.models.mdp import Floats
 from fastac.studies.inference import Difference
@@ -156,7 +157,7 @@ class Comparison:
 def cell(value: Any) -> str:
     """A setting's value, safe to print."""
     text = "–" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return printable(text)
 
 
 def _spread(value: float, low: float, high: float, sign: str = "") -> tuple[str, str]:
