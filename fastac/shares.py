@@ -4,7 +4,6 @@ import os
 from typing import NamedTuple
 
 from fastac.kernels.layout import FAR
-from fastac.kernels.vector import has_wide_registers
 
 WORTH_A_KERNEL = 5 * 10**6
 """Steps, of all replicas together, from which left-over replicas get a narrower kernel."""
@@ -24,11 +23,10 @@ def cores() -> int:
 
 
 def _lanes_for(replicas: int, state_words: int) -> int:
-    """Two registers' worth hide the loop's latency, and more spill; but cache misses want more."""
-    widest = 16 if has_wide_registers() else 8
-    if state_words > FAR and replicas >= 2 * widest:
-        return 2 * widest
-    return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), widest)
+    """Sixteen hide the loop's latency and more spill registers, but cache misses want more."""
+    if state_words > FAR and replicas >= 32:
+        return 32
+    return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), 16)
 
 
 def share_out(
