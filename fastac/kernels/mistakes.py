@@ -21,7 +21,7 @@ _LANES = (
     "`and`, `or` and `not`, and fastac.exp, log, sqrt, minimum and maximum; or drop lane_safe"
 )
 _ADVICE = {
-    r"Untyped global name 'super'|free variable '__class__'": (
+    r"Untyped global name 'super'|free variable '__class__'|LOAD_SUPER_ATTR": (
         "super() does not work in compiled code. Name the parent, as in "
         "fastac.Bounded.update(self, t, rng)"
     ),
