@@ -6,7 +6,8 @@ from quantecon.markov import DiscreteDP
 from scipy import sparse
 from scipy.optimize import linprog
 
-from fastac.analysis import factors
+import fastac
+from fastac.analysis import factors, linear
 from fastac.analysis.exact import optimum, policy_values
 from fastac.analysis.linear import Chain
 from fastac.errors import InputError
@@ -185,3 +186,10 @@ def test_gamblers_ruin_has_a_gain_for_each_start():
 def test_a_trap_that_takes_ages_to_reach_still_sets_the_gain():
     policy = np.r_[0, np.ones(299, int)]
     assert policy_values(river(300, None), 1.0, [policy]) == pytest.approx(5)
+
+
+def test_near_ties_on_a_grid_do_not_take_an_lu_each(monkeypatch):
+    made = []
+    monkeypatch.setattr(linear, "factorise", lambda *a: made.append(1) or factors.factorise(*a))
+    found = fastac.solve("gridworld", size=100, slip=0.2, discount=0.9999)
+    assert 0 < len(made) < 20 and found.error_bound < 1e-10 * found.value.max()

@@ -39,7 +39,7 @@ class Search:
 
     def settle(self, factor: float) -> bool:
         """Iterate until only rounding is left, and say so, or until nothing helps."""
-        tolerance, stalls, wariness = np.inf, 0, 1.0
+        tolerance, stalls, wariness, before = np.inf, 0, 1.0, np.inf
         gaps: dict[int, float] = {}
         for iteration in range(1000 + len(self.pairs)):
             self.surplus = self.model.surplus(self.level, self.x, factor)
@@ -49,8 +49,11 @@ class Search:
             if not gap <= gaps.get(policy, np.inf) / 2:
                 stalls, gaps = stalls + 1, {}
             gaps[policy] = gap
-            if gap <= 2 * noise or stalls == 2:
+            # On a large grid near-ties trade places for dozens of LUs, and gain under a digit.
+            idling = self.effort.factorise and before / 2 < gap < 1e3 * EPSILON * self.size
+            if gap <= 2 * noise or stalls == 2 or idling:
                 return bool(gap <= 8 * noise)
+            before = gap
             if gap < 1e4 * noise:
                 wariness *= 1.1  # Rounding can make tied actions take turns for ever.
             if self.pairs is not last and self.effort.factorise and iteration in _DETOURS:
