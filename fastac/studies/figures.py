@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from fastac.analysis import style
 from fastac.analysis.measures import measure
 from fastac.errors import InputError, unknown
+from fastac.studies.naming import levels
 from fastac.studies.ranking import Comparison, Row, Table, cell
-from fastac.studies.results import levels
 
 MOST_TABLES = 20
 MOST_CURVES = 10

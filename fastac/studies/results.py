@@ -15,6 +15,7 @@ from fastac.analysis.subject import Subject
 from fastac.errors import InputError, require, unknown
 from fastac.models.mdp import Floats
 from fastac.studies import index
+from fastac.studies.naming import flattened, levels, telling
 from fastac.studies.runs import found
 from fastac.studies.study import label
 from fastac.trace.reader import Trace
@@ -45,8 +46,8 @@ class Results:
                 "\n  ".join(["there is no finished run to read.", *self.left_out[:10]])
             )
         traces = _without_repeats(traces)
-        flats = [_flat(trace.settings) for trace in traces]
-        self.names = _telling(traces, flats, self._swept, only_swept=self._loose == 1)
+        flats = [flattened(trace.settings) for trace in traces]
+        self.names = telling(traces, flats, self._swept, only_swept=self._loose == 1)
         """The settings that tell the runs apart."""
         self.runs = [
             Result({name: flat.get(name) for name in self.names}, trace)
@@ -209,13 +210,6 @@ def _column(name: str, measured: list[str]) -> str:
     return f"set.{name}" if name in (*_OWN_COLUMNS, *measured) else name
 
 
-def levels(values: Iterable[Any]) -> dict[Any, int]:
-    """Each distinct value's place: numbers in order, then the rest as they come."""
-    distinct = [value for value in dict.fromkeys(values) if value is not None]
-    distinct.sort(key=lambda value: math.inf if isinstance(value, str) else value)
-    return {value: place for place, value in enumerate(distinct)}
-
-
 def problem(trace: Trace) -> tuple[str, float]:
     """The model, and the discount, with 1 for average reward."""
     model, discount = trace.settings["model"], trace.settings["discount"]
@@ -249,60 +243,3 @@ def _without_repeats(traces: list[Trace]) -> list[Trace]:
         if trace.replicas > kept.setdefault(key, trace).replicas:
             kept[key] = trace
     return list(kept.values())
-
-
-def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    """A trace's settings under the names that a study gives them."""
-    model, learner = settings["model"], settings["learner"]
-    flat = {k: v for k, v in settings.items() if k not in ("replicas", "recording")}
-    flat |= {"model": model["name"], "learner": learner["name"]}
-    flat["discount"] = "average" if settings["discount"] is None else settings["discount"]
-    taken = flat.keys() | (model["parameters"].keys() & learner["parameters"].keys())
-    for owner in ("model", "learner"):
-        for name, value in settings[owner]["parameters"].items():
-            flat[f"{owner}.{name}" if name in taken else name] = value
-    flat["model_hash"] = "".join((model[key] or "")[:6] for key in ("tables", "code"))
-    flat["learner_hash"] = (learner["code"] or "")[:6]
-    return {
-        name: value if name.endswith(("model", "learner", "_hash")) else _plain(value)
-        for name, value in flat.items()
-    }
-
-
-def _plain(value: Any) -> Any:
-    """A number or a text. A formula that is only a number counts as one."""
-    if isinstance(value, list):
-        return _plain(value[0]) if len(value) == 1 else ", ".join(map(str, value))
-    if not isinstance(value, str):
-        return "none" if value is None else value
-    try:
-        return float(value) if math.isfinite(float(value)) else value
-    except ValueError:
-        return value
-
-
-def _telling(
-    traces: list[Trace], flats: list[dict[str, Any]], swept: list[str], only_swept: bool
-) -> list[str]:
-    """What was chosen to differ, then whatever else it takes to tell all the runs apart."""
-    every = dict.fromkeys(name for flat in flats for name in flat)
-
-    def resolved(name: str) -> str:
-        return "discount" if name == "average" else name if name in every else name.split(".")[-1]
-
-    names = [name for name in map(resolved, swept) if name in every]
-    if not only_swept:
-        typed = (
-            f"{o}.{n}" for t in traces for o in ("model", "learner") for n in t.settings[o]["set"]
-        )
-        chosen = ["model", "learner", *map(resolved, typed), "discount", "preset", "steps", "seed"]
-        names += [n for n in dict.fromkeys(chosen) if len(levels(f.get(n) for f in flats)) > 1]
-
-    def kinds(names: list[str]) -> int:
-        return len({tuple(map(flat.get, names)) for flat in flats})
-
-    for name in every:
-        if (count := kinds(names)) == len(flats):
-            break
-        names += [name] * (kinds([*names, name]) > count)
-    return list(dict.fromkeys(names))
