@@ -144,7 +144,14 @@ MUTATIONS = [
         "studies/compare.py",
         "test(pairs, self.level, self.comparisons)",
         "test(pairs, self.level, 1)",
-        "test_compare.py::test_runs_that_differ_only_by_luck_are_rarely_told_apart",
+        "test_compare.py::test_settings_are_ranked_and_paired_with_the_best",
+    ),
+    Mutation(
+        "the p-value ignores the number of comparisons",
+        "studies/inference.py",
+        "flip_test(pairs) * comparisons",
+        "flip_test(pairs)",
+        "test_compare.py::test_with_no_true_difference_claims_are_as_rare_as_stated",
     ),
 ]
 
