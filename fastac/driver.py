@@ -11,7 +11,7 @@ from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike
 from fastac.job import Job
 from fastac.parameters import checked, count
-from fastac.settings import REPLICAS, STEPS, Settings, configure, restore
+from fastac.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
 from fastac.simulation import Failure
 from fastac.stopping import Stop, Stopping
 from fastac.trace.reader import Trace
@@ -45,15 +45,15 @@ def run(
 
     model      a built-in's name, a file, "gym:ID", "file.py:name", a FiniteMDP or a Model
     learner    a built-in's name, "file.py:name" or a Learner; by default the model's usual one
+    progress   a function, told the steps done and the total after each block
     options    `discount` or `average`; `preset="paper"`; what to record (`every`, `per_decade`,
                `record`, `record_states`, `record_replicas`, `float32`); and any parameter that
                `fastac list` shows, as a keyword or in a dictionary `set`
     """
-    if out is not None:
-        Destination(out, overwrite).check()  # before a large model takes seconds to load
+    destination = _destination(out, overwrite)  # before a large model takes seconds to load
     settings = configure(model, learner, steps=steps, replicas=replicas, seed=seed, **options)
     job = Job(settings, _threads(threads))
-    with _claim(out, overwrite) as destination:
+    with destination or contextlib.nullcontext():
         return _carry_out(job, destination, progress, None, model=model, learner=learner)
 
 
@@ -69,12 +69,12 @@ def start(
 ) -> Trace:
     """Run checked settings. Neither `threads` nor `lanes` changes a bit of the result."""
     job = Job(settings, _threads(threads), lanes)
-    with _claim(out, overwrite) as destination:
+    with _destination(out, overwrite) or contextlib.nullcontext() as destination:
         return _carry_out(job, destination, progress, stopping)
 
 
 def resume(
-    path: PathLike,
+    path: PathLike | Trace,
     steps: int | float | str | None = None,
     *,
     model: Any = None,
@@ -88,12 +88,17 @@ def resume(
     `model` and `learner` are needed only if they are the user's own code.
     """
     total = None if steps is None else checked("steps", count(1), steps)
+    if isinstance(path, Trace):
+        if path.path is None:
+            raise InputError("this trace is in memory. Save it first, with fastac.compress.")
+        path = path.path
     if _finished(old := Trace(path), total):
         return old
     with Destination(path, overwrite=True) as destination:
         if _finished(old := Trace(path), total):  # by whoever held the lock until now
             return old
         settings = dataclasses.replace(restore(old, model, learner), steps=total or old.steps)
+        refuse_swaps(old, settings.task, model, learner)
         settings.learner.check_schedules(settings.task, settings.steps)
         job = Job(settings, _threads(threads), old=old)
         return _carry_out(job, destination, progress, stopping, model=model, learner=learner)
@@ -112,8 +117,11 @@ def _threads(threads: int | None) -> int | None:
     return None if threads is None else checked("threads", count(1, 4096), threads)
 
 
-def _claim(out: PathLike | None, overwrite: bool) -> Any:
-    return contextlib.nullcontext() if out is None else Destination(out, overwrite)
+def _destination(out: PathLike | None, overwrite: bool) -> Destination | None:
+    if out is None:
+        return None
+    (destination := Destination(out, overwrite)).check()
+    return destination
 
 
 def _carry_out(

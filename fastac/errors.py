@@ -13,6 +13,10 @@ class InputError(ValueError):
 class RunError(RuntimeError):
     """Work began and could not finish. What was committed stays. Exit status 1."""
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A subclass with other arguments would not unpickle, which hangs a process pool."""
+        return RunError, self.args
+
 
 class Interrupted(KeyboardInterrupt):
     """A run stopped on request, after committing. Exit status 130."""

@@ -21,6 +21,11 @@ def size_text(size: float) -> str:
     return f"{size:.3g} {unit}" if size < 999.5 else f"{size:,.0f} {unit}"
 
 
+def expanded(path: PathLike) -> Path:
+    """With `~` as a shell takes it. `Path.expanduser` raises at a name such as "~old.h5"."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 class Busy(InputError):
     """Another process is writing the file. It may be worth waiting."""
 
@@ -34,13 +39,15 @@ class Destination:
 
     def __init__(self, path: PathLike, overwrite: bool) -> None:
         self.name, self.overwrite = os.fspath(path), overwrite
-        self.path = Path(os.path.realpath(Path(path).expanduser()))
+        self.path = Path(os.path.realpath(expanded(path)))
         stem = self.path.name
         if len(os.fsencode(stem)) > 200:
             stem = hashlib.sha256(os.fsencode(stem)).hexdigest()
         self.draft, self._lock = (self.path.parent / f".{stem}.{end}" for end in ("draft", "lock"))
 
     def check(self) -> None:
+        if not self.name or self.name.endswith("/"):
+            raise InputError(f'cannot write "{self.name}": it does not end in a file\'s name.')
         try:
             exists = self.path.exists()
         except OSError as error:

@@ -183,7 +183,7 @@ class Job:
     def trace(self) -> Trace:
         """What has been committed."""
         if self.destination:
-            return Trace(self.destination.name)
+            return Trace(self.destination.path, self.destination.name)
         assert isinstance(self._medium, Memory)
         return Trace(self._medium.bytes[: self._medium.size])
 

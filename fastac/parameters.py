@@ -25,6 +25,8 @@ def real(low: float = -math.inf, high: float = math.inf, *, above: bool = False)
             value = float(given)
         except (TypeError, ValueError):
             raise ValueError("must be a number") from None
+        except OverflowError:
+            value = math.inf
         if not math.isfinite(value):
             raise ValueError("must be a finite number")
         if value < low or (above and value == low):
@@ -110,7 +112,7 @@ class Parameters(_Frozen):
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            if (given := getattr(self, field.name)) is not None:
+            if (given := getattr(self, field.name)) is not None or field.default is not None:
                 object.__setattr__(self, field.name, checked(field.name, _reader(field), given))
         self.check()
 

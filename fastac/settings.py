@@ -145,7 +145,7 @@ def restore_task(trace: Trace, model: Any = None) -> Task:
         problem = Loaded(table=trace.mdp, origin=about["name"])
     else:
         problem = models.built_in(about["name"]).changed(about["parameters"])
-    discount = 1.0 if stored["discount"] is None else stored["discount"]
+    discount = criterion(problem, stored["discount"], average=stored["discount"] is None)
     task = Task(model=problem, discount=discount, **{k: stored[k] for k in Task.meanings()})
     if about["code"] and about["code"] != _identity(problem, task, MODEL_METHODS):
         raise _changed("model", about, trace)
@@ -158,13 +158,33 @@ def restore(trace: Trace, model: Any = None, learner: Any = None) -> Settings:
     about = stored["learner"]
     if about["code"]:
         agent = _again("learner", about, trace, learner and learners.find(learner, task.model))
-        agent = agent.completed(task, stored["preset"] == "paper")
-        if about["code"] != _identity(agent, task, LEARNER_METHODS):
-            raise _changed("learner", about, trace)
     else:
         agent = learners.built_in(about["name"]).changed(about["parameters"])
-    recording = Recording(**stored["recording"])
+    agent = agent.completed(task, stored["preset"] == "paper")
+    if about["code"] and about["code"] != _identity(agent, task, LEARNER_METHODS):
+        raise _changed("learner", about, trace)
+    recording = Recording().changed(stored["recording"])
     return Settings(task, agent, trace.steps, trace.replicas, stored["seed"], recording)
+
+
+def refuse_swaps(trace: Trace, task: Task, model: Any, learner: Any) -> None:
+    """What a trace holds need not be given again, but nothing else may pass for it."""
+
+    def same_model(about: dict[str, Any]) -> bool:
+        if isinstance(found := models.find(model), Loaded) and not about["set"]:
+            return bool(model_digest(found.table) == about["tables"])
+        return bool(found.label == about["name"])
+
+    def same_learner(about: dict[str, Any]) -> bool:
+        return bool(learners.find(learner, task.model).name == about["name"])
+
+    for kind, given, same in (("model", model, same_model), ("learner", learner, same_learner)):
+        about = trace.settings[kind]
+        if given is not None and not about["code"] and not same(about):
+            raise InputError(
+                f"this is not the {kind} that {trace.name} holds, {about['name']}, and a run "
+                f"cannot change its {kind}. Leave out --{kind}."
+            )
 
 
 def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
@@ -182,7 +202,7 @@ def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
     return InputError(
         f"this {kind} is not the {about['name']} that made {trace.name}: its code, its "
         f"parameters or a value it reads has changed, or Python has (from "
-        f"{trace.versions['python']})."
+        f"{trace.versions.get('python')})."
     )
 
 

@@ -1,14 +1,16 @@
 """The run, resume and compress commands: what they print, and how they end."""
 
+import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from traces import contents
+from traces import command, contents
 
 import fastac
 from fastac.cli import cli
@@ -75,6 +77,9 @@ def test_bad_input(line, cause, out, folder):
     [
         (f"{RUN} -o old.h5", "old.h5 exists.*--overwrite"),
         (f"{RUN} -o nowhere/new.h5", "folder does not exist"),
+        (f"{RUN} -o results/", "does not end in a file's name"),
+        (f"{RUN} -o ~no-such-user/new.h5", "folder does not exist"),
+        ("resume ~no-such-user/old.h5", "No such file"),
         (f"{RUN} -o . --overwrite", "not an ordinary file"),
         (f"{RUN} -o {'x' * 300}", "too long"),
         (f"{RUN} --steps 1e15 --every 1", "TB of memory.*-o FILE"),
@@ -121,3 +126,54 @@ def test_help_loads_nothing_heavy():
         "assert not {'numpy', 'numba', 'h5py', 'rich'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def test_resuming_cannot_change_the_model_or_the_learner(folder):
+    assert fastac_("run fine.csv --discount 0.5 --steps 9 --replicas 3 -o a.h5").exit_code == 0
+    assert fastac_("resume a.h5 --steps 10 --model ./fine.csv --learner bounded").exit_code == 0
+    Path("fine.csv").write_text(HEADER + "a,go,b,1,2\nb,go,a,1,0\n")
+    for swap in ("--learner sarsa", "--model gosavi-1", "--model fine.csv"):
+        assert_refused(f"resume a.h5 --steps 20 {swap}", "cannot change its", folder)
+
+
+def test_a_run_that_cannot_be_judged_is_still_done(monkeypatch):
+    def refusing(*arguments, **options):
+        raise fastac.InputError("its values overflow.")
+
+    monkeypatch.setattr(fastac, "inspect", refusing, raising=False)
+    result = fastac_(f"{RUN} -o new.h5")
+    assert result.exit_code == 0 and "1,000 steps" in result.stdout and "overflow" in result.stdout
+
+
+def test_a_label_with_a_comma_is_quoted():
+    Path("grid.csv").write_text(HEADER + '"0,1",go,b,1,1\nb,go,"0,1",1,0\n')
+    fastac_("""run grid.csv --discount 0.5 --steps 9 --replicas 3 --record-states '"0,1"' -o a""")
+    assert fastac.open("a").labels("state").tolist() == ["0,1"]
+
+
+def test_any_locale_can_print_it():
+    environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    result = subprocess.run(command("list", "lqr"), env=environment, capture_output=True)
+    assert "±".encode("latin-1") in result.stdout
+    result = subprocess.run(command("list", "classical"), env=environment, capture_output=True)
+    assert result.returncode == 0 and rb"\u03b4" in result.stdout
+
+
+def test_a_full_disk_under_stdout_or_stderr():
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command("list"), stdout=full, stderr=subprocess.PIPE, text=True)
+        assert result.returncode == 1 and re.fullmatch("Error: .*No space.*\n", result.stderr)
+        result = subprocess.run(command(*RUN.split()), stdout=subprocess.PIPE, stderr=full)
+        assert result.returncode == 0 and b"1,000 steps" in result.stdout
+
+
+def test_sigterm_before_the_first_step_leaves_nothing(folder):
+    code = (
+        "import signal, fastac.cli, fastac.job;"
+        f"fastac.job.Job.check_room = lambda *_: signal.raise_signal({signal.SIGTERM:d});"
+        "fastac.cli.main()"
+    )
+    before = contents(folder)
+    line = [sys.executable, "-c", code, *RUN.split(), "-o", "new.h5"]
+    assert subprocess.run(line, capture_output=True).returncode == 130
+    assert contents(folder) == before

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import shutil
 import signal
 from pathlib import Path
@@ -201,3 +202,41 @@ def test_control_groups_limit_memory(listing, files, limits, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert memory._group_limits(tmp_path) == limits
+
+
+def test_a_run_keeps_to_its_file_when_the_folder_changes(tmp_path, monkeypatch):
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir(tmp_path)
+    small(steps=10, out="other/a.h5")
+    trace = small(out="a.h5", progress=lambda *_: os.chdir(tmp_path / "other"))
+    assert (trace.name, trace.steps) == ("a.h5", 1000)
+    assert_same(resume(trace, 2000), small(steps=2000))
+    with pytest.raises(fastac.InputError, match="in memory"):
+        resume(small(), 2000)
+
+
+def test_a_trace_shows_nothing_of_a_later_extension(tmp_path):
+    options = {"time_limit": 100}
+    before = small("cartpole", out=tmp_path / "a.h5", **options)
+    resume(before, 2000)
+    assert np.array_equal(before.episode_length, small("cartpole", **options).episode_length)
+    with pytest.raises(fastac.InputError, match="was extended"):
+        before.final("w")
+
+
+def test_results_and_failures_can_leave_a_worker_process(tmp_path):
+    for trace in (small(), small(out=tmp_path / "a.h5")):
+        assert_same(pickle.loads(pickle.dumps(trace)), trace)
+        assert np.array_equal(pickle.loads(pickle.dumps(trace.to_xarray())).J, trace.J)
+    with pytest.raises(fastac.RunError) as failed:
+        small(actor_step="0.5+max(0, k-700)*(1+0*n)")
+    rebuild, arguments = failed.value.__reduce__()  # Dask changes how pickle treats exceptions
+    assert str(rebuild(*arguments)) == str(failed.value)
+
+
+@pytest.mark.parametrize(
+    "change", [{"noise": None}, {"critic_trace_decay": None}, {"noise": 10**400}]
+)
+def test_python_values_that_no_parameter_takes(change):
+    with pytest.raises(fastac.InputError, match="must be"):
+        small("lqr", set=change)

@@ -166,3 +166,25 @@ def test_a_formula_in_a_file_is_never_evaluated(path, monkeypatch):
     text = "open('ran', 'w').close()"
     forge(path, lambda settings: settings["learner"]["parameters"].update(actor_step=text))
     refused(fastac.resume, path, "not allowed")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda settings: settings.update(seed="5"),
+        lambda settings: settings.update(recording={"often": 1}),
+        lambda settings: settings.update(discount=2),
+        lambda settings: settings["model"].pop("states"),
+        lambda settings: settings["learner"].update(parameters=[]),
+        lambda settings: settings["learner"].update(set=["nothing"]),
+    ],
+)
+def test_settings_that_fastac_would_not_write(path, change):
+    forge(path, change)
+    refused(fastac.resume, path, "settings are not as|unknown parameter|discount = 2")
+
+
+def test_a_mistyped_axis_is_not_damage(path):
+    trace = fastac.open(path)
+    assert np.array_equal(trace.labels("step"), trace.step) and "J" in list(trace)
+    refused(lambda _: trace.labels("states"), path, 'Did you mean "state"')

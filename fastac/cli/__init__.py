@@ -2,6 +2,8 @@
 
 import gc
 import importlib
+import io
+import signal
 import sys
 from typing import Any
 
@@ -44,6 +46,10 @@ class _Commands(click.Group):
             message, status = f"Error: {error}", 2
         except RunError as error:
             message, status = f"Error: {error}", 1
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            message, status = f"Error: {error}", 1
         except MemoryError:
             message, status = "Error: out of memory. Ask for fewer replicas or a smaller model.", 1
         except KeyboardInterrupt as stopped:
@@ -59,6 +65,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no draft or lock is left
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="fastac")
     finally:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import fastac
 from fastac.errors import InputError
 
 
@@ -70,4 +71,13 @@ def progress_bar(unit: str = "steps") -> Iterator[Callable[[int, int], None]]:
         yield move
     finally:
         if bar.task_ids:
-            bar.stop()
+            with contextlib.suppress(OSError):  # the terminal may be gone, or the log's disk full
+                bar.stop()
+
+
+def summarise(trace: Any) -> None:
+    """A run that is done has succeeded, even if it cannot be judged."""
+    try:
+        click.echo(fastac.inspect(trace, short=True))
+    except InputError as error:
+        click.echo(f"{trace}\nNo summary: {error}")

@@ -20,4 +20,4 @@ def command(path: str, **given: Any) -> None:
     if before.complete and trace.steps == before.steps:
         click.echo(f"{path} is finished, at {trace.steps:,} steps. Extend it with --steps TOTAL.")
     else:
-        click.echo(fastac.inspect(trace, short=True))
+        options.summarise(trace)

@@ -32,4 +32,4 @@ def command(**given: Any) -> None:
     """
     with options.progress_bar() as progress:
         trace = fastac.run(**given, progress=progress)
-    click.echo(fastac.inspect(trace, short=True))
+    options.summarise(trace)

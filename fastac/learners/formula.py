@@ -17,6 +17,7 @@ from fastac.parameters import parameter
 MAX_LENGTH = 300
 VARIABLES = ("k", "n", "m", "A", "discount")
 
+_AS_PRINTED = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*"})
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
 _FUNCTIONS = {
@@ -97,7 +98,7 @@ def _parse(text: str, names: tuple[str, ...]) -> Tree:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"a formula has at most {MAX_LENGTH} characters")
     try:
-        return _tree(ast.parse(text.replace("^", "**"), mode="eval").body, names)
+        return _tree(ast.parse(text.translate(_AS_PRINTED), mode="eval").body, names)
     except (SyntaxError, OverflowError):
         raise ValueError("not a formula. Write products with *, as in 1/(1+0.5*n)") from None
 

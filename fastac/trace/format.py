@@ -58,6 +58,39 @@ def seal(attributes: Mapping[str, Any]) -> int:
     return zlib.crc32((attributes["settings"] + attributes["state_layout"]).encode())
 
 
+def is_well_formed(settings: Any) -> bool:
+    """Whether stored settings have the right types. Their ranges are checked when they are used."""
+
+    def names_one(about: Any) -> bool:
+        match about:
+            case {"name": str(), "parameters": dict(), "set": [*names], "code": str() | None}:
+                return all(isinstance(name, str) and name in about["parameters"] for name in names)
+        return False
+
+    match settings:
+        case {
+            "model": {
+                "tables": str() | None,
+                "tabular": bool(),
+                "states": int() | dict(),
+                "actions": int() | dict(),
+                "reward_bound": float() | int() | None,
+            } as model,
+            "learner": learner,
+            "discount": float() | int() | None,
+            "restart": float() | int(),
+            "time_limit": int(),
+            "keep_episodes": int(),
+            "preset": str() | None,
+            "steps": int(steps),
+            "replicas": int(replicas),
+            "seed": int(seed),
+            "recording": dict(),
+        }:
+            return names_one(model) and names_one(learner) and min(steps, replicas, seed + 1) > 0
+    return False
+
+
 def model_arrays(mdp: FiniteMDP) -> dict[str, NDArray[Any]]:
     found = {field.name: getattr(mdp, field.name) for field in dataclasses.fields(mdp)}
     return {name: value for name, value in found.items() if isinstance(value, np.ndarray)}

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike
+from fastac.files import PathLike, expanded
 from fastac.models.mdp import FiniteMDP, quoted
 from fastac.trace import tables
-from fastac.trace.format import FORMAT, Header, model_digest, seal
+from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal
 from fastac.trace.history import History
 from fastac.trace.media import PIECE_BYTES, Disk, Memory
 
@@ -35,10 +35,14 @@ class Trace:
     No file stays open between reads.
     """
 
-    def __init__(self, source: PathLike | NDArray[np.uint8]) -> None:
-        self._bytes = source if isinstance(source, np.ndarray) else None
-        self.path = None if isinstance(source, np.ndarray) else Path(source).expanduser().absolute()
-        self.name = "the trace" if isinstance(source, np.ndarray) else os.fspath(source)
+    def __init__(self, source: PathLike | NDArray[np.uint8], name: str | None = None) -> None:
+        """`name` is what messages call it, if not `source`."""
+        self.path: Path | None = None
+        if isinstance(source, np.ndarray):
+            self._bytes, self.name = source, "the trace"
+        else:
+            self.path = expanded(source).absolute()
+            self.name = name or os.fspath(source)
         self.rows = 0
         with self.opened() as file:
             self.attributes = {key: file.attrs[key] for key in ("settings", "state_layout")}
@@ -47,12 +51,19 @@ class Trace:
             self.versions: dict[str, str] = json.loads(file.attrs["versions"])
             shapes = self._shapes(file)
             header = self._newest(file)[1]
+            if not is_well_formed(self.settings):
+                raise self._damaged("its settings are not as fastac writes them")
             self.steps_done, rows = header.step, header.rows
             self.complete = self.steps_done == self.steps
             self._last_row = int(file["step"][rows - 1])
             failure = file["checkpoint/failure"][:].tobytes().rstrip(b"\0")
             self.failure = failure.decode(errors="replace") or None
             """Why the run stopped with an error, if it did."""
+            self._axes = [
+                name
+                for name, shape in shapes.items()
+                if len(shape) == 1 and "/" not in name and name not in _NOT_SERIES
+            ]
             self.names: tuple[str, ...] = tuple(
                 name
                 for name, shape in shapes.items()
@@ -82,7 +93,7 @@ class Trace:
     def opened(self) -> Iterator[h5py.File]:
         """The HDF5 file, read-only. What goes wrong inside is reported as damage."""
         try:
-            medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))  # type: ignore[arg-type]
+            medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))
         except OSError as error:
             raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
         try:
@@ -142,11 +153,14 @@ class Trace:
     def __contains__(self, name: str) -> bool:
         return name in self.names or name == "step"
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(("step", *self.names))
+
     def __getitem__(self, name: str) -> Any:
         if name in _NOT_SERIES:
             return getattr(self, name)
         if name not in self:
-            raise KeyError(str(unknown("array", name, ["step", *self.names, *_NOT_SERIES])))
+            raise KeyError(str(unknown("array", name, [*self, *_NOT_SERIES])))
         if name not in self._histories:
             with self.opened() as file:
                 self._histories[name] = History(self.opened, file[name], self.rows)
@@ -158,12 +172,14 @@ class Trace:
         return self[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), "step", *self.names]
+        return [*super().__dir__(), *self]
 
     def labels(self, axis: str) -> NDArray[Any]:
         """The labels along an axis, such as "state"."""
+        if axis not in self._axes:
+            raise unknown("axis", axis, self._axes)
         with self.opened() as file:
-            return _load(file[axis])
+            return _load(file[axis])[: self.rows if axis == "step" else None]
 
     @cached_property
     def diverged_at(self) -> NDArray[np.int64]:
@@ -178,7 +194,8 @@ class Trace:
         with self.opened() as file:
             kept = "episode_length" in file
             lengths = file["episode_length"][:] if kept else np.zeros((0, self.replicas), np.int64)
-        if not self.complete:
+            extended = file.attrs["settings"] != self.attributes["settings"]
+        if extended or not self.complete:
             lengths[lengths.cumsum(axis=0) > self.steps_done] = 0
         return lengths
 
@@ -200,7 +217,10 @@ class Trace:
         path = name if name in self.state_layout else paths.get(name)
         if path is None:
             raise unknown("array", name, paths)
-        return self.checkpoint([path])[2][path]
+        _, header, arrays = self.checkpoint([path])
+        if self.complete and header.step != self.steps_done:
+            raise InputError(f"{self.name} was extended after it was opened. Open it again.")
+        return arrays[path]
 
     def checkpoint(self, paths: list[str]) -> tuple[int, Header, dict[str, NDArray[Any]]]:
         """The last checkpoint's slot, its header, and some arrays of its state."""

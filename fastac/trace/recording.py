@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastac.errors import InputError, unknown
 from fastac.kernels.parts import Field
 from fastac.parameters import Parameters, count, parameter, real
+from fastac.trace.tables import listed
 
 MOST_PER_DECADE = 20
 RESERVED = (
@@ -19,8 +20,7 @@ RESERVED = (
 
 
 def _names(given: Any) -> tuple[str, ...]:
-    items = given.split(",") if isinstance(given, str) else np.atleast_1d(given)
-    return tuple(dict.fromkeys(str(item).strip() for item in items))
+    return tuple(listed(given) or ())
 
 
 class Recording(Parameters):

@@ -1,5 +1,6 @@
 """A trace as an xarray Dataset, and as one tidy table: a line for each number."""
 
+import csv
 import json
 import math
 import os
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
 
 
 def listed(given: Any) -> list[str] | None:
-    """Names or labels, from a list or from text with commas."""
+    """Names or labels, from a list or from text with commas, quoted as in a CSV file."""
     if given is None:
         return None
-    items = [i.strip() for i in given.split(",")] if isinstance(given, str) else np.ravel(given)
-    return list(dict.fromkeys(map(str, items)))
+    if isinstance(given, str):
+        rows = csv.reader(given.splitlines(), skipinitialspace=True)
+        given = [item.strip() for row in rows for item in row]
+    return list(dict.fromkeys(map(str, np.ravel(given))))
 
 
 def chosen(trace: "Trace", arrays: Any) -> list[str]:
@@ -70,9 +73,8 @@ def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> An
     rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
     count = len(range(trace.rows)[rows]) if isinstance(rows, slice) else len(rows)
     lines = sum(count * math.prod(trace[n].shape[1:]) for n in names if n in trace)
-    if (size := 16 * len(columns) * lines) > os.sysconf("SC_PAGE_SIZE") * os.sysconf(
-        "SC_PHYS_PAGES"
-    ):
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if (size := 16 * len(columns) * lines) > memory:
         raise InputError(
             f"this table needs about {size_text(size)}, more memory than the machine has. "
             "Choose some arrays or rows, or use to_xarray()."
@@ -110,26 +112,12 @@ def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> An
 
 def to_xarray(trace: "Trace") -> Any:
     xarray = require("xarray", "xarray")
-    from xarray.core import indexing
-
-    class Lazy(xarray.backends.BackendArray):  # type: ignore[name-defined]
-        def __init__(self, history: Any) -> None:
-            self.history, self.shape, self.dtype = history, history.shape, history.dtype
-
-        def __getitem__(self, key: Any) -> Any:
-            support = indexing.IndexingSupport.OUTER_1VECTOR
-            return indexing.explicit_indexing_adapter(key, self.shape, support, self.read)
-
-        def read(self, key: tuple[Any, ...]) -> Any:
-            # Beside a list, NumPy would take a single index for a list too, and move its axis.
-            single = tuple(i for i, k in enumerate(key) if isinstance(k, int | np.integer))
-            spans = tuple(slice(k, k + 1 or None) if i in single else k for i, k in enumerate(key))
-            return self.history[spans].squeeze(single)
+    from fastac.trace.lazy import lazily
 
     def contents(name: str) -> Any:
-        return indexing.LazilyIndexedArray(Lazy(trace[name])) if name in trace else trace[name]
+        return lazily(trace[name]) if name in trace else trace[name]
 
     variables = {name: (axes_of(trace, name), contents(name)) for name in chosen(trace, None)}
     axes = dict.fromkeys(axis for axes, _ in variables.values() for axis in axes)
-    labels = {axis: trace.step[:] if axis == "step" else trace.labels(axis) for axis in axes}
+    labels = {axis: trace.labels(axis) for axis in axes}
     return xarray.Dataset(variables, labels, {"settings": json.dumps(trace.settings)})
