@@ -33,6 +33,7 @@ class Sound(fastac.Model):
     actions = fastac.Discrete(2)
     default_discount = 0.9
     total = 0.0
+    counts = fastac.Array({"state": 3, "action": 2})
 
     def reset(self, rng):
         return 0
@@ -119,6 +120,11 @@ def among_labels(self, state, action, rng):
     return state, 1.0 if state in ("low", "high") else 0.0, False  # here
 
 
+def row_by_row(self, state, action, rng):
+    self.counts[state][action] += 1  # here
+    return state, 0.0, False
+
+
 def two_types(self, state, action, rng):
     found = 0
     if action:
@@ -164,6 +170,7 @@ def no_rng(self, state, action):
         (text_sum, "add(str, int)"),
         (by_label, "compares a number with text"),
         (among_labels, "compares a number with text"),
+        (row_by_row, "Write to self.counts[i, j]"),
         (two_types, "found is"),
         (two_values, "must return (next_state, reward, terminated)"),
         (gymnasium_style, "not (int, float, bool, bool)"),
@@ -217,6 +224,15 @@ def test_mistakes_in_a_learner():
         assert marked(method) in message and words in message, message
 
 
+def test_termination_has_no_average_reward():
+    class Ending(Sound):
+        def step(self, state, action, rng):
+            return state, -1.0, self.k == 5
+
+    message = message_of(RunError, Ending, "bounded", average=True)
+    assert "at step 5, Ending terminated, so it has no long-run average reward" in message
+
+
 def test_a_variant_that_would_leave_rho_at_zero():
     class Forgetful(fastac.Bounded):
         def update(self, t, rng):
@@ -268,6 +284,8 @@ class Faulty(Sound):
             return state, fault // state, 1.0, False
         if fault == 11:
             raise ValueError("fault", fault)
+        if fault == 14:
+            return state, 2**-fault, 1.0, False
         if fault != 13:
             floor = -1
         if fault != 12:
@@ -300,6 +318,7 @@ def test_a_wrong_value_stops_the_run(fault, words):
         (10, "//", "ZeroDivisionError"),
         (11, '"fault"', "ValueError: ('fault', 11)"),
         (13, "np.clip", "UnboundLocalError"),
+        (14, "2**", "ValueError: an int to a negative power"),
         (12, "!= 12", "TypeError: it came to its end with no return value"),
     ],
 )

@@ -4,7 +4,7 @@ from math import inf
 
 from fastac.kernels.access import prefetch
 from fastac.kernels.exploration import largest
-from fastac.kernels.group import narrow, widen
+from fastac.kernels.group import complain, narrow, widen
 from fastac.kernels.lanes import any_lane, fma, maximum, where
 from fastac.kernels.loop import Transition
 from fastac.kernels.maths import clip
@@ -169,6 +169,8 @@ def warm_up(self: Frame, t: Transition) -> None:
 
 @rule
 def note_time(self: Frame, t: Transition) -> None:
+    if self._may_terminate:  # a value of 0 there would suit any rho
+        complain(self, t.terminated, self._terminated, 0.0)
     mean, visits = self.mean_time[t.state, t.action], self.visits[t.state, t.action] + 1.0
     self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / visits
     self.time_so_far += t.elapsed

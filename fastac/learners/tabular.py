@@ -11,7 +11,7 @@ from fastac.errors import InputError
 from fastac.kernels import exploration as choosing
 from fastac.kernels import loop, tabular
 from fastac.kernels.layout import FAR, LINE
-from fastac.kernels.parts import Array, Fixed, Part
+from fastac.kernels.parts import Array, Fault, Fixed, Part
 from fastac.kernels.source import mentions
 from fastac.learners.formula import Formula, evaluate, schedule
 from fastac.learners.learner import Learner, typical_value
@@ -122,7 +122,7 @@ class TabularLearner(Learner):
             }
 
         if task.average:
-            return members | self._average(by_pair)
+            return members | self._average(task, by_pair)
         del members["gain_step"]
         return members | self._discounted(task)
 
@@ -173,13 +173,18 @@ class TabularLearner(Learner):
             }
         return members
 
-    def _average(self, by_pair: dict[str, Any]) -> dict[str, Any]:
+    def _average(self, task: Task, by_pair: dict[str, Any]) -> dict[str, Any]:
         return {
             "pace": tabular.unit_pace,
             "rho": Array(record=True, peak=True),
             "mean_time": Array(by_pair),
             "time_so_far": Array(),
             "_before_update": tabular.note_time,
+            "_may_terminate": bool(task.model.terminates),
+            "_terminated": Fault(
+                f"{task.model.label} terminated, so it has no long-run average reward. Give "
+                "--discount G, or have it start again by itself"
+            ),
             "target": tabular.average_target,
             "learn_gain": tabular.learn_gain,
         }
