@@ -200,6 +200,19 @@ def test_a_diverged_replica_has_the_worst_value_from_then_on():
     assert errors.shape[1] == 32 and np.array_equal(np.isinf(errors), gone)
 
 
+def test_models_that_have_no_exact_answer():
+    def loops(reward):
+        pairs = {"state": [0, 0, 1, 1], "action": [0, 1, 0, 1], "next_state": [0, 0, 1, 1]}
+        labels = ["a", "b"], ["x", "y"]
+        return fastac.FiniteMDP.from_transitions(*labels, **pairs, probability=1, reward=reward)
+
+    apart = fastac.inspect(run(loops([1, 0, 3, 0]), average=True))
+    assert apart.verdict == "unknown" and re.search('state "[ab]", action "[xy]"', str(apart))
+    vast = fastac.inspect(run(loops([1e308, -1e308, 1e308, -1e308]), discount=0.9))
+    assert vast.diverged == 32 and vast.bound_H is None and "Bounded," not in str(vast)
+    assert vast.last_change["in_later_half"] == 32
+
+
 def test_live_stopped_and_failed_files(tmp_path):
     path, seen = tmp_path / "run.h5", []
 

@@ -172,3 +172,12 @@ fastac.plot("a.h5", "a.png"); assert "matplotlib.pyplot" not in sys.modules"""
 def test_bands_keep_a_runaway_in_its_rank():
     line = style.band(Figure().add_subplot(), [1, 2], [[1, 2, np.inf], [1, np.nan, np.inf]])
     assert line.get_ydata() == pytest.approx([2, np.nan], nan_ok=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_curve_that_is_level_but_for_rounding():
+    _, (ax,) = style.figure(1, 1)
+    style.logarithmic(ax, "xy")
+    style.band(ax, np.array([1, 2]), np.full((2, 2), 10 + 2e-15))
+    low, high = ax.get_ylim()
+    assert low < 10 < high and high > 2 * low

@@ -32,7 +32,8 @@ def bounds(run: Subject) -> dict[str, float] | str:
         return "the shortest transition is too short to be discounted, as Theorem 2 needs"
     j, h = (float(run.read(peak, np.array([0])).max()) for peak in ("peak_J", "peak_H"))
     j = max(j, largest / (1 - kept))
-    return {"J": j, "H": max(h, largest + kept * j)}
+    h = max(h, largest + kept * j)
+    return {"J": j, "H": h} if np.isfinite(h) else "Theorem 2's bound overflows float64"
 
 
 def _shortest_time(run: Subject) -> float | None:

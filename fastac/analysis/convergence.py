@@ -119,6 +119,7 @@ def last_change(run: Subject) -> dict[str, Any] | None:
     """The step since which each greedy policy has been what it is, as far as the rows show.
 
     A move from one optimal action to another is no change: tied actions trade places for ever.
+    A diverged replica never settles.
     """
     if not (run.actor and run.pairs and run.recorded(run.actor) and run.trace.rows > 1):
         return None
@@ -137,7 +138,7 @@ def last_change(run: Subject) -> dict[str, Any] | None:
     seen, steps = run.apply(run.actor, fingerprint, rows, replicas), run.steps(rows)
     differs = seen != seen[-1]
     since = np.where(differs.any(axis=0), len(rows) - differs[::-1].argmax(axis=0), 0)
-    settled = steps[since]
+    settled = np.where(run.diverged_at[:replicas] < 0, steps[since], steps[-1])
     return {
         "step": median(settled),
         "latest": int(settled.max()),

@@ -185,8 +185,8 @@ def _or(value: Any, otherwise: float) -> Any:
 
 
 def _pair(run: Subject, state: int, action: int) -> str:
-    if run.target:
-        state, action = run.target.mdp.states[state], run.target.mdp.actions[action]
+    if mdp := run.target.mdp if run.target else run.trace.mdp:
+        state, action = mdp.states[state], mdp.actions[action]
     elif members := run.trace.settings["model"].get("members"):
         states, actions = (members[axis].get("labels") for axis in ("states", "actions"))
         state, action = states[state] if states else state, actions[action] if actions else action

@@ -90,6 +90,11 @@ class _Decades(ticker.LogLocator):
         self.set_params(subs=(1, 2, 5) if decades < 2.5 else (1,), numticks=9)
         return super().tick_values(vmin, vmax)
 
+    def nonsingular(self, vmin: float, vmax: float) -> tuple[float, float]:
+        """Matplotlib's own finds no room about a value that is a rounding off a power of ten."""
+        level = 0 < vmin < math.inf and math.isclose(vmin, vmax)
+        return (vmin / 3, vmax * 3) if level else super().nonsingular(vmin, vmax)
+
 
 def _power(value: float, _: object) -> str:
     if 0.001 <= value < 10_000 or value <= 0:

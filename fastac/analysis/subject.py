@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.analysis.bellman import DENSE_STATES
-from fastac.analysis.exact import NoSingleGain
 from fastac.analysis.target import Target
 from fastac.errors import InputError
 from fastac.files import PathLike
@@ -82,7 +81,7 @@ class Subject:
 
     @cached_property
     def target(self) -> Target | None:
-        """None if the model has no tables, or no single gain. The first use solves it."""
+        """None if the model has no tables, no single gain, or values that overflow."""
         if not self.has_tables:
             return None
         key = self.trace.settings["model"]["tables"], self.discount
@@ -92,7 +91,7 @@ class Subject:
         mdp = self.trace.mdp
         try:
             found = Target(mdp, self.discount) if mdp and mdp.shape == self.pairs else None
-        except NoSingleGain:
+        except InputError:
             found = None
         _solved[key] = found
         return found

@@ -172,7 +172,7 @@ def _power(power: Estimate) -> str:
 
 def _convergence(facts: Facts) -> Lines:
     yield from (_error(facts, name) for name in _ERRORS if name in facts)
-    if change := facts.get("last_change"):
+    if (change := facts.get("last_change")) and facts["diverged"] < facts["replicas"] / 2:
         yield _last_change(change, facts)
     if (reached := facts.get("reachable_states")) and (
         left := facts["states"] - facts["terminal_states"] - reached
@@ -183,6 +183,8 @@ def _convergence(facts: Facts) -> Lines:
 
 
 def _last_change(change: Facts, facts: Facts) -> str:
+    if not change["latest"]:
+        return f"In {change['rows']:,} rows, no policy changed{_first(change['replicas'], facts)}."
     who = "the median policy" if change["replicas"] > 1 else "the policy"
     text = f"In {change['rows']:,} rows, {who} last changed by step {_estimate(change['step'], 1)}"
     if change["replicas"] > 1 and (late := change["in_later_half"]):
