@@ -33,6 +33,8 @@ class Component(Parameters):
         initialise = cls.__init__
         if cls._by_hand:
             cls.__annotations__ = {}
+        else:
+            _redeclare_parameters(cls)
         super().__init_subclass__()
         cls.name = vars(cls).get("name", cls.__name__)
         if cls._by_hand:
@@ -96,6 +98,9 @@ class Component(Parameters):
                 if isinstance(found.get(name), FunctionType):
                     wanted |= mentions(found[name]) - names
         members = _members(found, task, names)
+        for name, member in members.items():
+            if isinstance(member, Array):
+                _check_array(f"{type(self).__name__}.{name}", member)
         own = [n for n, m in members.items() if isinstance(m, FunctionType) and not is_rule(m)]
         return Part(members, checked=bool(own), lane_safe=self._is_lane_safe(own))
 
@@ -129,6 +134,28 @@ class Component(Parameters):
         classes = [vars(cls) for cls in type(self).__mro__]
         owners = (next((cls for cls in classes if name in cls), classes[0]) for name in own)
         return self.lane_safe and all(owner.get("lane_safe") for owner in owners)
+
+
+def _redeclare_parameters(cls: Any) -> None:
+    """Make `capacity = 5` in a subclass a new default. A dataclass would ignore it."""
+    annotations = inspect.get_annotations(cls)
+    for field in dataclasses.fields(cls):  # as yet, the parent's
+        value = vars(cls).get(field.name, field)
+        if not (isinstance(value, dataclasses.Field) or hasattr(value, "__get__")):
+            annotations.setdefault(field.name, field.type)
+            own = dataclasses.field(default=value, repr=field.repr, metadata=field.metadata)
+            setattr(cls, field.name, own)
+    cls.__annotations__ = annotations
+
+
+def _check_array(name: str, array: Array) -> None:
+    try:
+        np.broadcast_to(np.asarray(array.initial, float), array.shape)
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f"{name} needs named axes of whole lengths, and initial values that fit them, as in "
+            'fastac.Array({"item": 3}, initial=[1, 0, 0]) or fastac.Array(initial=5).'
+        ) from None
 
 
 def _function(method: Any) -> FunctionType | None:

@@ -10,6 +10,7 @@ import pytest
 
 import fastac
 from fastac import InputError, RunError, driver, settings
+from fastac.models.admission import Admission
 
 GENERATOR = np.random.default_rng(0)
 TABLE = np.zeros(3)
@@ -250,11 +251,35 @@ def test_a_variant_that_would_leave_rho_at_zero():
         ({"values": [1, 2]}, "Broken.values hides a method of Model"),
         ({"available": lambda self: [True]}, "must return a NumPy array of bools"),
         ({"declare": lambda self, task: 1 / 0}, ") raised ZeroDivisionError"),
+        ({"time_limit": 9}, "Name it default_time_limit"),
+        ({"counts": fastac.Array(5), "step": row_by_row}, "Broken.counts needs named axes"),
+        ({"counts": fastac.Array({"i": 3}, [1, 2]), "step": row_by_row}, "values that fit"),
+        ({"tuning": lambda self, learner, paper: {"choise": 1}}, 'Did you mean "choice"?'),
         ({"__init__": lambda self, size: None}, "cannot be made without arguments"),
     ],
 )
 def test_a_class_that_lacks_a_part(members, words):
     assert words in message_of(InputError, type("Broken", (Sound,), members))
+
+
+def test_a_subclass_changes_defaults_by_plain_assignment():
+    class Small(Admission):
+        capacity = 5
+
+        def tuning(self, learner, paper):
+            pass
+
+    class Steady(fastac.Bounded):
+        actor_step = 0.25
+        critic_step: float = 0.125
+        defaults = {"exploration": 0.5}  # noqa: RUF012
+
+    chosen = settings.configure(Small, Steady, discount=0.9)
+    assert len(chosen.task.model.states) == 6
+    formulas = {name: formula.tree for name, formula in chosen.learner.formulas().items()}
+    assert formulas.pop("gain_step")
+    assert formulas == {"actor_step": 0.25, "critic_step": 0.125, "exploration": 0.5}
+    assert "must be at least 1" in message_of(InputError, Small, capacity=0)
 
 
 def test_a_bare_function_is_no_model():

@@ -23,22 +23,9 @@ class _ActionValues(TabularLearner):
     bootstrap_step: ClassVar = "actor_step"
     critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[assignment]
 
-    defaults: ClassVar = {
-        "actor_step": "1/(1+(1-discount)*n)",
-        "exploration": TabularLearner.defaults["exploration"],
-        "gain_step": TabularLearner.defaults["gain_step"],
-    }
-    average_defaults: ClassVar = {
-        "actor_step": "1/(1+0.05*n)",
-        "exploration": TabularLearner.average_defaults["exploration"],
-        "gain_step": "0.2/(1+0.01*k)",
-    }
-    paper: ClassVar = {
-        "actor_step": TabularLearner.paper["critic_step"],
-        "exploration": TabularLearner.paper["exploration"],
-        "initial": 0,
-        "warm_up": 0,
-    }
+    defaults: ClassVar = {"actor_step": "1/(1+(1-discount)*n)"}
+    average_defaults: ClassVar = {"actor_step": "1/(1+0.05*n)", "gain_step": "0.2/(1+0.01*k)"}
+    paper: ClassVar = {"actor_step": TabularLearner.paper["critic_step"]}
 
     move_q = tabular.move_q
 
@@ -56,8 +43,7 @@ class Sarsa(_ActionValues):
     name = "sarsa"
 
     # Its values are the explorer's, so it has to explore little, in rarely seen states too.
-    defaults: ClassVar = _ActionValues.defaults | {"exploration": "0.2/(1+k*1e-6)"}
-    average_defaults: ClassVar = {}
+    defaults: ClassVar = {"exploration": "0.2/(1+k*1e-6)"}
 
     begin = tabular.drop_action
     act = tabular.sarsa_act
@@ -74,3 +60,6 @@ class Sarsa(_ActionValues):
 
     def declare(self, task: Task) -> dict[str, Any]:
         return super().declare(task) | {"kept": Array(integer=True)}
+
+
+Sarsa.average_defaults = {}  # so that `fastac list` shows none

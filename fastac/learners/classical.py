@@ -32,7 +32,7 @@ class Classical(TabularLearner):
         None, "whether H moves by δ over its recent size; auto: unless a setting is in H's units"
     )
 
-    defaults: ClassVar = TabularLearner.defaults | {
+    defaults: ClassVar = {
         "actor_step": 0.01,
         "critic_step": "0.1/(1+0.01*(1-discount)*m)",
         "exploration": 0,
@@ -40,11 +40,10 @@ class Classical(TabularLearner):
     }
     average_defaults: ClassVar = {
         "actor_step": 0.001,
-        "critic_step": "1/(1+0.05*m)",
         "exploration": "1/(1+k*3e-6)",
         "gain_step": "0.2/(1+0.01*k)",
     }
-    paper: ClassVar = TabularLearner.paper | {"exploration": 0, "scale_error": False}
+    paper: ClassVar = {"exploration": 0, "scale_error": False}
 
     act = choosing.mostly_softmax
     update = tabular.classical_update

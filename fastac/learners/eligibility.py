@@ -82,7 +82,7 @@ class Eligibility(Learner):
         if task.average:
             raise InputError(f"{self.name} needs a discount; it has no average-reward form.")
         # A step size that a model names is meant for the units of its rewards.
-        tuned = "actor_step" in model.tuning(Eligibility.name, False)
+        tuned = "actor_step" in task.tuning(Eligibility.name, False)
         settings = {
             "trace_decay": task.discount,
             "critic_initial": 0.0 if self.boxes == 0 else typical_value(task),

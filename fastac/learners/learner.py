@@ -1,5 +1,6 @@
 """The interface of an algorithm, for built-in learners and users' own alike."""
 
+import dataclasses
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ class Learner(Component):
         start(self, rng)       optional: once, before the first step
         begin(self, state)     optional: at the start of each episode
 
-    A parameter left at None is filled in from the tables below.
+    A parameter left at None is filled in from the tables below, which add to the parent's.
     """
 
     defaults: ClassVar[dict[str, Any]] = {}
@@ -32,6 +33,14 @@ class Learner(Component):
     start: ClassVar[Any] = loop.nothing
     begin: ClassVar[Any] = loop.nothing
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        withdrawn = {field.name for field in dataclasses.fields(cls) if not field.repr}
+        for table in ("defaults", "average_defaults", "paper"):
+            tables = (vars(parent).get(table, {}) for parent in reversed(cls.__mro__))
+            merged = {k: v for own in tables for k, v in own.items() if k not in withdrawn}
+            setattr(cls, table, merged)
+
     def automatic(self, task: Task) -> dict[str, Any]:
         """Defaults that are worked out from the task. Raise InputError if it does not suit."""
         return {}
@@ -42,8 +51,8 @@ class Learner(Component):
         settings |= self.average_defaults if task.average else {}
         settings |= self.paper if paper else {}
         for cls in reversed(type(self).__mro__):  # a variant inherits its parent's tuning
-            settings |= task.model.tuning(vars(cls).get("name", ""), paper)
-        return self.changed({k: v for k, v in settings.items() if getattr(self, k) is None})
+            settings |= task.tuning(vars(cls).get("name", ""), paper)
+        return self.changed({k: v for k, v in settings.items() if getattr(self, k, None) is None})
 
     def formulas(self) -> dict[str, Formula]:
         values = {name: getattr(self, name) for name in self.meanings()}

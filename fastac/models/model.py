@@ -1,6 +1,7 @@
 """The interface of a problem, for built-in models and users' simulators alike."""
 
 import inspect
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastac.component import Component
 from fastac.errors import InputError
+from fastac.kernels.parts import Part
 from fastac.models.mdp import FiniteMDP
 from fastac.models.spaces import Discrete, Space
 from fastac.own import blaming
@@ -79,6 +81,16 @@ class Model(Component):
                 f"{type(self).__name__}.available must return a NumPy array of bools, with a row "
                 "for each of finitely many states and a column for each action."
             )
+
+    def part(self, task: Any, called: Iterable[str]) -> Part:
+        part = super().part(task, called)
+        unread = hasattr(self, "time_limit") and "time_limit" not in part.members
+        if unread and not self.default_time_limit:
+            raise InputError(
+                f"{type(self).__name__}.time_limit would have no effect. "
+                "Name it default_time_limit."
+            )
+        return part
 
     def largest_reward(self, discount: float) -> float | None:
         """`reward_bound`, for models in which it depends on the discount."""

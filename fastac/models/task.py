@@ -2,11 +2,13 @@
 
 import dataclasses
 from functools import cached_property
+from typing import Any
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 from fastac.models.spaces import Discrete
+from fastac.own import blaming
 from fastac.parameters import Parameters, checked, count, parameter, real
 
 RESTART = 0.01
@@ -62,6 +64,10 @@ class Task(Parameters):
     @property
     def reward_bound(self) -> float | None:
         return self.model.largest_reward(self.discount)
+
+    def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
+        with blaming():
+            return self.model.tuning(learner, paper) or {}
 
     def completed(self, paper: bool) -> "Task":
         """With a default for whatever was not set."""
