@@ -50,7 +50,7 @@ MUTATIONS = [
     Mutation(
         "the gain is charged per step, not per unit time",
         "kernels/tabular.py",
-        "self.rho * mean",
+        "self.rho * self.mean_time[t.state, t.action]",
         "self.rho",
         "test_learners_twins.py::test_average_reward_with_random_times",
     ),
