@@ -23,6 +23,8 @@ COMMIT_SECONDS = 2.0, 5.0
 """The shortest and the longest wait between checkpoints. A big state has no longest."""
 BIG_STATE = 10**8
 WORK_PER_COMMIT = 25
+BYTES_A_SECOND = 2.5e8
+"""A big commit is assumed no faster. The first, which copies nothing, says little of the next."""
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the total, after each block."""
@@ -219,6 +221,8 @@ def _commit_is_due(job: Job, waited: float) -> bool:
     if not job.published:
         return waited > FIRST_COMMIT_SECONDS
     shortest, longest = COMMIT_SECONDS
-    big = job.blueprint.state_bytes + job.blueprint.episode_bytes > BIG_STATE
-    affordable = WORK_PER_COMMIT * job.writer.commit_seconds
-    return waited > max(shortest, affordable if big else min(affordable, longest))
+    size = job.blueprint.state_bytes + job.blueprint.episode_bytes
+    seconds = job.writer.commit_seconds
+    if size > BIG_STATE:
+        return waited > WORK_PER_COMMIT * max(seconds, size / BYTES_A_SECOND)
+    return waited > max(shortest, min(WORK_PER_COMMIT * seconds, longest))

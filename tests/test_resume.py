@@ -6,6 +6,7 @@ import pickle
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -240,3 +241,11 @@ def test_results_and_failures_can_leave_a_worker_process(tmp_path):
 def test_python_values_that_no_parameter_takes(change):
     with pytest.raises(fastac.InputError, match="must be"):
         small("lqr", set=change)
+
+
+@pytest.mark.parametrize(("big", "cost", "seconds"), [(0, 1, 5), (1, 1, 25), (1, 0, 10)])
+def test_checkpoints_of_a_big_state_are_spaced_by_their_cost(big, cost, seconds):
+    blueprint = SimpleNamespace(state_bytes=10**8 + big, episode_bytes=0)
+    writer = SimpleNamespace(commit_seconds=cost)
+    job = SimpleNamespace(published=True, blueprint=blueprint, writer=writer)
+    assert driver._commit_is_due(job, seconds + 0.1) and not driver._commit_is_due(job, seconds)
