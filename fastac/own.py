@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from fastac.errors import InputError, unknown
+from fastac.files import expanded
 from fastac.kernels.mistakes import raised
 
 _LOADING = threading.RLock()
@@ -44,7 +45,7 @@ def load(reference: Any, kind: type) -> Any:
     """
     file, _, name = os.fspath(reference).rpartition(".py")
     file, name, noun = f"{file}.py", name.removeprefix(":"), kind.__name__.lower()
-    path = Path(os.path.abspath(os.path.expanduser(file)))  # noqa: PTH100, PTH111 (Path's can raise)
+    path = Path(os.path.abspath(expanded(file)))  # noqa: PTH100 (a link keeps its neighbours)
     try:
         code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
     except OSError as error:

@@ -33,12 +33,14 @@ def test_the_second_compilation_comes_from_the_cache(signature):
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-@pytest.mark.parametrize("keep", [0, 30])
+@pytest.mark.parametrize("keep", [0, 30, None])
 def test_a_damaged_cache_is_done_without(signature, suffix, keep, tmp_path):
     compiled(double, signature)(3)
     (file,) = tmp_path.rglob(f"*.{suffix}")
-    file.write_bytes(file.read_bytes()[:keep])
-    assert compiled(double, signature)(3) == 6
+    file.write_bytes(b"garbage\n" if keep is None else file.read_bytes()[:keep])
+    for hits in (0, 1):  # and it is replaced
+        function = compiled(double, signature)
+        assert function(3) == 6 and function.stats.cache_hits.total() == hits
 
 
 def test_a_full_cache_is_done_without(signature, monkeypatch):

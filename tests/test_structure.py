@@ -12,8 +12,8 @@ PACKAGE = Path(fastac.__file__).parent
 LAYERS = re.split(
     " > ",
     "__main__ > cli > studies > analysis > listing > driver > job > settings > simulation > "
-    "shares > stopping > memory > trace > learners > models > component > own > kernels > "
-    "parameters > files > errors > __init__",
+    "shares > stopping > trace > learners > models > component > own > kernels > "
+    "memory > parameters > files > errors > __init__",
 )
 """Each may import only from those after it."""
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.subject import Rows, Source, Subject, subject
 from fastac.errors import InputError
-from fastac.files import PathLike, size_text, writing
+from fastac.files import PathLike, expanded, size_text, writing
 from fastac.parameters import checked, count
 from fastac.trace import tables
 
@@ -57,7 +57,7 @@ def export(
             )
         with draft.open("wb") as file:
             (_write_csv if kind == ".csv" else _write_npz)(run, names, kept, file)
-    return Path(out).expanduser()
+    return expanded(out)
 
 
 def _shape(run: Subject, name: str, rows: Rows | None) -> tuple[int, ...]:
@@ -71,7 +71,7 @@ def _blocks(run: Subject, name: str, rows: Rows | None) -> Iterator[tuple[Any, I
     """An array in order, as (labels of a stretch of its first axis, that stretch in pieces)."""
     trace = run.trace
     if name not in trace:
-        pieces = run.episode_lengths() if name == "episode_length" else [trace[name]]
+        pieces = trace.episode_blocks() if name == "episode_length" else [trace[name]]
         yield trace.labels(tables.axes_of(trace, name)[0]), pieces
         return
     total = _shape(run, name, rows)[0]

@@ -16,7 +16,7 @@ from fastac.analysis.panels import Panel, overview, panels
 from fastac.analysis.robust import quantiles
 from fastac.analysis.subject import PIECE, Source, Subject, subject
 from fastac.errors import InputError
-from fastac.files import PathLike, writing
+from fastac.files import PathLike, expanded, writing
 
 MOST_STATES = 20
 
@@ -64,7 +64,7 @@ def report(trace: Source, out: PathLike, *, overwrite: bool = False) -> Path:
         names = (run.trace.settings[part]["name"] for part in ("learner", "model"))
         page = _PAGE.format(title=_text(" on ".join(names)), body="\n".join(_body(run)))
         draft.write_text(page, encoding="utf-8")
-    return Path(out).expanduser()
+    return expanded(out)
 
 
 def _text(value: object) -> str:

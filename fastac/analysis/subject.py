@@ -245,18 +245,6 @@ class Subject:
             actor, lambda h: target.greedy(self.preferences(h)), self.latest(actor), replicas
         )[0]
 
-    def episode_lengths(self) -> Iterator[NDArray[np.int64]]:
-        """`trace.episode_length`, a few episodes at a time."""
-        count, elapsed = max(PIECE // self.trace.replicas, 1), 0
-        with self.trace.opened() as file:
-            dataset = file["episode_length"]
-            for first in range(0, len(dataset), count):
-                lengths = dataset[first : first + count]
-                if not self.trace.complete:  # a killed run may have written past its last commit
-                    ends = elapsed + lengths.cumsum(axis=0)
-                    lengths[ends > self.trace.steps_done], elapsed = 0, ends[-1]
-                yield lengths
-
     def checked_rows(self, rows: ArrayLike) -> Rows:
         given, count = np.atleast_1d(rows), self.trace.rows
         if given.dtype.kind not in "iu" or given.ndim > 1 or not given.size:

@@ -53,7 +53,7 @@ def progress_bar(unit: str = "steps") -> Iterator[Callable[[int, int], None]]:
     bar = progress.Progress(
         progress.BarColumn(bar_width=30),
         progress.TaskProgressColumn(),
-        progress.TextColumn(f"{{task.completed:,}} {unit}"),
+        progress.TextColumn(f"{unit}: {{task.completed:,}}"),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),

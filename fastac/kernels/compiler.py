@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -23,25 +22,28 @@ _SIGNATURE = types.none(
     _INTEGERS, types.float64[:, ::1], _REALS, types.int64, types.int64, types.int64,
     _INTEGERS, _REALS, types.int64[:, ::1],
 )  # fmt: skip
-_UNUSABLE = OSError, RuntimeError, EOFError, pickle.UnpicklingError
 
 
 class _Cache(FunctionCache):
     """Numba's cache, for which a damaged entry or a full disk is only a miss."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(*_UNUSABLE):
+        try:
             return super().load_overload(signature, context)
+        except Exception:  # unpickling garbage can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(*_UNUSABLE):
+        with suppress(Exception):
             super().save_overload(signature, result)
 
 
 def compiled(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:
     """A function that releases the GIL. With no `signature`, it compiles when first called."""
     dispatcher = njit(nogil=True, error_model=OPTIONS["error_model"], **options)(function)
-    with suppress(*_UNUSABLE):  # there may be no folder that can be written
+    with suppress(OSError, RuntimeError):  # there may be no folder that can be written
         dispatcher._cache = _Cache(function)
     if signature:
         dispatcher.compile(signature)

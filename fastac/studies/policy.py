@@ -6,7 +6,6 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from fastac import settings
 from fastac.analysis.export import cell
 from fastac.errors import InputError
-from fastac.files import PathLike, writing
+from fastac.files import PathLike, expanded, writing
 from fastac.kernels import frozen
 from fastac.kernels.parts import Array
 from fastac.learners import catalog as learners
@@ -207,7 +206,7 @@ def _unmarked(text: str) -> str:
 def read_table(path: PathLike) -> dict[str, str]:
     """The action for each state, from a table with the columns `state` and `action`."""
     try:
-        lines = Path(path).expanduser().read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        lines = expanded(path).read_text(encoding="utf-8-sig").splitlines(keepends=True)
         for first, delimiter in itertools.product(range(min(len(lines), 20)), ",;\t"):
             rows = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
             titles = [text.strip().lower() for text in next(rows)]

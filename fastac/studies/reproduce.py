@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fastac.analysis import style
 from fastac.driver import Progress, run
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, writing
+from fastac.files import Destination, PathLike, expanded, writing
 from fastac.parameters import checked, choice, count
 from fastac.studies.papers import catalog, tables
 from fastac.studies.papers.experiment import Claim
@@ -84,7 +84,7 @@ def reproduce(
 
     if out is None:
         return carry_out()
-    folder = Path(out).expanduser()
+    folder = expanded(out)
     figures = {experiment.name: f"{experiment.name}.{kind}" for experiment in experiments}
     files = {name: folder / "traces" / f"{name}.h5" for name in runs}
     others = [folder / "claims.csv", *(folder / file for file in figures.values()), *files.values()]

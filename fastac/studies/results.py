@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastac.analysis.measures import final, measure, measures
 from fastac.analysis.subject import Subject
 from fastac.errors import InputError, require, unknown
+from fastac.files import expanded
 from fastac.models.mdp import Floats
 from fastac.studies import index
 from fastac.studies.naming import flattened, levels, telling
@@ -58,7 +59,7 @@ class Results:
         self._loose += 1
         if isinstance(source, Trace):
             traces = [source]
-        elif not os.path.isdir(path := Path(os.path.expanduser(source))):  # noqa: PTH111, PTH112 (Path's can raise)
+        elif not os.path.isdir(path := expanded(source)):  # noqa: PTH112 (Path's can raise)
             traces = [Trace(source)]
         elif (path / index.NAME).exists():
             yield from self._of_study(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike
+from fastac.files import PathLike, expanded
 from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
@@ -77,7 +77,7 @@ class Study:
     @classmethod
     def read(cls, path: PathLike) -> "Study":
         """The study in a TOML file. Paths in it are relative to the file."""
-        file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's can raise)
+        file = expanded(path)
         try:
             with opened(file, MAX_BYTES) as text:
                 content = text.read()

@@ -15,7 +15,7 @@ from typing import Any
 
 from fastac.driver import Progress
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, size_text
+from fastac.files import Destination, PathLike, expanded, size_text
 from fastac.memory import memory_limit
 from fastac.parameters import checked, count
 from fastac.shares import cores
@@ -77,7 +77,7 @@ def sweep(
         raise InputError("--threads is for this machine. Give Dask's workers --nthreads instead.")
     threads = checked("threads", count(1, 4096), cores() if threads is None else threads)
     study = study if isinstance(study, Study) else Study.read(study)
-    folder = Path(os.path.expanduser(out or "."))  # noqa: PTH111 (Path's can raise)
+    folder = expanded(out or ".")
     with _terminating_as_ctrl_c():
         runs = plan(study, folder.absolute(), here=scheduler is None)
         with _writing_to(folder):

@@ -191,13 +191,20 @@ class Trace:
     @cached_property
     def episode_length(self) -> NDArray[np.int64]:
         """[episode, replica]: the lengths of the first episodes; 0 where not reached."""
+        return np.concatenate([np.zeros((0, self.replicas), np.int64), *self.episode_blocks()])
+
+    def episode_blocks(self) -> Iterator[NDArray[np.int64]]:
+        """`episode_length`, a few megabytes at a time."""
+        count, elapsed = max(PIECE_BYTES // (8 * self.replicas), 1), 0
         with self.opened() as file:
-            kept = "episode_length" in file
-            lengths = file["episode_length"][:] if kept else np.zeros((0, self.replicas), np.int64)
-            extended = file.attrs["settings"] != self.attributes["settings"]
-        if extended or not self.complete:
-            lengths[lengths.cumsum(axis=0) > self.steps_done] = 0
-        return lengths
+            dataset = file.get("episode_length", ())
+            ahead = not self.complete or file.attrs["settings"] != self.attributes["settings"]
+            for first in range(0, len(dataset), count):
+                lengths = dataset[first : first + count]
+                if ahead:  # the file may hold episodes that ended after this trace's last commit
+                    ends = elapsed + lengths.cumsum(axis=0)
+                    lengths[ends > self.steps_done], elapsed = 0, ends[-1]
+                yield lengths
 
     @cached_property
     def mdp(self) -> FiniteMDP | None:

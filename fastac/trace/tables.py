@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError, require, unknown
 from fastac.files import size_text
+from fastac.memory import memory_limit
 
 if TYPE_CHECKING:
     from fastac.trace.reader import Trace
@@ -73,10 +73,9 @@ def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> An
     rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
     count = len(range(trace.rows)[rows]) if isinstance(rows, slice) else len(rows)
     lines = sum(count * math.prod(trace[n].shape[1:]) for n in names if n in trace)
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if (size := 16 * len(columns) * lines) > memory:
+    if (size := 16 * len(columns) * lines) > memory_limit():
         raise InputError(
-            f"this table needs about {size_text(size)}, more memory than the machine has. "
+            f"this table needs about {size_text(size)}, more memory than there is. "
             "Choose some arrays or rows, or use to_xarray()."
         )
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from fastac.errors import InputError
+from fastac.files import expanded
 from fastac.models.mdp import FiniteMDP
 
 TABLES = (".csv", ".tsv", ".tab", ".txt")
@@ -20,7 +21,7 @@ def read(source: object) -> FiniteMDP:
 
         return read_gym(source)
     if isinstance(source, str | os.PathLike):
-        return _read_file(Path(os.path.expanduser(source)))  # noqa: PTH111 (Path's can raise)
+        return _read_file(expanded(source))
     if all(hasattr(source, name) for name in ("Q", "R", "beta")):
         from fastac.models.readers.arrays import from_discrete_dp
 
