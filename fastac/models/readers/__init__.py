@@ -9,7 +9,6 @@ from fastac.models.mdp import FiniteMDP
 
 TABLES = (".csv", ".tsv", ".tab", ".txt")
 CASSANDRA = (".mdp", ".pomdp")
-SUFFIXES = (*TABLES, *CASSANDRA, ".npz")
 
 
 def read(source: object) -> FiniteMDP:
