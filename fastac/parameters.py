@@ -94,10 +94,19 @@ def parameter(default: Any, meaning: str, read: Reader | None = None) -> Any:
     return dataclasses.field(default=default, metadata={"meaning": meaning, "read": read})
 
 
+def _several(given: Any) -> Any:
+    """Numbers typed with commas between them, as ints if they are typed so."""
+    if not isinstance(given, str):
+        return given
+    values = reals(given)
+    return values if set(given) & set(".eE") else tuple(map(int, values))
+
+
 def _reader(field: dataclasses.Field[Any]) -> Reader:
     """A field without a reader of its own takes values of its annotated type."""
     by_type: dict[str, Reader] = {"bool": flag, "int": count(-LARGEST_COUNT), "float": real()}
-    annotation = getattr(field.type, "__name__", str(field.type))
+    by_type |= dict.fromkeys(("tuple", "list", "ndarray", "np.ndarray"), _several)
+    annotation = getattr(field.type, "__name__", str(field.type)).partition("[")[0]
     return field.metadata.get("read") or by_type.get(annotation, lambda value: value)
 
 

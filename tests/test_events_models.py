@@ -155,7 +155,7 @@ def test_maintenance_is_learned_from_events():
     best = -optimize.minimize_scalar(lambda age: -renewal_gain(age), bounds=(5, 200)).fun
     assert min(map(renewal_gain, model.threshold(policies))) > 0.99 * best
     assert np.median(trace.rho[-1]) == pytest.approx(best, rel=0.01)
-    assert "The best age threshold is 45, with gain 5.46465. The learned one is 45" in (
+    assert "The best age threshold is 45, with gain 5.46465. The median learned one is 45" in (
         model.compare(policies)
     )
 

@@ -20,7 +20,7 @@ from numba.extending import intrinsic
 
 from fastac.kernels.mistakes import Mistake, explain, place
 
-_MUST_RETURN = ("reset", "step", "act", "observe", "exploit")
+_MUST_RETURN = ("reset", "step", "act", "observe", "exploit", "reward_rate")
 
 
 class _Located(callconv.CPUCallConv):

@@ -72,11 +72,12 @@ def typical_value(task: Task) -> float:
     mdp = task.mdp
     if mdp is None or mdp.terminal.any() or task.average:
         return 0.0
-    reward = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean()
-    if mdp.time is None:
-        return float(reward / (1 - task.discount))
-    lost = 1 - mdp.expected(task.discount**mdp.time)[mdp.available].mean()
-    return float(reward / lost) if lost > 0 else 0.0
+    lost = 1 - task.discount
+    if mdp.time is not None:
+        lost = 1 - mdp.expected(task.discount**mdp.time)[mdp.available].mean()
+    with np.errstate(all="ignore"):  # if it overflows so will the run, and say where
+        value = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean() / np.float64(lost)
+    return float(value) if np.isfinite(value) else 0.0
 
 
 def error_scaling(wanted: bool) -> dict[str, Any]:

@@ -116,8 +116,8 @@ class Maintenance(EventModel):
         learned, best = self.threshold(policies).ravel(), self.best_threshold()
         gain, spread = np.median(self.gain(learned)), f"{learned.min():g} to {learned.max():g}"
         return (
-            f"The best age threshold is {best:g}, with gain {self.gain(best):.6g}. The learned one "
-            f"is {np.median(learned):g} ({spread}), with gain {gain:.6g}."
+            f"The best age threshold is {best:g}, with gain {self.gain(best):.6g}. The median "
+            f"learned one is {np.median(learned):g} ({spread}), with gain {gain:.6g}."
         )
 
     def _failures(self, age: Floats, span: Floats | float) -> tuple[Floats, Floats, Floats]:

@@ -1,0 +1,29 @@
+import pytest
+
+import fastac
+from fastac.parameters import Parameters
+
+
+class Shop(Parameters):
+    costs: tuple[float, ...] = (1.0, 2.0)
+
+
+@pytest.mark.parametrize(("typed", "value"), [("3,4", "(3, 4)"), ("[3.5, 4]", "(3.5, 4.0)")])
+def test_a_tuple_can_be_typed(typed, value):
+    assert repr(Shop().changed({"costs": typed}).costs) == value
+
+
+def test_a_tuple_of_words_is_refused():
+    with pytest.raises(fastac.InputError, match="costs = a,b: must be a number"):
+        Shop(costs="a,b")
+
+
+def test_a_name_in_the_wrong_case_gets_a_hint():
+    with pytest.raises(fastac.InputError, match='Did you mean "lqr"'):
+        fastac.run("LQR")
+
+
+@pytest.mark.filterwarnings("error")
+def test_rewards_that_overflow_are_a_divergence():
+    mdp = fastac.from_arrays([[[1.0]], [[1.0]]], [[1e308, 1e308]], layout="mdptoolbox")
+    assert (fastac.run(mdp, discount=0.9, steps=1000, replicas=2).diverged_at > 0).all()
