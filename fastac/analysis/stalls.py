@@ -185,12 +185,15 @@ def _or(value: Any, otherwise: float) -> Any:
 
 
 def _pair(run: Subject, state: int, action: int) -> str:
-    if mdp := run.target.mdp if run.target else run.trace.mdp:
-        state, action = mdp.states[state], mdp.actions[action]
-    elif members := run.trace.settings["model"].get("members"):
-        states, actions = (members[axis].get("labels") for axis in ("states", "actions"))
-        state, action = states[state] if states else state, actions[action] if actions else action
-    return f"state {quoted(state)}, action {quoted(action)}"
+    mdp = run.target.mdp if run.target else run.trace.mdp
+    states, actions = (mdp.states, mdp.actions) if mdp else _labels(run)
+    return f"state {quoted(states[state])}, action {quoted(actions[action])}"
+
+
+def _labels(run: Subject) -> list[Any]:
+    from fastac.settings import spaces  # it brings Numba
+
+    return [space.labels for space in spaces(run.trace)]  # type: ignore[union-attr]
 
 
 def _small_steps(name: str, size: float, total: float, needed: float) -> Causes:
