@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastac.errors import InputError, unknown
+from fastac.errors import InputError
 from fastac.kernels.mistakes import place
 from fastac.kernels.parts import Array, Fault, Fixed, Output, Part, Schedule
 from fastac.kernels.rule import is_rule
@@ -53,12 +53,10 @@ class Component(Parameters):
         with blaming():
             return cls()
 
-    def changed(self, changes: Mapping[str, Any]) -> Self:
-        if not (self._by_hand and changes):
+    def _replaced(self, changes: Mapping[str, Any]) -> Self:
+        if not self._by_hand:
             with blaming():
-                return super().changed(changes)
-        for name in changes.keys() - self.meanings().keys():
-            raise unknown("parameter", name, self.meanings())
+                return super()._replaced(changes)
         twin = copy.copy(self)
         vars(twin).update(changes)
         twin.__post_init__()

@@ -142,7 +142,10 @@ class Parameters(_Frozen):
         """A copy with some parameters replaced."""
         for name in changes.keys() - self.meanings().keys():
             raise unknown("parameter", name, self.meanings())
-        return dataclasses.replace(self, **changes) if changes else self
+        return self._replaced(changes) if changes else self
+
+    def _replaced(self, changes: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, **changes)
 
 
 def _plain(value: Any) -> Any:

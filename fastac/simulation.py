@@ -83,9 +83,9 @@ class Simulation:
         steps: int = 0,
     ) -> None:
         self.task, self.learner, self.replicas, self.seed = task, learner, replicas, seed
-        self.root = _root(task, learner, replicas)
-        self.layout = Layout(self.root)
-        parts = self.root.walk()
+        root = _root(task, learner, replicas)
+        self.layout = Layout(root)
+        parts = root.walk()
         self.runs_users_code = any(part.checked for part in parts)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if len(task.model.actions) > 1024 or not all(part.lane_safe for part in parts):

@@ -57,11 +57,6 @@ def relative(self: Frame, error: Real) -> Real:
 
 
 @rule
-def unchanged(self: Frame, value: Any) -> Any:
-    return value
-
-
-@rule
 def box_of(self: Frame, state: tuple[Real, ...]) -> Index:
     """The state's box. Beyond the edge is the edge's, and NaN is the first."""
     index = 0.0

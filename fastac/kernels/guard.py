@@ -111,11 +111,6 @@ def admit_point(self: Frame, given: Any, matters: Mask, fault: int) -> tuple[Any
 
 
 @rule
-def unchanged(self: Frame, point: Any) -> Any:
-    return point
-
-
-@rule
 def unwrapped(self: Frame, point: tuple[Real]) -> Real:
     """A Box declared with plain numbers has plain numbers for points."""
     return point[0]

@@ -144,3 +144,9 @@ def record(
 @rule
 def nothing(self: Frame, anything: Any) -> None:
     """For a hook that a learner does not need."""
+
+
+@rule
+def unchanged(self: Frame, value: Any) -> Any:
+    """For a conversion that a model or learner does not need."""
+    return value

@@ -28,9 +28,7 @@ TERMINAL = 1 << 31
 def step(self: Frame, state: Index, action: Index, rng: Frame) -> tuple[Index, Real, Real, Mask]:
     index, u = self.locate(state * self.action_count + action, rng.random())
     cell = self.cells[index]
-    first = to_bits(u) < to_bits(cell[0])  # as integers they compare the same, and sooner
-    both = to_bits(cell[1])
-    outcome = where(first, both, shift_right(both, 32))
+    first, outcome = choose(cell, u)
     elapsed = where(first, cell[4], cell[5]) if self.timed else 1.0
     terminated = ((outcome & TERMINAL) != 0) & self.terminates
     next_state = outcome & (TERMINAL - 1)
@@ -38,6 +36,14 @@ def step(self: Frame, state: Index, action: Index, rng: Frame) -> tuple[Index, R
         for i in range(0, self.ahead, 2):
             prefetch(self.cells, next_state * self.ahead + i)
     return next_state, where(first, cell[2], cell[3]), elapsed, terminated
+
+
+@rule
+def choose(cell: Frame, u: Real) -> tuple[Mask, Index]:
+    """Whether the draw picks the cell's first outcome, and the pick in the low 32 bits."""
+    first = to_bits(u) < to_bits(cell[0])  # as integers they compare the same, and sooner
+    both = to_bits(cell[1])
+    return first, where(first, both, shift_right(both, 32))
 
 
 @rule
@@ -67,9 +73,7 @@ def ragged_cells(self: Frame, pair: Index, u: Real) -> tuple[Index, Real]:
 @rule
 def reset(self: Frame, rng: Frame) -> Index:
     index, u = cell_among(0, len(self.starts), rng.random())
-    cell = self.starts[index]
-    both = to_bits(cell[1])
-    return where(u < cell[0], both, shift_right(both, 32)) & (TERMINAL - 1)
+    return choose(self.starts[index], u)[1] & (TERMINAL - 1)
 
 
 def _mix(

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastac.errors import InputError
-from fastac.kernels import actors, eligibility, traces
+from fastac.kernels import actors, eligibility, loop, traces
 from fastac.kernels.layout import SWEPT
 from fastac.kernels.parts import Array, Part
 from fastac.learners.formula import Formula, schedule
@@ -114,7 +114,7 @@ class Eligibility(Learner):
         if isinstance(states, Discrete):
             size, boxes = len(states), states.labels
             first = first if available is None else np.where(available.any(axis=1), first, 0.0)
-            members = {"box_of": eligibility.unchanged}
+            members = {"box_of": loop.unchanged}
         else:
             across = max(self.boxes, 1)  # with no critic there is one box, which never moves
             size = boxes = across ** len(states)

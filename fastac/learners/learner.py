@@ -84,7 +84,7 @@ def error_scaling(wanted: bool) -> dict[str, Any]:
     """The members behind `self.scaled(error)`."""
     if wanted:
         return {"mean_square": Array(), "scaled": eligibility.relative}
-    return {"scaled": eligibility.unchanged}
+    return {"scaled": loop.unchanged}
 
 
 def _choices(task: Task) -> list[int]:

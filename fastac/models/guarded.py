@@ -11,7 +11,7 @@ import numpy as np
 from numba.core.errors import NumbaError, NumbaWarning
 
 from fastac.errors import InputError
-from fastac.kernels import guard, rows  # noqa: F401 (`rows` teaches Numba, for users' code)
+from fastac.kernels import guard, loop, rows  # noqa: F401 (`rows` teaches Numba, for users' code)
 from fastac.kernels.mistakes import Mistake, gist, place
 from fastac.kernels.parts import Array, Fault, Part
 from fastac.kernels.source import python_function
@@ -111,14 +111,14 @@ def _states(states: Space) -> dict[str, Any]:
         return members | {
             "state_count": len(states),
             "admit_state": guard.admit_index,
-            "state_as_declared": guard.unchanged,
+            "state_as_declared": loop.unchanged,
         }
     widest = np.full(len(states), sys.float_info.max)
     return members | {
         "low": states.low if states.strict else -widest,
         "high": states.high if states.strict else widest,
         "admit_state": guard.admit_point,
-        "state_as_declared": guard.unwrapped if states.plain else guard.unchanged,
+        "state_as_declared": guard.unwrapped if states.plain else loop.unchanged,
     }
 
 
@@ -129,14 +129,14 @@ def _actions(actions: Space, available: Any) -> dict[str, Any]:
             "floor": actions.low,
             "ceiling": actions.high,
             "admit_action": guard.admit_control,
-            "action_as_declared": guard.unwrapped if actions.plain else guard.unchanged,
+            "action_as_declared": guard.unwrapped if actions.plain else loop.unchanged,
             "is_terminal": guard.never,
         }
     members = {
         "chosen": Array({"dimension": 1}),
         "action_count": len(actions),
         "admit_action": guard.admit_choice,
-        "action_as_declared": guard.unchanged,
+        "action_as_declared": loop.unchanged,
     }
     if isinstance(actions, MultiDiscrete):
         members |= {
