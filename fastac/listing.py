@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastac.component import Component
 from fastac.errors import unknown
+from fastac.language.component import Component
+from fastac.language.parameters import meanings, values_of
 from fastac.learners import catalog as learners
 from fastac.models import catalog as models
 from fastac.models.task import Task
@@ -34,12 +35,12 @@ def list(name: str | None = None) -> Listing:
         raise unknown("model or learner", name, [*models.BUILT_IN, *learners.BUILT_IN])
     problems = {n: _model(n) for n in models.BUILT_IN if name in (None, n)}
     agents = {n: _learner(n) for n in learners.BUILT_IN if name in (None, n)}
-    return Listing(problems, agents, Task.meanings())
+    return Listing(problems, agents, meanings(Task))
 
 
 def _entry(component: Component, defaults: dict[str, Any]) -> dict[str, Any]:
-    values = component.values() | defaults
-    parameters = {n: {"default": values[n], "about": a} for n, a in component.meanings().items()}
+    values = values_of(component) | defaults
+    parameters = {n: {"default": values[n], "about": a} for n, a in meanings(component).items()}
     return {"about": (component.__doc__ or "").splitlines()[0], "parameters": parameters}
 
 

@@ -69,7 +69,7 @@ def main(models, learners, discount, average, **options):
         factor = criterion(model, discount, average)
         cells = [cell(model, learner, factor, **options) for learner in learners]
         shown = "average" if factor == 1 else f"{factor:g}"
-        print(f"| {model.label} | {shown} | {' | '.join(cells)} |", flush=True)
+        print(f"| {model.name} | {shown} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ import h5py
 import numpy as np
 
 import fastac
-from fastac import driver
+from fastac.engine import driver
 from fastac.learners.catalog import BUILT_IN
 from fastac.learners.tabular import TabularLearner
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import fastac
-from fastac import driver
-from fastac.settings import configure
+from fastac.engine import driver
+from fastac.engine.settings import configure
 
 FOLDER = Path(__file__).parents[1] / "tests" / "data"
 

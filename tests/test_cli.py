@@ -169,8 +169,8 @@ def test_a_full_disk_under_stdout_or_stderr():
 
 def test_sigterm_before_the_first_step_leaves_nothing(folder):
     code = (
-        "import signal, fastac.cli, fastac.job;"
-        f"fastac.job.Job.check_room = lambda *_: signal.raise_signal({signal.SIGTERM:d});"
+        "import signal, fastac.cli, fastac.engine.job;"
+        f"fastac.engine.job.Job.check_room = lambda *_: signal.raise_signal({signal.SIGTERM:d});"
         "fastac.cli.main()"
     )
     before = contents(folder)

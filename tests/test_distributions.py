@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 import fastac
+from fastac.engine.settings import configure
+from fastac.engine.simulation import Simulation
 from fastac.errors import RunError
 from fastac.kernels.lanes import where
-from fastac.settings import configure
-from fastac.simulation import Simulation
 
 NAMES = "uniform integers normal lognormal exponential weibull triangular gamma poisson".split()  # noqa: SIM905
 NAMES += ["choice", "weighted", "resampled", "joined", "position", "defaults"]

@@ -8,10 +8,10 @@ import simpy
 
 import fastac
 from fastac import Array, Discrete, EventModel, event
+from fastac.engine.settings import configure
+from fastac.engine.simulation import Simulation
 from fastac.errors import InputError, RunError
 from fastac.kernels.lanes import where
-from fastac.settings import configure
-from fastac.simulation import Simulation
 
 LOGGED, PENS = 3000, 400
 

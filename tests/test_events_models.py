@@ -11,10 +11,10 @@ import traces
 from scipy import integrate, linalg, optimize, stats
 
 import fastac
+from fastac.engine.settings import configure
+from fastac.engine.simulation import Simulation
 from fastac.models.admission import Admission
 from fastac.models.maintenance import Maintenance
-from fastac.settings import configure
-from fastac.simulation import Simulation
 
 SIXTEEN = {"replicas": 16, "threads": 1}
 COUNTING = {"reward": 0, "holding_cost": -1}

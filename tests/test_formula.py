@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import fastac
+from fastac.engine.settings import configure
+from fastac.engine.simulation import Simulation
 from fastac.errors import InputError, RunError
 from fastac.kernels import compiler
-from fastac.settings import configure
-from fastac.simulation import Simulation
 
 
 def tree(text):

@@ -10,14 +10,14 @@ from analysed import case_2, fastac_, labelled, paper, run, runaway, tables, val
 from scipy import stats
 
 import fastac
-from fastac import driver
 from fastac.analysis import robust, subject
 from fastac.analysis.convergence import slopes
 from fastac.analysis.measures import final, measure, measures
 from fastac.analysis.subject import Subject
 from fastac.analysis.target import Target, reachable
+from fastac.engine import driver
+from fastac.engine.settings import configure
 from fastac.models.maintenance import Maintenance
-from fastac.settings import configure
 
 J_STAR = [55.772727, 61.454545]
 

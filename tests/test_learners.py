@@ -9,8 +9,8 @@ import pytest
 
 import fastac
 from fastac.analysis.exact import optimum, policy_values
+from fastac.engine.settings import configure
 from fastac.models import catalog
-from fastac.settings import configure
 
 DATA = Path(__file__).parents[1] / "data"
 TIMED = catalog.find(DATA / "gosavi-timed.csv").mdp

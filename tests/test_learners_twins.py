@@ -6,7 +6,7 @@ import pytest
 from test_twins import COUNTED, COUNTED_TEXT, follows, ragged_model
 
 import fastac
-from fastac import settings
+from fastac.engine import settings
 
 EPISODES = {"restart": 0.05, "time_limit": 9}
 NO_CRITIC_TEXT = {name: text for name, text in COUNTED_TEXT.items() if name != "critic_step"}

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import fastac
-from fastac import driver, settings, where
+from fastac import where
+from fastac.engine import driver, settings
 from fastac.kernels.lanes import fma
 from fastac.kernels.random import seeds
 

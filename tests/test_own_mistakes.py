@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import fastac
-from fastac import InputError, RunError, driver, settings
+from fastac import InputError, RunError
+from fastac.engine import driver, settings
 from fastac.models.admission import Admission
 
 GENERATOR = np.random.default_rng(0)

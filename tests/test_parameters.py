@@ -1,7 +1,7 @@
 import pytest
 
 import fastac
-from fastac.parameters import Parameters
+from fastac.language.parameters import Parameters, changed
 
 
 class Shop(Parameters):
@@ -10,7 +10,7 @@ class Shop(Parameters):
 
 @pytest.mark.parametrize(("typed", "value"), [("3,4", "(3, 4)"), ("[3.5, 4]", "(3.5, 4.0)")])
 def test_a_tuple_can_be_typed(typed, value):
-    assert repr(Shop().changed({"costs": typed}).costs) == value
+    assert repr(changed(Shop(), {"costs": typed}).costs) == value
 
 
 def test_a_tuple_of_words_is_refused():

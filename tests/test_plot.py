@@ -13,11 +13,11 @@ from analysed import HOSTILE, case_2, fastac_, labelled, paper, run, runaway
 from matplotlib.figure import Figure
 
 import fastac
-from fastac import driver
 from fastac.analysis import style
 from fastac.analysis.panels import panels
 from fastac.analysis.subject import Subject
-from fastac.settings import configure
+from fastac.engine import driver
+from fastac.engine.settings import configure
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,11 +10,11 @@ import pytest
 from test_twins import ragged_model
 
 import fastac
-from fastac.driver import start
-from fastac.job import Job
-from fastac.settings import configure
-from fastac.shares import share_out
-from fastac.simulation import Simulation
+from fastac.engine.driver import start
+from fastac.engine.job import Job
+from fastac.engine.settings import configure
+from fastac.engine.shares import share_out
+from fastac.engine.simulation import Simulation
 
 RUNS = {
     "two states": ("gosavi-1", "bounded", {"preset": "paper"}),

@@ -14,7 +14,8 @@ import pytest
 from traces import assert_same, contents, small, stopped
 
 import fastac
-from fastac import driver, memory
+from fastac import memory
+from fastac.engine import driver
 from fastac.trace.media import Disk
 
 DATA = Path(__file__).parents[1] / "data"

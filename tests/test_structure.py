@@ -11,9 +11,8 @@ import fastac
 PACKAGE = Path(fastac.__file__).parent
 LAYERS = re.split(
     " > ",
-    "__main__ > cli > studies > analysis > listing > driver > job > settings > simulation > "
-    "shares > stopping > trace > learners > models > component > own > kernels > "
-    "memory > parameters > files > errors > __init__",
+    "__main__ > cli > studies > analysis > listing > engine > "
+    "trace > learners > models > language > kernels > memory > files > errors > __init__",
 )
 """Each may import only from those after it."""
 

@@ -18,8 +18,8 @@ from studies import (
 import fastac
 from fastac import InputError, RunError, Study
 from fastac.cli import cli
+from fastac.engine.job import Job
 from fastac.files import Destination
-from fastac.job import Job
 from fastac.models import readers
 
 SMALL = {"steps": 300, "replicas": 1}

@@ -13,8 +13,8 @@ from hypothesis.extra import numpy as npst
 from traces import assert_same, small, stopped
 
 import fastac
-from fastac.job import Job
-from fastac.settings import configure
+from fastac.engine.job import Job
+from fastac.engine.settings import configure
 from fastac.trace import history
 from fastac.trace.grid import Grid
 

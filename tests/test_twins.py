@@ -7,7 +7,7 @@ import pytest
 import twins
 
 import fastac
-from fastac.settings import configure
+from fastac.engine.settings import configure
 
 SEED = 7
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import fastac
-from fastac import driver
-from fastac.settings import configure
+from fastac.engine import driver
+from fastac.engine.settings import configure
 
 SMALL = {"replicas": 3, "seed": 5}
 """One thread takes these in four lanes, so all the tests share a few kernels."""

@@ -11,6 +11,7 @@ from fastac.analysis.measures import final, measure, measures
 from fastac.analysis.robust import Estimate, median, share_interval
 from fastac.analysis.subject import EFFORT, PIECE, Subject
 from fastac.analysis.target import Target
+from fastac.language.parameters import changed
 from fastac.models.mdp import Floats
 
 NEAR = 0.1
@@ -54,7 +55,7 @@ def _in_words(run: Subject, target: Target) -> dict[str, str]:
     if not hasattr(model, "compare") or model.default_average != run.average:
         return {}
     replicas = min(run.trace.replicas, max(PIECE // len(target.reached), 1))
-    model = model.changed(run.trace.settings["model"]["parameters"])
+    model = changed(model, run.trace.settings["model"]["parameters"])
     return {"policy_in_words": model.compare(run.policies(replicas))}
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from fastac.analysis.subject import Rows, Source, Subject, subject
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, size_text, writing
-from fastac.parameters import checked, count
+from fastac.language.parameters import checked, count
 from fastac.trace import tables
 
 LINES = 1 << 15

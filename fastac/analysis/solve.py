@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from fastac.analysis import exact, regulator
 from fastac.analysis.solved import Solved, SolvedRegulator
 from fastac.errors import InputError
+from fastac.language.parameters import changed, checked, real, reals
 from fastac.models.catalog import find
 from fastac.models.lqr import LQR
 from fastac.models.mdp import FiniteMDP, quoted
 from fastac.models.task import criterion
-from fastac.parameters import checked, real, reals
 
 
 def solve(
@@ -33,17 +33,17 @@ def solve(
     state (a list, or text with commas), a mapping from state to action, or one action for all
     states. For `lqr` it is w1, or w1 and σ.
     """
-    problem = find(model).changed(parameters)
+    problem = changed(find(model), parameters)
     gamma = criterion(problem, discount, average)
     if isinstance(problem, LQR):
         return _regulator(problem, gamma, policy)
     if (mdp := problem.exact(gamma)) is None:
         raise InputError(
-            f"{problem.label} has no exact solution: it is not a table of transitions, nor lqr. "
+            f"{problem.name} has no exact solution: it is not a table of transitions, nor lqr. "
             "Learn it with fastac run."
         )
     if policy is None:
-        return Solved.of(problem.label, mdp, gamma, exact.optimum(mdp, gamma))
+        return Solved.of(problem.name, mdp, gamma, exact.optimum(mdp, gamma))
 
     positions = policy_positions(mdp, policy)
     values = exact.policy_values(mdp, gamma, positions[None])[0]
@@ -56,7 +56,7 @@ def solve(
         loss = float(np.max((best.value if best.gain is None else best.gain) - values))
         if loss <= 2 * (best.error_bound + (found.error_bound if found else 0)):
             loss = 0.0
-    return Solved.of_policy(problem.label, mdp, gamma, positions, found, values, loss)
+    return Solved.of_policy(problem.name, mdp, gamma, positions, found, values, loss)
 
 
 def policy_positions(mdp: FiniteMDP, policy: Any) -> NDArray[np.intp]:
@@ -113,7 +113,7 @@ def _regulator(model: LQR, discount: float, policy: Any) -> SolvedRegulator:
         return float(regulator.value(w1, sigma, discount, model.noise, model.start_at))
 
     return SolvedRegulator(
-        model=model.label,
+        model=model.name,
         discount=None if discount == 1 else discount,
         w1=w1,
         sigma=sigma,

@@ -17,7 +17,7 @@ from fastac.analysis.convergence import NEAR, is_falling
 from fastac.analysis.measures import final
 from fastac.analysis.subject import PIECE, Subject
 from fastac.analysis.target import across
-from fastac.learners.formula import evaluate
+from fastac.language.formula import evaluate
 from fastac.models.mdp import Floats, quoted
 
 MOST_REPLICAS = 1000
@@ -191,7 +191,7 @@ def _pair(run: Subject, state: int, action: int) -> str:
 
 
 def _labels(run: Subject) -> list[Any]:
-    from fastac.settings import spaces  # it brings Numba
+    from fastac.engine.settings import spaces  # it brings Numba
 
     return [space.labels for space in spaces(run.trace)]  # type: ignore[union-attr]
 

@@ -4,6 +4,7 @@ import click
 
 import fastac
 from fastac.cli import options
+from fastac.language.parameters import changed
 
 
 @click.command("solve")
@@ -30,6 +31,6 @@ def command(
     from fastac.models.catalog import find
 
     # Applied here, so that `--set policy=1` is an unknown parameter and not a second --policy.
-    problem = find(model).changed(set)
+    problem = changed(find(model), set)
     solved = fastac.solve(problem, discount=discount, average=average, policy=policy)
     click.echo(json.dumps(solved.as_json()) if as_json else solved)

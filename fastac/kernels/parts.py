@@ -45,6 +45,7 @@ class Array:
     """Track the largest magnitude ever written, as `peak_NAME`; overflow marks divergence."""
     swept: bool = False
     """A hint that each step loops over all of it, so that lanes had better lie side by side."""
+    role: Any = None
 
     @property
     def shape(self) -> tuple[int, ...]:

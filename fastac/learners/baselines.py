@@ -12,7 +12,8 @@ from fastac.errors import InputError
 from fastac.kernels import exploration as choosing
 from fastac.kernels import tabular
 from fastac.kernels.parts import Array
-from fastac.learners.formula import Formula
+from fastac.language.formula import Formula
+from fastac.language.roles import Role
 from fastac.learners.tabular import TabularLearner
 from fastac.models.task import Task
 
@@ -41,6 +42,7 @@ class Sarsa(_ActionValues):
     """SARSA: H estimates the action values of the policy that it follows, exploration and all."""
 
     name = "sarsa"
+    roles: ClassVar = Role.POLICY_VALUE, Role.POLICY_Q
 
     # Its values are the explorer's, so it has to explore little, in rarely seen states too.
     defaults: ClassVar = {"exploration": "0.2/(1+k*1e-6)"}

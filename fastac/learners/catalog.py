@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from fastac import own
 from fastac.errors import InputError, unknown
+from fastac.language import loading
+from fastac.language.spaces import Discrete
 from fastac.learners.baselines import QLearning, Sarsa
 from fastac.learners.bounded import Bounded
 from fastac.learners.classical import Classical
 from fastac.learners.eligibility import Eligibility
 from fastac.learners.learner import Learner
 from fastac.models.model import Model
-from fastac.models.spaces import Discrete
 
 BUILT_IN: dict[str, type[Learner]] = {
     cls.name: cls for cls in (Bounded, Classical, Eligibility, QLearning, Sarsa)
@@ -32,8 +32,8 @@ def find(source: Any, model: Model) -> Learner:
     if source is None:
         finite = isinstance(model.states, Discrete) and isinstance(model.actions, Discrete)
         source = Bounded if finite else Eligibility
-    if own.is_reference(source):
-        source = own.load(source, Learner)
+    if loading.is_reference(source):
+        source = loading.load(source, Learner)
     if isinstance(source, type) and issubclass(source, Learner):
         source = source.made()
     if isinstance(source, str):

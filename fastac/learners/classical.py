@@ -12,17 +12,19 @@ from fastac.kernels import exploration as choosing
 from fastac.kernels import tabular
 from fastac.kernels.maths import TINY
 from fastac.kernels.parts import Array
-from fastac.learners.formula import Formula, schedule
+from fastac.language.formula import Formula, schedule
+from fastac.language.parameters import parameter, real
+from fastac.language.roles import Role
 from fastac.learners.learner import error_scaling
 from fastac.learners.tabular import BEFORE_ACTING, TabularLearner
 from fastac.models.task import Task
-from fastac.parameters import parameter, real
 
 
 class Classical(TabularLearner):
     """The actor-critic with a softmax actor, which grows for as long as it explores."""
 
     name = "classical"
+    roles: ClassVar = Role.POLICY_VALUE, Role.PREFERENCES
     H_is_value: ClassVar = False
 
     exploration: Formula = schedule("chance of a uniformly random action", uses=BEFORE_ACTING)
@@ -54,6 +56,6 @@ class Classical(TabularLearner):
         return super().automatic(task) | {"scale_error": untouched}
 
     def declare(self, task: Task) -> dict[str, Any]:
-        counted = Array(integer=True, record=True)
+        counted = Array(integer=True, record=True, role=Role.CLIPPED)
         own = {"limit": self.clip or math.inf, "clipped": counted, "on_policy": not task.average}
         return super().declare(task) | own | error_scaling(self.scale_error)

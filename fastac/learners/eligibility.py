@@ -15,12 +15,13 @@ from fastac.errors import InputError
 from fastac.kernels import actors, eligibility, loop, traces
 from fastac.kernels.layout import SWEPT
 from fastac.kernels.parts import Array, Part
-from fastac.learners.formula import Formula, schedule
+from fastac.language.formula import Formula, schedule
+from fastac.language.parameters import changed, count, parameter, real, reals
+from fastac.language.roles import Role
+from fastac.language.spaces import Box, Discrete
 from fastac.learners.learner import Learner, error_scaling, typical_value
 from fastac.models.mdp import check_size
-from fastac.models.spaces import Box, Discrete
 from fastac.models.task import Task
-from fastac.parameters import count, parameter, real, reals
 
 MAX_BOXES = 10**8
 _NO_COUNTS = ("k", "discount")
@@ -103,7 +104,7 @@ class Eligibility(Learner):
         return settings | ({} if self.boxes == 0 else {"trace_decay": 0})
 
     def declare(self, task: Task) -> dict[str, Any]:
-        steps = self if self.boxes else self.changed({"critic_step": 0})
+        steps = self if self.boxes else changed(self, {"critic_step": 0})
         members = Learner.declare(steps, task) | self._critic(task) | {"actor": self._actor(task)}
         return members | error_scaling(self.scale_error)
 
@@ -132,7 +133,14 @@ class Eligibility(Learner):
         # A small table's trace is there whatever λ, so that changing λ recompiles nothing.
         traced = self.critic_trace_decay or size <= SWEPT
         return members | {
-            "J": Array({"state": boxes}, first, record=True, peak=True, swept=True),
+            "J": Array(
+                {"state": boxes},
+                first,
+                record=True,
+                peak=True,
+                swept=True,
+                role=Role.POLICY_VALUE if self.boxes else None,
+            ),
             "critic_trace": _trace(size) if traced else traces.latest(1),
             "box": Array(integer=True),
         }
@@ -163,7 +171,7 @@ class Eligibility(Learner):
         start = self._widened(size, 2) if gaussian else self._each("initial", size)
         if not gaussian and available is not None:
             start = np.where(available.ravel(), start, -np.inf)
-        return self._weights(np.arange(size), start) | {
+        return self._weights(np.arange(size), start, Role.WEIGHTS if gaussian else Role.LOGITS) | {
             "trace": _trace(size) if self.trace_decay else traces.latest(width),
             "act": actors.tabular_gaussian_act if gaussian else actors.tabular_softmax_act,
         }
@@ -182,7 +190,9 @@ class Eligibility(Learner):
             own = {"trace": traces.dense(size), "act": actors.linear_softmax_act}
             return members | self._weights(labels, self._each("initial", size)) | own
         return members | {
-            "w": Array({"weight": labels}, record=True, peak=True, swept=True),
+            "w": Array(
+                {"weight": labels}, record=True, peak=True, swept=True, role=Role.GAUSSIAN_WEIGHTS
+            ),
             "trace": Array({"weight": labels}, swept=True),
             "centre_w": self._widened(size, size // len(actions)),
             "spread": self._each("initial_spread", size),
@@ -192,10 +202,10 @@ class Eligibility(Learner):
             "forget": eligibility.forget,
         }
 
-    def _weights(self, labels: Any, first: Any) -> dict[str, Any]:
+    def _weights(self, labels: Any, first: Any, role: Role = Role.WEIGHTS) -> dict[str, Any]:
         spread = self._each("initial_spread", len(labels))
         return {
-            "w": Array({"weight": labels}, first, record=True, peak=True, swept=True),
+            "w": Array({"weight": labels}, first, record=True, peak=True, swept=True, role=role),
             "scattered": bool(spread.any()),
             "spread": spread if spread.any() else spread[:1],
             "start": actors.start,

@@ -5,11 +5,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastac.component import Component
 from fastac.kernels import eligibility, loop
 from fastac.kernels.parts import Array
-from fastac.learners.formula import Formula
-from fastac.models.spaces import Discrete
+from fastac.language.component import Component
+from fastac.language.formula import Formula
+from fastac.language.parameters import changed, meanings
+from fastac.language.spaces import Discrete
 from fastac.models.task import Task
 
 
@@ -52,10 +53,10 @@ class Learner(Component):
         settings |= self.paper if paper else {}
         for cls in reversed(type(self).__mro__):  # a variant inherits its parent's tuning
             settings |= task.tuning(vars(cls).get("name", ""), paper)
-        return self.changed({k: v for k, v in settings.items() if getattr(self, k, None) is None})
+        return changed(self, {k: v for k, v in settings.items() if getattr(self, k, None) is None})
 
     def formulas(self) -> dict[str, Formula]:
-        values = {name: getattr(self, name) for name in self.meanings()}
+        values = {name: getattr(self, name) for name in meanings(self)}
         return {name: value for name, value in values.items() if isinstance(value, Formula)}
 
     def check_schedules(self, task: Task, steps: int) -> None:

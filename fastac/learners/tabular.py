@@ -13,12 +13,13 @@ from fastac.kernels import loop, tabular
 from fastac.kernels.layout import FAR, LINE
 from fastac.kernels.parts import Array, Fault, Fixed, Part
 from fastac.kernels.source import mentions
-from fastac.learners.formula import Formula, evaluate, schedule
+from fastac.language.formula import Formula, evaluate, schedule
+from fastac.language.parameters import count, parameter
+from fastac.language.roles import Role
+from fastac.language.spaces import Discrete
 from fastac.learners.learner import Learner, typical_value
 from fastac.models.mdp import check_size
-from fastac.models.spaces import Discrete
 from fastac.models.task import Task
-from fastac.parameters import count, parameter
 
 BEFORE_ACTING = ("k", "m", "A", "discount")
 """There is no n until an action is chosen."""
@@ -34,6 +35,7 @@ class TabularLearner(Learner):
     """
 
     lane_safe = True
+    roles: ClassVar = Role.OPTIMAL_VALUE, Role.OPTIMAL_Q
     H_is_value: ClassVar = True
     """False if only differences within a row matter, so that H starts at 0 wherever J does."""
     bootstrap_step: ClassVar = "critic_step"
@@ -77,7 +79,7 @@ class TabularLearner(Learner):
         model = task.model
         if not isinstance(model.states, Discrete) or not isinstance(model.actions, Discrete):
             raise InputError(
-                f"{self.name} needs finite states and actions, and {model.label} has continuous "
+                f"{self.name} needs finite states and actions, and {model.name} has continuous "
                 "ones. Use --learner eligibility."
             )
         check_size(len(model.states), len(model.actions), 0)
@@ -93,9 +95,21 @@ class TabularLearner(Learner):
         live = np.True_ if available is None else available.any(axis=1)
         first_H = self.initial if self.H_is_value else 0.0
         members = super().declare(task) | {
-            "J": Array(by_state, np.where(live, self.initial, 0), record=True, peak=True),
-            "H": Array(by_pair, np.where(allowed, first_H, -np.inf), record=True, peak=True),
-            "visits": Array(by_pair),
+            "J": Array(
+                by_state,
+                np.where(live, self.initial, 0),
+                record=True,
+                peak=True,
+                role=self.roles[0],
+            ),
+            "H": Array(
+                by_pair,
+                np.where(allowed, first_H, -np.inf),
+                record=True,
+                peak=True,
+                role=self.roles[1],
+            ),
+            "visits": Array(by_pair, role=Role.VISITS),
             "far": len(states) * len(actions) > FAR and len(actions) <= LINE,
             "best": Array(),
             "last_greedy": Array(by_state, integer=True),
@@ -176,13 +190,13 @@ class TabularLearner(Learner):
     def _average(self, task: Task, by_pair: dict[str, Any]) -> dict[str, Any]:
         return {
             "pace": tabular.unit_pace,
-            "rho": Array(record=True, peak=True),
+            "rho": Array(record=True, peak=True, role=Role.GAIN),
             "mean_time": Array(by_pair),
             "time_so_far": Array(),
             "_before_update": tabular.note_time,
             "_may_terminate": bool(task.model.terminates),
             "_terminated": Fault(
-                f"{task.model.label} terminated, so it has no long-run average reward. Give "
+                f"{task.model.name} terminated, so it has no long-run average reward. Give "
                 "--discount G, or have it start again by itself"
             ),
             "target": tabular.average_target,

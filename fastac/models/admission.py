@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.kernels.parts import Array
+from fastac.language.parameters import choice, count, parameter, real
+from fastac.language.spaces import Discrete
 from fastac.models.events import EventModel, decay_rate, event
 from fastac.models.mdp import FiniteMDP
-from fastac.models.spaces import Discrete
-from fastac.parameters import choice, count, parameter, real
 
 REFUSE, ADMIT = 0, 1
 _RATE = real(1e-100, 1e100)

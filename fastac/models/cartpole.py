@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from fastac.kernels import cartpole
+from fastac.language.parameters import parameter, real
+from fastac.language.spaces import Box
 from fastac.models.model import Model
-from fastac.models.spaces import Box
-from fastac.parameters import parameter, real
 
 _POSITIVE = real(0, above=True)
 

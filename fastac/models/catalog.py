@@ -5,8 +5,8 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from fastac import own
 from fastac.errors import InputError, unknown
+from fastac.language import loading
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded
 
@@ -41,8 +41,8 @@ def is_built_in(model: Model) -> bool:
 
 def find(source: Any) -> Model:
     """A built-in's name, a Model or its class, "FILE.py:NAME", or what `readers.read` takes."""
-    if own.is_reference(source):
-        source = own.load(source, Model)
+    if loading.is_reference(source):
+        source = loading.load(source, Model)
     if isinstance(source, type) and issubclass(source, Model):
         source = source.made()
     if isinstance(source, Model):

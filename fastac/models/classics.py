@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError
+from fastac.language.parameters import count, flag, parameter, real
 from fastac.models.mdp import FiniteMDP, check_size
 from fastac.models.tabular import Tabular
-from fastac.parameters import count, flag, parameter, real
 
 
 def _from_grids(size: int, actions: int | list[str], **grids: object) -> FiniteMDP:
@@ -112,8 +112,8 @@ class Garnet(Tabular):
     branches: int = parameter(3, "successors of each pair", count(1))
     model_seed: int = parameter(0, "which random model; the run's seed is separate", count())
 
-    def check(self) -> None:
-        super().check()
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.branches > self.size:
             raise InputError(f"branches = {self.branches}: must be at most size, {self.size}.")
 

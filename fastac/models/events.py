@@ -15,8 +15,8 @@ from fastac.kernels import calendar, events
 from fastac.kernels.mistakes import place
 from fastac.kernels.parts import Array, Fault, Fixed, Part
 from fastac.kernels.source import names_in
+from fastac.language.parameters import checked, count
 from fastac.models.model import Model
-from fastac.parameters import checked, count
 
 _OURS = ("reset", "step", "schedule", "cancel", "remaining", "now", "earn", "decide", "terminate")
 _HOOKS = {

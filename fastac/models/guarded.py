@@ -15,8 +15,8 @@ from fastac.kernels import guard, loop, rows  # noqa: F401 (`rows` teaches Numba
 from fastac.kernels.mistakes import Mistake, gist, place
 from fastac.kernels.parts import Array, Fault, Part
 from fastac.kernels.source import python_function
+from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.events import EventModel
-from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.task import Task
 
 

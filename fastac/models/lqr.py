@@ -3,9 +3,9 @@
 from typing import Any
 
 from fastac.kernels import lqr
+from fastac.language.parameters import parameter, real
+from fastac.language.spaces import Box
 from fastac.models.model import Model
-from fastac.models.spaces import Box
-from fastac.parameters import parameter, real
 
 
 class LQR(Model):

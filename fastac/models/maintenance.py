@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.kernels.parts import Array
+from fastac.language.parameters import count, parameter, real
+from fastac.language.spaces import Discrete
 from fastac.models.events import EventModel, decay_rate, event
 from fastac.models.mdp import FiniteMDP, Floats
-from fastac.models.spaces import Discrete
-from fastac.parameters import count, parameter, real
 
 RUN, MAINTAIN = 0, 1
 _TIME = real(1e-9, 1e9)

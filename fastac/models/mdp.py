@@ -15,27 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
-from fastac.parameters import checked, real
+from fastac.language.parameters import checked, real
+from fastac.language.spaces import MAX_PAIRS, labels
 
-MAX_PAIRS = 10**8
 MAX_TRANSITIONS = 10**8
 MAX_ROUNDING = 1e-4
 
 Floats = NDArray[np.float64]
-
-
-def labels(names: int | Iterable[Any]) -> NDArray[Any]:
-    """Labels as int64 if all are plain integers, else as str objects. A count gives 0, 1, ..."""
-    if isinstance(names, int | np.integer):
-        return np.arange(names, dtype=np.int64)
-    if isinstance(names, np.ndarray) and names.dtype.kind == "i":
-        return names.astype(np.int64)
-    texts = [str(name) for name in names]
-    try:
-        numbers = np.array([int(text) for text in texts], dtype=np.int64)
-    except (ValueError, OverflowError):
-        return np.array(texts, dtype=object)
-    return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, dtype=object)
 
 
 def quoted(label: object) -> str:

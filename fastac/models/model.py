@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.component import Component
 from fastac.errors import InputError
 from fastac.kernels.parts import Part
+from fastac.language.component import Component
+from fastac.language.loading import blaming
+from fastac.language.spaces import Discrete, Space
 from fastac.models.mdp import FiniteMDP
-from fastac.models.spaces import Discrete, Space
-from fastac.own import blaming
 
 
 class Model(Component):
@@ -51,11 +51,6 @@ class Model(Component):
         """False promises that every transition takes one unit of time."""
         terminates = True
         """False promises that no transition terminates."""
-
-    @property
-    def label(self) -> str:
-        """What traces and messages call it."""
-        return self.name
 
     def check_interface(self) -> None:
         """Refuse a subclass that lacks a part."""

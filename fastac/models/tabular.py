@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from fastac.kernels import transitions
 from fastac.kernels.layout import FAR
 from fastac.kernels.parts import Fixed
+from fastac.language.spaces import Discrete
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
-from fastac.models.spaces import Discrete
 
 
 class Tabular(Model):
@@ -111,7 +111,7 @@ class Loaded(Tabular):
         return self.table
 
     @property
-    def label(self) -> str:
+    def name(self) -> str:  # type: ignore[override]
         return self.origin
 
     @property

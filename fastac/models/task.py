@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from fastac.errors import InputError
+from fastac.language.loading import blaming
+from fastac.language.parameters import Parameters, changed, checked, count, parameter, real
+from fastac.language.spaces import Discrete
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
-from fastac.models.spaces import Discrete
-from fastac.own import blaming
-from fastac.parameters import Parameters, checked, count, parameter, real
 
 RESTART = 0.01
 KEEP_EPISODES = 2000
@@ -24,7 +24,7 @@ def criterion(model: Model, discount: float | str | None = None, average: bool =
     if discount is None:
         discount = model.default_discount
     if discount is None:
-        raise InputError(f"{model.label} states no discount. Give --discount G, or --average.")
+        raise InputError(f"{model.name} states no discount. Give --discount G, or --average.")
     value: float = checked("discount", real(), discount)
     if not 0 <= value < 1:
         hint = " For no discounting, use --average." if value == 1 else ""
@@ -46,10 +46,11 @@ class Task(Parameters):
         None, f"how many episode lengths to keep; {KEEP_EPISODES} where episodes end", count()
     )
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.average and (mdp := self.mdp) and mdp.terminal.any():
             raise InputError(
-                f"{self.model.label} terminates, so it has no long-run average reward. "
+                f"{self.model.name} terminates, so it has no long-run average reward. "
                 "Give --discount G."
             )
 
@@ -78,4 +79,4 @@ class Task(Parameters):
             "time_limit": limit,
             "keep_episodes": KEEP_EPISODES if self.model.terminates or limit else 0,
         }
-        return self.changed({k: v for k, v in defaults.items() if getattr(self, k) is None})
+        return changed(self, {k: v for k, v in defaults.items() if getattr(self, k) is None})

@@ -12,8 +12,8 @@ from fastac.analysis.measures import Measure, final, measures
 from fastac.analysis.subject import Subject
 from fastac.errors import InputError, unknown
 from fastac.files import Destination, PathLike
+from fastac.language.parameters import checked, choice, real
 from fastac.models.mdp import Floats
-from fastac.parameters import checked, choice, real
 from fastac.studies import index, inference
 from fastac.studies.ranking import Comparison, Row, Table
 from fastac.studies.results import POOLED, Result, Results, problem

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac import settings
 from fastac.analysis.policies import policy_values
 from fastac.analysis.solve import policy_positions
+from fastac.engine import settings
 from fastac.errors import InputError
+from fastac.language.parameters import changed, checked, count
+from fastac.language.spaces import Discrete, MultiDiscrete
 from fastac.models import catalog
 from fastac.models.mdp import FiniteMDP
-from fastac.models.spaces import Discrete, MultiDiscrete
 from fastac.models.task import Task, criterion
-from fastac.parameters import checked, count
 from fastac.studies.evaluation import Estimate, Evaluation
 from fastac.studies.frozen import RESULTS, Policies, is_greedy
 from fastac.studies.policy import read_table
@@ -64,7 +64,7 @@ def evaluate(
             raise InputError("a trace has its own settings. To change them, give MODEL --policy.")
         task, policies, replicas, diverged = _learned(reader.open(source), model, learner)
     else:
-        problem = catalog.find(source).changed(changes)
+        problem = changed(catalog.find(source), changes)
         task = Task(model=problem, discount=criterion(problem, discount, average)).completed(False)
         policies, replicas, diverged = Policies.of_tables(_table(task, policy)[None]), [0], []
 
@@ -97,7 +97,7 @@ def evaluate(
             estimates["episode_return"] = Estimate.of(kept["total"])
             estimates["episode_length"] = Estimate.of(kept["length"])
     return Evaluation(
-        model=task.model.label,
+        model=task.model.name,
         discount=None if task.average else task.discount,
         replicas=replicas,
         diverged=diverged,
@@ -128,7 +128,7 @@ def _table(task: Task, policy: Any) -> NDArray[Any]:
     states, actions, available = task.model.states, task.model.actions, task.model.available()
     if not isinstance(states, Discrete) or not isinstance(actions, Discrete):
         raise InputError(
-            f"a policy table needs finite states and actions; {task.model.label} lacks them."
+            f"a policy table needs finite states and actions; {task.model.name} lacks them."
         )
     if available is None:
         available = np.broadcast_to(True, (len(states), len(actions)))
@@ -177,7 +177,7 @@ def _play(
     """
     copies = min(-(-LANES // count), episodes)
     each = -(-episodes // copies)
-    task = task.changed({"restart": 0, "time_limit": cut, "keep_episodes": 0})
+    task = changed(task, {"restart": 0, "time_limit": cut, "keep_episodes": 0})
     loop = policies.simulation(task, seed, copies, each, warm_up, threads)
     block = 64
     while loop["episodes"].min() < each:

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.engine.simulation import LEARNER_METHODS, Simulation
 from fastac.kernels import actors, eligibility, frozen, loop
 from fastac.kernels.parts import Array, Part
+from fastac.language.spaces import Space
 from fastac.learners.learner import Learner
-from fastac.models.spaces import Space
 from fastac.models.task import Task
-from fastac.simulation import LEARNER_METHODS, Simulation
 from fastac.trace.reader import Trace
 
 RESULTS = ("discounted", "total", "duration", "length", "weight", "terminated")

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac import settings
 from fastac.analysis.export import cell
+from fastac.engine import settings
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, writing
 from fastac.kernels import frozen
 from fastac.kernels.parts import Array
+from fastac.language.parameters import changed, checked, count
+from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import catalog as learners
 from fastac.models.mdp import quoted
 from fastac.models.model import Model
-from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.task import Task
-from fastac.parameters import checked, count
 from fastac.studies.frozen import Policies, greedy, is_greedy
 from fastac.trace import reader
 
@@ -190,7 +190,7 @@ def policy(
     about, stored = run.settings["learner"], run.settings["model"]
     if stored["code"] and not (about["code"] or stored["restricted"]):
         task = _Listener.task(states, actions, run.settings["discount"] or 0.0)
-        agent = learners.built_in(about["name"]).changed(about["parameters"])
+        agent = changed(learners.built_in(about["name"]), about["parameters"])
     else:
         restored = settings.restore(run, model, learner)
         task, agent = restored.task, restored.learner

@@ -9,10 +9,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from fastac.analysis import style
-from fastac.driver import Progress, run
+from fastac.engine.driver import Progress, run
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, writing
-from fastac.parameters import checked, choice, count
+from fastac.language.parameters import checked, choice, count
 from fastac.studies.papers import catalog, tables
 from fastac.studies.papers.experiment import Claim
 from fastac.trace.compress import compress

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastac import driver
+from fastac.engine import driver
+from fastac.engine.job import Job
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Busy, Destination
-from fastac.job import Job
 from fastac.studies import index
 from fastac.studies.study import Setting, Study, label
 from fastac.trace.reader import Trace

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fastac.engine.settings import Settings, configure
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded
+from fastac.language.parameters import checked, flag, meanings
 from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
 from fastac.models.model import Model
 from fastac.models.readers.text import opened
 from fastac.models.task import Task
-from fastac.parameters import checked, flag
-from fastac.settings import Settings, configure
 from fastac.trace.recording import Recording
 
 MAX_RUNS = 10**5
@@ -144,9 +144,9 @@ def _key(source: Any) -> Any:
 
 def _offered(model: Model, learner: Learner) -> dict[str, None]:
     owners: dict[str, Any] = {"learner": learner, "model": model, "task": Task}
-    names = [*ARGUMENTS, *Recording.meanings()]
+    names = [*ARGUMENTS, *meanings(Recording)]
     for prefix, owner in owners.items():
-        names += [key for name in owner.meanings() for key in (name, f"{prefix}.{name}")]
+        names += [key for name in meanings(owner) for key in (name, f"{prefix}.{name}")]
     return dict.fromkeys(names)
 
 
@@ -197,7 +197,7 @@ def _shown(value: Any) -> Any:
     """A swept value as JSON can hold it."""
     match value:
         case Model():
-            return value.label
+            return value.name
         case type() | Learner():
             return getattr(value, "name", str(value))
         case list() | tuple():

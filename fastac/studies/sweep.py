@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastac.driver import Progress
+from fastac.engine.driver import Progress
+from fastac.engine.shares import cores
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, size_text
+from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
-from fastac.parameters import checked, count
-from fastac.shares import cores
 from fastac.studies import cluster, index
 from fastac.studies.runs import Run, finish, found, plan
 from fastac.studies.study import Study, label

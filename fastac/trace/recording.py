@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError, unknown
 from fastac.kernels.parts import Field
-from fastac.parameters import Parameters, count, parameter, real
+from fastac.language.parameters import Parameters, changed, count, parameter, real
 from fastac.trace.tables import listed
 
 MOST_PER_DECADE = 20
@@ -31,7 +31,8 @@ class Recording(Parameters):
     record_replicas: int | None = parameter(None, "keep them for the first N replicas", count(1))
     float32: bool = parameter(False, "store them in single precision")
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.every and self.per_decade:
             raise InputError("give --every or --per-decade, not both.")
 
@@ -42,8 +43,8 @@ class Recording(Parameters):
         budget = min(max(steps * replicas / 8, 2**24), 2**30)
         one_a_decade = row_bytes * max(math.log10(steps), 1)
         fewest = 1 / min(math.ceil(one_a_decade / max(budget, 2**28)), 16)  # under 1 if huge
-        return self.changed(
-            {"per_decade": min(max(budget // one_a_decade, fewest), MOST_PER_DECADE)}
+        return changed(
+            self, {"per_decade": min(max(budget // one_a_decade, fewest), MOST_PER_DECADE)}
         )
 
 

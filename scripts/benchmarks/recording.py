@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 import fastac
-from fastac.job import Job
-from fastac.settings import configure
+from fastac.engine.job import Job
+from fastac.engine.settings import configure
 
 DEFAULTS: list[tuple[str, dict[str, Any]]] = [
     ("gosavi-1", {"steps": 4e6, "replicas": 256}),

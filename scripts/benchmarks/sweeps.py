@@ -14,7 +14,7 @@ import numpy as np
 from numba.core import event
 
 import fastac
-from fastac.shares import cores
+from fastac.engine.shares import cores
 
 
 def timed(work: Callable[[], object]) -> tuple[float, float]:

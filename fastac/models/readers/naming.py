@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError
-from fastac.models.mdp import labels, quoted
+from fastac.language.spaces import labels
+from fastac.models.mdp import quoted
 from fastac.models.readers.cells import label
 
 Codes = NDArray[np.int32]

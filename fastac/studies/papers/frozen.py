@@ -7,10 +7,10 @@ import numpy as np
 
 from fastac.analysis import regulator
 from fastac.kernels.parts import Array
+from fastac.language.parameters import parameter
+from fastac.language.spaces import Box
 from fastac.learners.eligibility import Eligibility
-from fastac.models.spaces import Box
 from fastac.models.task import Task
-from fastac.parameters import parameter
 
 
 class Frozen(Eligibility):

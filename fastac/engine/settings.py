@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from fastac.component import Component
+from fastac.engine.simulation import LEARNER_METHODS, MODEL_METHODS
 from fastac.errors import InputError, unknown
 from fastac.kernels.parts import Array, Fault, Part, Schedule
 from fastac.kernels.source import fingerprint
+from fastac.language.component import Component
+from fastac.language.parameters import changed, checked, choice, count, meanings, values_of
+from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
 from fastac.models.model import Model
-from fastac.models.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.models.tabular import Loaded, Tabular
 from fastac.models.task import Task, criterion
-from fastac.parameters import checked, choice, count
-from fastac.simulation import LEARNER_METHODS, MODEL_METHODS
 from fastac.trace.format import model_digest
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Recording
@@ -49,8 +49,8 @@ class Settings:
         task, model, learner = self.task, self.task.model, self.learner
         return {
             "model": {
-                "name": model.label,
-                "parameters": model.values(),
+                "name": model.name,
+                "parameters": values_of(model),
                 "set": list(self.changed.get("model", ())),
                 "code": None if _stands_alone(task) else _identity(model, task, MODEL_METHODS),
                 "tables": task.mdp and model_digest(task.mdp),
@@ -62,22 +62,23 @@ class Settings:
             },
             "learner": {
                 "name": learner.name,
-                "parameters": learner.values(),
+                "parameters": values_of(learner),
                 "set": list(self.changed.get("learner", ())),
                 "code": (
                     None
                     if learners.is_built_in(learner)
                     else _identity(learner, task, LEARNER_METHODS)
                 ),
+                "bounds": vars(type(learner)).get("bounds"),
                 **({"exploit": True} if hasattr(learner, "exploit") else {}),
             },
             "discount": None if task.average else task.discount,
-            **task.values(),
+            **values_of(task),
             "preset": self.preset,
             "steps": self.steps,
             "replicas": self.replicas,
             "seed": self.seed,
-            "recording": self.recording.values(),
+            "recording": values_of(self.recording),
         }
 
 
@@ -108,13 +109,13 @@ def configure(
     usual = "bounded" if learner is None and isinstance(problem, Tabular) else learner
     agent = learners.find(usual, problem)
     own = _share_out(changes, model=problem, learner=agent, task=Task, recording=Recording)
-    problem = problem.changed(own["model"])
+    problem = changed(problem, own["model"])
     task = Task(model=problem, discount=criterion(problem, discount, average), **own["task"])
     task = task.completed(paper)
-    agent = agent.changed(own["learner"]).completed(task, paper)
+    agent = changed(agent, own["learner"]).completed(task, paper)
     agent.check_schedules(task, total)
-    changed = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
-    return Settings(task, agent, total, size, key, Recording(**own["recording"]), preset, changed)
+    named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
+    return Settings(task, agent, total, size, key, Recording(**own["recording"]), preset, named)
 
 
 def _share_out(changes: Mapping[str, Any], **owners: Any) -> dict[str, dict[str, Any]]:
@@ -122,9 +123,9 @@ def _share_out(changes: Mapping[str, Any], **owners: Any) -> dict[str, dict[str,
     shares: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
     for key, value in changes.items():
         prefix, _, name = key.rpartition(".")
-        found = [o for o in owners if name in owners[o].meanings() and prefix in ("", o)]
+        found = [o for o in owners if name in meanings(owners[o]) and prefix in ("", o)]
         if not found:
-            settable = (owners[owner].meanings() for owner in ("learner", "model", "task"))
+            settable = (meanings(owners[owner]) for owner in ("learner", "model", "task"))
             raise unknown("parameter", key, [name for names in settable for name in names])
         if len(found) > 1:
             raise InputError(
@@ -144,9 +145,9 @@ def restore_task(trace: Trace, model: Any = None) -> Task:
     elif about["tabular"] and trace.mdp:
         problem = Loaded(table=trace.mdp, origin=about["name"])
     else:
-        problem = models.built_in(about["name"]).changed(about["parameters"])
+        problem = changed(models.built_in(about["name"]), about["parameters"])
     discount = criterion(problem, stored["discount"], average=stored["discount"] is None)
-    task = Task(model=problem, discount=discount, **{k: stored[k] for k in Task.meanings()})
+    task = Task(model=problem, discount=discount, **{k: stored[k] for k in meanings(Task)})
     if about["code"] and about["code"] != _identity(problem, task, MODEL_METHODS):
         raise _changed("model", about, trace)
     return task
@@ -159,11 +160,11 @@ def restore(trace: Trace, model: Any = None, learner: Any = None) -> Settings:
     if about["code"]:
         agent = _again("learner", about, trace, learner and learners.find(learner, task.model))
     else:
-        agent = learners.built_in(about["name"]).changed(about["parameters"])
+        agent = changed(learners.built_in(about["name"]), about["parameters"])
     agent = agent.completed(task, stored["preset"] == "paper")
     if about["code"] and about["code"] != _identity(agent, task, LEARNER_METHODS):
         raise _changed("learner", about, trace)
-    recording = Recording().changed(stored["recording"])
+    recording = changed(Recording(), stored["recording"])
     return Settings(task, agent, trace.steps, trace.replicas, stored["seed"], recording)
 
 
@@ -173,7 +174,7 @@ def refuse_swaps(trace: Trace, task: Task, model: Any, learner: Any) -> None:
     def same_model(about: dict[str, Any]) -> bool:
         if isinstance(found := models.find(model), Loaded) and not about["set"]:
             return bool(model_digest(found.table) == about["tables"])
-        return bool(found.label == about["name"])
+        return bool(found.name == about["name"])
 
     def same_learner(about: dict[str, Any]) -> bool:
         return bool(learners.find(learner, task.model).name == about["name"])
@@ -193,9 +194,9 @@ def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
             f"{trace.name} was made with your own {kind}, {about['name']}, and a trace holds no "
             f"code. Give it again with --{kind} FILE.py:NAME."
         )
-    if not given.meanings().keys() >= {*about["set"]}:
+    if not meanings(given).keys() >= {*about["set"]}:
         raise _changed(kind, about, trace)
-    return given.changed({name: about["parameters"][name] for name in about["set"]})
+    return changed(given, {name: about["parameters"][name] for name in about["set"]})
 
 
 def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:

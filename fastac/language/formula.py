@@ -12,7 +12,7 @@ import numpy as np
 
 from fastac.errors import InputError
 from fastac.kernels.parts import Fault, Schedule, Tree, variables
-from fastac.parameters import parameter
+from fastac.language.parameters import parameter
 
 MAX_LENGTH = 300
 VARIABLES = ("k", "n", "m", "A", "discount")

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.engine.shares import cores, share_out
 from fastac.errors import RunError
 from fastac.kernels import compiler, loop, random
 from fastac.kernels.layout import Layout
 from fastac.kernels.mistakes import raised
 from fastac.kernels.parts import Array, Output, Part
+from fastac.language.spaces import Box
 from fastac.learners.learner import Learner
 from fastac.models.guarded import explaining, guarded, whereabouts
-from fastac.models.spaces import Box
 from fastac.models.task import Task
-from fastac.shares import cores, share_out
 
 MODEL_METHODS = ("reset", "step")
 LEARNER_METHODS = ("start", "begin", "act", "update")

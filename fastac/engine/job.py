@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastac.engine.settings import Settings
+from fastac.engine.simulation import Simulation
 from fastac.errors import InputError
 from fastac.files import Destination, size_text
+from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
-from fastac.settings import Settings
-from fastac.simulation import Simulation
 from fastac.trace.format import Blueprint, lay_out, places
 from fastac.trace.grid import Grid
 from fastac.trace.media import PIECE_BYTES, Disk, Medium, Memory
@@ -49,7 +50,7 @@ class Job:
         self.grid = Grid(spacing.every, spacing.per_decade, settings.steps)
         described = old.settings if old else settings.description
         self.blueprint = Blueprint(
-            described | {"steps": settings.steps, "recording": spacing.values()},
+            described | {"steps": settings.steps, "recording": values_of(spacing)},
             self.selection,
             rows=old.rows + self.grid.count(old.steps_done) if old else self.grid.count(-1),
             state_layout={
@@ -57,6 +58,7 @@ class Job:
                     "offset": offset,
                     "shape": list(a.shape),
                     "dtype": "<i8" if a.integer else "<f8",
+                    "role": a.role,
                 }
                 for path, (offset, a) in layout.fields.items()
             },

@@ -10,9 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
-from fastac.models.mdp import MAX_PAIRS, labels
 
+MAX_PAIRS = 10**8
 MAX_DIMENSIONS = 64
+
+
+def labels(names: int | Iterable[Any]) -> NDArray[Any]:
+    """Labels as int64 if all are plain integers, else as str objects. A count gives 0, 1, ..."""
+    if isinstance(names, int | np.integer):
+        return np.arange(names, dtype=np.int64)
+    if isinstance(names, np.ndarray) and names.dtype.kind == "i":
+        return names.astype(np.int64)
+    texts = [str(name) for name in names]
+    try:
+        numbers = np.array([int(text) for text in texts], dtype=np.int64)
+    except (ValueError, OverflowError):
+        return np.array(texts, dtype=object)
+    return numbers if list(map(str, numbers.tolist())) == texts else np.array(texts, dtype=object)
 
 
 class Discrete:

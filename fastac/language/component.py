@@ -15,8 +15,8 @@ from fastac.kernels.mistakes import place
 from fastac.kernels.parts import Array, Fault, Fixed, Output, Part, Schedule
 from fastac.kernels.rule import is_rule
 from fastac.kernels.source import as_table, mentions, python_function
-from fastac.own import accepts, blaming
-from fastac.parameters import Parameters
+from fastac.language.loading import accepts, blaming
+from fastac.language.parameters import Parameters
 
 
 class Component(Parameters):

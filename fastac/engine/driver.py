@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from fastac.engine.job import Job
+from fastac.engine.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
+from fastac.engine.simulation import Failure
+from fastac.engine.stopping import Stop, Stopping
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike
-from fastac.job import Job
-from fastac.parameters import checked, count
-from fastac.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
-from fastac.simulation import Failure
-from fastac.stopping import Stop, Stopping
+from fastac.language.parameters import checked, count
 from fastac.trace.reader import Trace
 
 BLOCK_SECONDS = 0.2

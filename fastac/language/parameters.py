@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Any, Self, dataclass_transform
+from typing import Any, Self, TypeVar, dataclass_transform
 
 from fastac.errors import InputError, unknown
 
@@ -123,29 +123,29 @@ class Parameters(_Frozen):
         for field in dataclasses.fields(self):
             if (given := getattr(self, field.name)) is not None or field.default is not None:
                 object.__setattr__(self, field.name, checked(field.name, _reader(field), given))
-        self.check()
-
-    def check(self) -> None:
-        """Raise InputError for values that are wrong only together."""
-
-    @classmethod
-    def meanings(cls) -> dict[str, str]:
-        """Every parameter that `--set` can reach, with a few words on it."""
-        fields = dataclasses.fields(cls)
-        return {f.name: f.metadata.get("meaning", "") for f in fields if f.repr}
-
-    def values(self) -> dict[str, Any]:
-        """The parameters as JSON would hold them."""
-        return {name: _plain(getattr(self, name)) for name in self.meanings()}
-
-    def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some parameters replaced."""
-        for name in changes.keys() - self.meanings().keys():
-            raise unknown("parameter", name, self.meanings())
-        return self._replaced(changes) if changes else self
 
     def _replaced(self, changes: Mapping[str, Any]) -> Self:
         return dataclasses.replace(self, **changes)
+
+
+P = TypeVar("P", bound=Parameters)
+
+
+def meanings(owner: Parameters | type[Parameters]) -> dict[str, str]:
+    """Every parameter that `--set` can reach, with a few words on it."""
+    return {f.name: f.metadata.get("meaning", "") for f in dataclasses.fields(owner) if f.repr}
+
+
+def values_of(owner: Parameters) -> dict[str, Any]:
+    """The parameters as JSON would hold them."""
+    return {name: _plain(getattr(owner, name)) for name in meanings(owner)}
+
+
+def changed(owner: P, changes: Mapping[str, Any]) -> P:
+    """A copy with some parameters replaced."""
+    for name in changes.keys() - meanings(owner).keys():
+        raise unknown("parameter", name, meanings(owner))
+    return owner._replaced(changes) if changes else owner
 
 
 def _plain(value: Any) -> Any:

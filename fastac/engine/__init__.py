@@ -1,0 +1,1 @@
+"""One run: its loop, its settings and a thin driver."""

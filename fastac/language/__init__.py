@@ -1,0 +1,1 @@
+"""What compiled classes are made of: components, arrays, parameters, formulas, spaces and `rng`."""

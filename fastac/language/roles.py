@@ -1,0 +1,41 @@
+"""What an array stands for, and what a learner claims of its arrays. Analysis goes by these."""
+
+from enum import StrEnum, auto
+
+
+class Role(StrEnum):
+    """Given as `Array(..., role=...)`, and stored in the trace."""
+
+    OPTIMAL_VALUE = auto()
+    """[state]: an estimate of the optimal values."""
+    POLICY_VALUE = auto()
+    """[state or box]: an estimate of the values of the policy that is followed."""
+    OPTIMAL_Q = auto()
+    """[state, action]: an estimate of the optimal action values. The largest is the policy."""
+    POLICY_Q = auto()
+    """[state, action]: the same for the policy that is followed. The largest is the policy."""
+    PREFERENCES = auto()
+    """[state, action]: only the differences within a row matter. The largest is the policy."""
+    LOGITS = auto()
+    """[state, action], or the same flattened: the policy is each row's softmax."""
+    GAUSSIAN_WEIGHTS = auto()
+    """[weight]: those of a Gaussian actor with a linear mean, in the order of `eligibility`'s."""
+    WEIGHTS = auto()
+    """[weight]: those of any other actor."""
+    GAIN = auto()
+    """One number: an estimate of the long-run average reward."""
+    VISITS = auto()
+    """[state, action]: how often each pair has been updated."""
+    CLIPPED = auto()
+    """One number: how many updates have reached the limit that the parameter `clip` sets."""
+
+
+GREEDY = Role.OPTIMAL_Q, Role.POLICY_Q, Role.PREFERENCES
+"""The roles of a table whose largest entry in each row is the learned action."""
+
+
+class Bounds(StrEnum):
+    """Given as `bounds = ...` in a learner's class. A subclass must make the claim anew."""
+
+    THEOREM_2 = auto()
+    """Gosavi's (2014), on the arrays with the roles OPTIMAL_VALUE and OPTIMAL_Q."""
