@@ -16,7 +16,7 @@ from traces import assert_same, contents, small, stopped
 import fastac
 from fastac import memory
 from fastac.engine import driver
-from fastac.trace.media import Disk
+from fastac.trace.raw_io import Disk
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -11,8 +11,8 @@ import fastac
 PACKAGE = Path(fastac.__file__).parent
 LAYERS = re.split(
     " > ",
-    "__main__ > cli > studies > analysis > listing > engine > "
-    "trace > learners > models > language > kernels > memory > files > errors > __init__",
+    "__main__ > cli > papers > studies > reports > analysis > engine > trace > "
+    "learners > models > compiler > language > kernels > memory > files > errors > __init__",
 )
 """Each may import only from those after it."""
 

@@ -1,0 +1,1 @@
+"""Numbers about models and runs: exact solutions, measures, verdicts and statistics."""

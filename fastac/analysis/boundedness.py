@@ -2,6 +2,7 @@
 
     bound_J = max(max|J₀|, r_max / (1 − λ)),    bound_H = max(max|H₀|, r_max + λ bound_J)
 
+J and H are the arrays in the roles OPTIMAL_VALUE and OPTIMAL_Q, if the learner claims the bounds.
 λ is the most that one transition leaves of the future: the discount, or its power if transitions
 can take less than a unit of time. The theorem needs step sizes in [0, 1], which a run enforces.
 """
@@ -10,33 +11,38 @@ from typing import Any
 
 import numpy as np
 
-from fastac.analysis.robust import median
-from fastac.analysis.subject import Subject
+from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.statistics import median
+from fastac.language.roles import Bounds, Role
 
 ROUNDING = 1e-9
 """How far past a bound, relative to it, rounding may carry an iterate."""
 
 
-def bounds(run: Subject) -> dict[str, float] | str:
-    """The bounds on J and H, or why the theorem does not apply."""
+def bounds(run: LearningRun) -> dict[str, float] | str:
+    """The bounds on J and H, by their own names, or else the condition that is not met."""
     largest = run.trace.settings["model"]["reward_bound"]
-    if run.learner != "bounded":
-        return "Theorem 2 is about the built-in bounded learner"
+    names = [run.roles.get(role, "") for role in (Role.OPTIMAL_VALUE, Role.OPTIMAL_Q)]
+    peaks = [f"peak_{name}" for name in names]
+    if run.trace.settings["learner"]["bounds"] != Bounds.THEOREM_2:
+        return "claim"
+    if not all(peak in run.peaks and run.paths[peak].startswith("learner.") for peak in peaks):
+        return "peaks"
     if run.average:
-        return "Theorem 2 needs a discount"
+        return "discount"
     if largest is None:
-        return "Theorem 2 needs a model that declares a reward_bound"
+        return "reward_bound"
     if (shortest := _shortest_time(run)) is None:
-        return "Theorem 2 needs a least time between decisions, and this simulator states none"
+        return "least_time"
     if (kept := run.discount**shortest) == 1:
-        return "the shortest transition is too short to be discounted, as Theorem 2 needs"
-    j, h = (float(run.read(peak, np.array([0])).max()) for peak in ("peak_J", "peak_H"))
+        return "discounting"
+    j, h = (float(run.read(peak, np.array([0])).max()) for peak in peaks)
     j = max(j, largest / (1 - kept))
     h = max(h, largest + kept * j)
-    return {"J": j, "H": h} if np.isfinite(h) else "Theorem 2's bound overflows float64"
+    return {names[0]: j, names[1]: h} if np.isfinite(h) else "finite"
 
 
-def _shortest_time(run: Subject) -> float | None:
+def _shortest_time(run: LearningRun) -> float | None:
     """Of any transition, or 1 if that is less. A simulator's tables need not hold its times."""
     if "time" not in run.trace:
         return 1.0
@@ -48,16 +54,14 @@ def _shortest_time(run: Subject) -> float | None:
     return 1.0 if ticking else None
 
 
-def boundedness(run: Subject) -> dict[str, Any]:
+def boundedness(run: LearningRun) -> dict[str, Any]:
     """The facts, under the keys that docs/analysis.md lists."""
-    diverged = np.flatnonzero(run.diverged_at >= 0)
-    diverged = diverged[np.argsort(run.diverged_at[diverged], kind="stable")]
+    at = run.trace.diverged_at
+    diverged = np.argsort(at, kind="stable")[np.count_nonzero(at < 0) :]
     facts: dict[str, Any] = {
         "diverged": len(diverged),
         "diverged_replicas": diverged.tolist(),
-        "diverged_at": run.diverged_at[diverged].tolist(),
-        "bound_J": None,
-        "bound_H": None,
+        "diverged_at": at[diverged].tolist(),
         "growth": {},
     }
     for peak in run.peaks:
@@ -67,14 +71,14 @@ def boundedness(run: Subject) -> dict[str, Any]:
             facts["growth"][peak] = _growth(run, peak, now)
 
     if isinstance(found := bounds(run), str):
-        facts["no_bound"] = found
+        facts |= {"bound_J": None, "bound_H": None, "no_bound": found}
     else:
         facts |= {f"bound_{name}": bound for name, bound in found.items()}
         facts["within_bounds"] = all(
             facts[f"peak_{name}"] <= bound * (1 + ROUNDING) for name, bound in found.items()
         )
-    if run.shape("clipped") == () and run.parameters.get("clip"):
-        clipped, steps = run.last("clipped"), max(run.trace.steps_done, 1)
+    if (counter := run.first(Role.CLIPPED)) and run.parameters.get("clip"):
+        clipped, steps = run.last(counter), max(run.trace.steps_done, 1)
         facts["clipping"] = {
             "limit": run.parameters["clip"],
             "replicas": int(np.count_nonzero(clipped)),
@@ -83,7 +87,7 @@ def boundedness(run: Subject) -> dict[str, Any]:
     return facts
 
 
-def _growth(run: Subject, peak: str, now: Any) -> dict[str, Any]:
+def _growth(run: LearningRun, peak: str, now: Any) -> dict[str, Any]:
     """The power of the step that the peak grew like, over about the last decade of steps."""
     end = run.trace.steps_done
     row = np.minimum(np.maximum(run.row_before([end // 10]), 1), run.trace.rows - 1)

@@ -6,22 +6,20 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis import regulator
-from fastac.analysis.linear import largest
-from fastac.analysis.measures import final, measure, measures
-from fastac.analysis.robust import Estimate, median, share_interval
-from fastac.analysis.subject import EFFORT, PIECE, Subject
-from fastac.analysis.target import Target
-from fastac.language.parameters import changed
+from fastac.analysis.exact.linear import EPSILON, largest
+from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.measures import errors, final, measure, measures
+from fastac.analysis.sampler import EFFORT, PIECE
+from fastac.analysis.statistics import Statistic, median, share_interval
 from fastac.models.mdp import Floats
 
 NEAR = 0.1
 """The regulator's w1 is near the optimum within this share of it."""
 CLOSE = 0.01
-"""J is near J* within this share of its size."""
-ERRORS = ("J_error", "H_error", "rho_error", "w1_error")
+"""The critic is near J* within this share of its size."""
 
 
-def standing(run: Subject, solve: bool, effort: float) -> dict[str, Any]:
+def standing(run: LearningRun, solve: bool, effort: float) -> dict[str, Any]:
     """Where the replicas are now. `effort` limits how many policies are valued exactly."""
     offered = measures(run, solve)
     simple = [name for name in offered if name not in ("loss", "optimal", *run.peaks)]
@@ -30,41 +28,20 @@ def standing(run: Subject, solve: bool, effort: float) -> dict[str, Any]:
         best = float(regulator.optimal_weight(run.discount))
         near = final(run, "w1_error") <= NEAR * abs(best)
         facts |= {"optimal_w1": best, "share_near_optimal": float(near.mean())}
-    if offered.keys() & {"loss", "J_error"} and (target := run.target):
-        facts["optimal_gain" if run.average else "optimal_value"] = target.worth
-        facts["reachable_states"] = int(target.reached.sum())
-        facts["size_of_J"] = _size(target)
-        if "J_error" in offered:
-            facts["J_near_optimal"] = facts["J_error"].value <= CLOSE * facts["size_of_J"]
-        if "loss" in offered:
+    if offered.keys() & {"loss", f"{run.critic}_error", f"{run.gain}_error"} and run.target:
+        reached = run.target.reached
+        facts["optimal_gain" if run.average else "optimal_value"] = run.target.worth
+        facts["reachable_states"] = int(reached.sum())
+        # An error is compared with that of a critic of zeros.
+        facts["size_of_J"] = size = float(run.target.value_error(np.zeros((1, len(reached))))[0])
+        if run.has_critic:
+            facts[f"{run.critic}_near_optimal"] = facts[f"{run.critic}_error"].value <= CLOSE * size
+        if run.actor:
             facts |= _policies(run, max(int(effort / run.policy_cost), 1))
-            facts |= _in_words(run, target)
     return facts
 
 
-def _in_words(run: Subject, target: Target) -> dict[str, str]:
-    """A built-in simulator with a method `compare(policies)` says what the policies amount to.
-
-    It speaks of the criterion that it is meant for, and so is not asked under the other.
-    """
-    if run.model is None or run.diverged_at.max() >= 0:
-        return {}
-    from fastac.models.catalog import BUILT_IN, built_in
-
-    model: Any = built_in(run.model) if run.model in BUILT_IN else None
-    if not hasattr(model, "compare") or model.default_average != run.average:
-        return {}
-    replicas = min(run.trace.replicas, max(PIECE // len(target.reached), 1))
-    model = changed(model, run.trace.settings["model"]["parameters"])
-    return {"policy_in_words": model.compare(run.policies(replicas))}
-
-
-def _size(target: Target) -> float:
-    """What an error of J is to be compared with: the error of a J of zeros."""
-    return float(target.j_error(np.zeros((1, len(target.reached))))[0])
-
-
-def _policies(run: Subject, affordable: int) -> dict[str, Any]:
+def _policies(run: LearningRun, affordable: int) -> dict[str, Any]:
     loss = final(run, "loss", affordable)
     optimal = loss == 0 if run.average else final(run, "optimal") == 1
     share = float(optimal.mean())
@@ -81,30 +58,30 @@ def _policies(run: Subject, affordable: int) -> dict[str, Any]:
     return facts
 
 
-def rates(run: Subject) -> dict[str, Any]:
+def rates(run: LearningRun) -> dict[str, Any]:
     """For each error: the power of the step that it fell like, over about the last decade."""
     found, offered = {}, measures(run)
     last = int(run.steps(np.array([run.trace.rows - 1]))[0])
     rows = np.unique(run.row_before(np.geomspace(0.1, 1, 11) * last))
     rows = rows[rows > 0]
-    for name in ERRORS:
+    for name in errors(run.roles):
         if name not in offered or not run.recorded(array := offered[name].array) or len(rows) < 2:
             continue
-        steps, errors = measure(run, name, rows, run.sample(array, len(rows))[1])
+        steps, error = measure(run, name, rows, run.sample(array, len(rows))[1])
         scale = max(largest(run.target.solution.value), abs(run.target.worth)) if run.target else 1
-        floor = max(1000 * float(np.finfo(run.trace[array].dtype).eps) * scale, 1e-300)
-        if run.trace[array].dtype == np.float32:
-            floor /= 100  # only the storage rounds so coarsely
+        # In float32 only the storage rounds so coarsely, so its errors do not add up.
+        rounding = 10 * 2.0**-23 if run.trace[array].dtype == np.float32 else 1000 * EPSILON
+        floor = max(rounding * scale, 1e-300)
         found[name] = {
             "since_step": int(steps[0]),
-            "replicas": errors.shape[1],
-            "power": median(slopes(steps, np.maximum(errors, floor))),
-            "at_rounding": bool(median(errors[-1]).value <= floor),
+            "replicas": error.shape[1],
+            "power": median(slopes(steps, np.maximum(error, floor))),
+            "at_rounding": bool(median(error[-1]).value <= floor),
         }
     return found
 
 
-def is_falling(power: Estimate) -> bool:
+def is_falling(power: Statistic) -> bool:
     """Whether a fitted power shows an error that still shrinks to any purpose."""
     return power.value < -0.05 and not power.high >= 0
 
@@ -116,7 +93,7 @@ def slopes(steps: Any, values: Floats) -> Floats:
         return np.where(np.isfinite(values).all(axis=0), x @ np.log(values) / (x @ x), np.inf)
 
 
-def last_change(run: Subject) -> dict[str, Any] | None:
+def last_change(run: LearningRun) -> dict[str, Any] | None:
     """The step since which each greedy policy has been what it is, as far as the rows show.
 
     A move from one optimal action to another is no change: tied actions trade places for ever.
@@ -139,7 +116,7 @@ def last_change(run: Subject) -> dict[str, Any] | None:
     seen, steps = run.apply(run.actor, fingerprint, rows, replicas), run.steps(rows)
     differs = seen != seen[-1]
     since = np.where(differs.any(axis=0), len(rows) - differs[::-1].argmax(axis=0), 0)
-    settled = np.where(run.diverged_at[:replicas] < 0, steps[since], steps[-1])
+    settled = np.where(run.trace.diverged_at[:replicas] < 0, steps[since], steps[-1])
     return {
         "step": median(settled),
         "latest": int(settled.max()),

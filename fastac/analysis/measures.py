@@ -4,7 +4,7 @@ A diverged replica is never left out: from that step on it has the measure's `wo
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,13 +13,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.analysis import regulator
-from fastac.analysis.subject import Rows, Source, Subject, subject
+from fastac.analysis.learning_run import LearningRun, Source, key_of, learning_run
+from fastac.analysis.sampler import Rows
 from fastac.analysis.target import Target
 from fastac.errors import unknown
+from fastac.language.roles import Role
 from fastac.models.mdp import Floats
 
 MOST_ROWS = 200
 MOST_VALUES = 1 << 23
+_DISTANCES = {
+    Role.OPTIMAL_VALUE: "max |{} − J*|",
+    Role.POLICY_VALUE: "max |{} − J*|",
+    Role.OPTIMAL_Q: "max |{} − Q*|",
+    Role.GAIN: "|{} − ρ*|",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ def measures(trace: Source, solve: bool = True) -> dict[str, Measure]:
 
     `solve=False` leaves out those that need a finite model's exact solution.
     """
-    return {found.name: found for found in _offered(subject(trace), solve)}
+    return {found.name: found for found in _offered(learning_run(trace), solve)}
 
 
 def measure(
@@ -51,7 +59,7 @@ def measure(
     `replicas` keeps only the first so many, and so does a trace that recorded no more. If the rows
     lack what it needs, the result is one row, for the last checkpoint, as from `final`.
     """
-    run = subject(trace)
+    run = learning_run(trace)
     wanted = _find(run, name)
     recorded = run.recorded(wanted.array)
     count = min(replicas or run.trace.replicas, recorded or run.trace.replicas)
@@ -66,41 +74,50 @@ def measure(
 
 def final(trace: Source, name: str, replicas: int | None = None) -> Floats:
     """[replica]: the newest value, for every replica, whatever was recorded."""
-    run = subject(trace)
+    run = learning_run(trace)
     count = min(replicas or run.trace.replicas, run.trace.replicas)
     wanted = _find(run, name)
     return _values(run, wanted, run.latest(wanted.array), count)[0]
 
 
-def _find(run: Subject, name: str) -> Measure:
+def symbol(array: str) -> str:
+    """How a formula writes an array's name."""
+    return {"rho": "ρ"}.get(array, array)
+
+
+def errors(roles: Mapping[Role, str]) -> dict[str, str]:
+    """The measures that would be distances from the optimum, each with its formula."""
+    named = ((roles[role], form) for role, form in _DISTANCES.items() if role in roles)
+    found = {f"{array}_error": form.format(symbol(array)) for array, form in named}
+    return found | {"w1_error": "|w1 − w1*|"}
+
+
+def _find(run: LearningRun, name: str) -> Measure:
     found = measures(run, solve=False).get(name) or measures(run).get(name)
     if found is None:
         raise unknown("measure", name, measures(run))
     return found
 
 
-def _values(run: Subject, wanted: Measure, rows: Rows | None, replicas: int) -> Floats:
+def _values(run: LearningRun, wanted: Measure, rows: Rows | None, replicas: int) -> Floats:
     with np.errstate(all="ignore"):
         values = wanted.compute(rows, replicas).astype(float)
-    at = run.diverged_at[:replicas]
+    at = run.trace.diverged_at[:replicas]
     if at.max() >= 0:
         values[(at >= 0) & (at <= run.steps(rows)[:, None])] = wanted.worst
     return values
 
 
-def _offered(run: Subject, solve: bool) -> Iterator[Measure]:
-    def each(array: str, rule: Callable[[Any], Any] = np.asarray) -> tuple[str, Any]:
-        return array, partial(run.apply, array, rule)
-
-    inf, nan = math.inf, math.nan
-    if solve and (run.actor or run.has_critic) and run.target:
-        yield from _against(run, run.target, each)
+def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
+    inf, nan, each = math.inf, math.nan, partial(_each, run)
+    if solve and (run.actor or run.has_critic or run.gain) and run.target:
+        yield from _against(run, run.target)
     if run.is_regulator:
-        best = regulator.optimal_weight(run.discount)
-        error = each("w", lambda w: np.abs(feedback(run, w) - best))
+        w, best = run.roles[Role.GAUSSIAN_WEIGHTS], regulator.optimal_weight(run.discount)
+        error = each(w, lambda piece: np.abs(_feedback(run, piece) - best))
         yield Measure("w1_error", "distance of w1 from the optimum", False, inf, *error)
-        yield Measure("w1", "feedback gain w1", None, nan, *each("w", partial(feedback, run)))
-        yield Measure("sigma", "σ of the action", None, nan, *each("w", partial(_sigma, run)))
+        yield Measure("w1", "feedback gain w1", None, nan, *each(w, partial(_feedback, run)))
+        yield Measure("sigma", "σ of the action", None, nan, *each(w, partial(_sigma, run)))
     length = "episodes", partial(_episode_length, run)
     if run.model == "cartpole":
         yield Measure("episode_length", "steps an episode", True, 0.0, *length)
@@ -109,48 +126,58 @@ def _offered(run: Subject, solve: bool) -> Iterator[Measure]:
     yield Measure("reward_rate", f"reward {unit} while learning", True, -inf, *rate)
     if run.model != "cartpole" and run.trace.settings["keep_episodes"]:
         yield Measure("episode_length", "steps an episode", None, nan, *length)
-    if run.shape("rho") == ():
-        yield Measure("rho", "gain estimate ρ", None, nan, *each("rho"))
+    if gain := run.gain:
+        yield Measure(key_of(gain), f"gain estimate {symbol(gain)}", None, nan, *each(gain))
     for peak in run.peaks:
         yield Measure(peak, f"largest |{peak[5:]}| so far", False, inf, *each(peak))
 
 
-def _against(run: Subject, target: Target, each: Any) -> Iterator[Measure]:
+def _each(run: LearningRun, array: str, rule: Callable[[Any], Any] = np.asarray) -> tuple[str, Any]:
+    """The `array` and `compute` of a measure that is a rule on each replica's array."""
+    return array, partial(run.apply, array, rule)
+
+
+def _against(run: LearningRun, target: Target) -> Iterator[Measure]:
     """Those that need the exact solution."""
 
-    def of_policy(rule: Any) -> Any:
-        return each(run.actor, lambda piece: rule(target.greedy(run.preferences(piece))))
+    def of_policy(actor: str, rule: Callable[[Any], Any]) -> tuple[str, Any]:
+        return _each(run, actor, lambda piece: rule(target.greedy(run.preferences(piece))))
+
+    def error(array: str, rule: Callable[[Any], Any]) -> Measure:
+        name = f"{array}_error"
+        return Measure(name, errors(run.roles)[name], False, inf, *_each(run, array, rule))
 
     inf = math.inf
     if run.actor:
         title = f"{'gain' if run.average else 'value'} lost by the greedy policy"
-        yield Measure("loss", title, False, inf, *of_policy(target.loss))
+        yield Measure("loss", title, False, inf, *of_policy(run.actor, target.loss))
         title = "greedy policy is optimal"
-        yield Measure("optimal", title, True, 0.0, *of_policy(target.is_optimal))
-    if run.has_critic:
-        yield Measure("J_error", "max |J − J*|", False, inf, *each("J", target.j_error))
-    if run.estimates_q:
-        yield Measure("H_error", "max |H − Q*|", False, inf, *each("H", target.h_error))
-    if run.average and run.shape("rho") == ():
-        error = each("rho", lambda rho: np.abs(rho - target.worth))
-        yield Measure("rho_error", "|ρ − ρ*|", False, inf, *error)
+        yield Measure("optimal", title, True, 0.0, *of_policy(run.actor, target.is_optimal))
+    if run.critic and run.has_critic:
+        yield error(run.critic, target.value_error)
+    if run.q:
+        yield error(run.q, target.q_error)
+    if run.gain and run.average:
+        yield error(run.gain, lambda gain: np.abs(gain - target.worth))
 
 
-def feedback(run: Subject, w: Floats) -> Floats:
+def _unit(run: LearningRun, space: str) -> float:
+    """The size, in the regulator's units, of the state or action that the actor takes for 1."""
+    scaled = run.parameters.get(f"scale_{space}")
+    return run.trace.settings["model"]["parameters"][f"{space}_limit"] if scaled else 1
+
+
+def _feedback(run: LearningRun, w: Floats) -> Floats:
     """The regulator's w1, in the model's units: the mean action is w1·x."""
-    limits = run.trace.settings["model"]["parameters"]
-    inward = limits["state_limit"] if run.parameters["scale_state"] else 1
-    outward = limits["action_limit"] if run.parameters["scale_action"] else 1
-    return w[..., 0] * (outward / inward)
+    return w[..., 0] * (_unit(run, "action") / _unit(run, "state"))
 
 
-def _sigma(run: Subject, w: Floats) -> Floats:
-    limit = run.trace.settings["model"]["parameters"]["action_limit"]
-    sigma = run.parameters["sigma_floor"] + 1 / (1 + np.exp(-w[..., -1]))
-    return sigma * (limit if run.parameters["scale_action"] else 1)
+def _sigma(run: LearningRun, w: Floats) -> Floats:
+    sigma = run.parameters.get("sigma_floor", 0) + 1 / (1 + np.exp(-w[..., -1]))
+    return sigma * _unit(run, "action")
 
 
-def _lately(run: Subject, name: str, rows: Rows | None, replicas: int) -> Floats:
+def _lately(run: LearningRun, name: str, rows: Rows | None, replicas: int) -> Floats:
     """How much a running total grew over the later half, or a little more, of the steps so far."""
     earlier = run.row_before(run.steps(rows) // 2)
     if name == "step":
@@ -158,12 +185,12 @@ def _lately(run: Subject, name: str, rows: Rows | None, replicas: int) -> Floats
     return run.read(name, rows, replicas) - run.read(name, earlier, replicas)
 
 
-def _reward_rate(run: Subject, rows: Rows | None, replicas: int) -> Floats:
+def _reward_rate(run: LearningRun, rows: Rows | None, replicas: int) -> Floats:
     clock = "time" if "time" in run.trace else "step"
     return _lately(run, "reward", rows, replicas) / _lately(run, clock, rows, replicas)
 
 
-def _episode_length(run: Subject, rows: Rows | None, replicas: int) -> Floats:
+def _episode_length(run: LearningRun, rows: Rows | None, replicas: int) -> Floats:
     """Where no episode ended, the steps taken: the one under way is at least that long."""
     ended = _lately(run, "episodes", rows, replicas)
     length = _lately(run, "step", rows, replicas) / np.maximum(ended, 1)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.bellman import DENSE_STATES
 from fastac.analysis.exact import Solution, optimum, policy_values
+from fastac.analysis.exact.bellman import DENSE_STATES
 from fastac.models.mdp import FiniteMDP, Floats
 
 
@@ -73,8 +73,8 @@ class Target:
         return (key * self.mdp.available).astype(np.min_scalar_type(actions * (actions + 1)))
 
     def greedy(self, h: Floats) -> NDArray[Any]:
-        """[replica, state]: the action of greatest H. Of several that tie it is the worst, so
-        that a state which has learned nothing is never right by the luck of the order."""
+        """[replica, state]: the action of the greatest entry. Of several that tie it is the worst,
+        so that a state which has learned nothing is never right by the luck of the order."""
         tied = ~(h < across(np.maximum, h)[..., None])
         return across(np.maximum, tied * self._worst_first) % len(self.mdp.actions)
 
@@ -97,10 +97,10 @@ class Target:
             return self.loss(policies) == 0
         return ~across(np.logical_or, self.wrong(policies))
 
-    def j_error(self, j: Floats) -> Floats:
+    def value_error(self, j: Floats) -> Floats:
         return self._norm(j[:, self.counted] - self.solution.value[self.counted])
 
-    def h_error(self, h: Floats) -> Floats:
+    def q_error(self, h: Floats) -> Floats:
         pairs = (self.mdp.available & self.reached[:, None]).ravel()
         kept = slice(None) if pairs.all() else pairs
         return self._norm(h.reshape(len(h), -1)[:, kept] - self.solution.q.ravel()[kept])

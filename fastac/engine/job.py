@@ -12,9 +12,9 @@ from fastac.errors import InputError
 from fastac.files import Destination, size_text
 from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
-from fastac.trace.format import Blueprint, lay_out, places
+from fastac.trace.blueprint import Blueprint, lay_out, places
 from fastac.trace.grid import Grid
-from fastac.trace.media import PIECE_BYTES, Disk, Medium, Memory
+from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
 from fastac.trace.writer import Writer

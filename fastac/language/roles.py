@@ -26,6 +26,10 @@ class Role(StrEnum):
     """One number: an estimate of the long-run average reward."""
     VISITS = auto()
     """[state, action]: how often each pair has been updated."""
+    UPDATES = auto()
+    """[state]: how often each state's value has been updated, which schedules call m."""
+    PACE = auto()
+    """One number: what scales the count in the step size of the table that targets come from."""
     CLIPPED = auto()
     """One number: how many updates have reached the limit that the parameter `clip` sets."""
 

@@ -1,0 +1,1 @@
+"""Work made of runs: evaluating policies, sweeping settings and comparing them."""

@@ -3,30 +3,31 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastac.analysis import robust
+from fastac.analysis import differences, statistics
 from fastac.analysis.measures import Measure, final, measures
-from fastac.analysis.subject import Subject
+from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
 from fastac.files import Destination, PathLike
 from fastac.language.parameters import checked, choice, real
 from fastac.models.mdp import Floats
-from fastac.studies import index, inference
-from fastac.studies.ranking import Comparison, Row, Table
-from fastac.studies.results import POOLED, Result, Results, problem
-from fastac.studies.study import label
+from fastac.reports.comparison import Comparison
+from fastac.reports.ranking import Row, Table
+from fastac.reports.text import label
+from fastac.studies import index
+from fastac.studies.results import POOLED, Result, Results, Sources, problem
 
 Pool = list[Result]
 """The runs of one setting: one for each seed."""
 
 
 def compare(
-    *sources: Any,
+    *sources: Sources,
     measure: str | None = None,
-    statistic: str = "mean",
+    statistic: Literal["mean", "median"] = "mean",
     level: float | str = 0.05,
     against: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
@@ -44,7 +45,7 @@ def compare(
     statistic = checked("statistic", choice("mean", "median"), statistic)
     chance = checked("level", real(0, 0.5, above=True), level)
     if out is not None:
-        from fastac.analysis import style
+        from fastac.reports import style
 
         style.image_format(out)
         Destination(out, overwrite).check()
@@ -127,17 +128,16 @@ class _Sample(NamedTuple):
         )
         count = min(len(own), len(theirs))
         matched = sum(shared.values()) == len(own) == len(theirs)
-        return inference.differences(own[:count], theirs[:count]), matched
+        return differences.differences(own[:count], theirs[:count]), matched
 
 
 def _sample(pool: Pool, measure: Measure) -> _Sample:
     by_seed, diverged = {}, 0
     for run in sorted(pool, key=lambda run: run.trace.settings["seed"]):
-        subject = Subject(run.trace)
-        values = final(subject, measure.name)
+        values = final(run.trace, measure.name)
         values[np.isnan(values)] = math.inf if measure.higher_is_better is False else -math.inf
         by_seed[run.trace.settings["seed"]] = values
-        diverged += int((subject.diverged_at >= 0).sum())
+        diverged += int((run.trace.diverged_at >= 0).sum())
     return _Sample(pool, by_seed, diverged)
 
 
@@ -150,18 +150,18 @@ class _Judge:
     against: Mapping[str, Any]
 
     def table(self, measure: Measure, pools: list[Pool]) -> Table:
-        estimator: Callable[[Floats], robust.Estimate] = robust.median
-        test = inference.median_difference
+        estimator: Callable[[Floats], Statistic] = statistics.median
+        test = differences.median_difference
         if self.statistic == "mean":
-            estimator = inference.share if measure.name == "optimal" else inference.mean
-            test = inference.mean_difference
+            estimator = statistics.share if measure.name == "optimal" else statistics.mean
+            test = differences.mean_difference
         good = -1 if measure.higher_is_better is False else 1
         words = ("higher", "lower") if measure.higher_is_better is None else ("better", "worse")
 
         def standing(sample: _Sample) -> tuple[float, ...]:
             values = sample.values
             lost = float(np.isinf(values).mean())
-            return -good * estimator(values).value, lost, -good * inference.mean(values).value
+            return -good * estimator(values).value, lost, -good * statistics.mean(values).value
 
         samples = sorted((_sample(pool, measure) for pool in pools), key=standing)
         reference = self._reference(samples)
@@ -208,7 +208,7 @@ class _Judge:
 
     def _cautions(self, pairs: Floats, matched: bool) -> list[str]:
         fewest, means = (
-            inference.fewest_pairs(self.level, self.comparisons),
+            differences.fewest_pairs(self.level, self.comparisons),
             self.statistic == "mean",
         )
         cautions = {
@@ -219,7 +219,7 @@ class _Judge:
                 means and not np.isfinite(pairs).all()
             ),
             "A few replicas dominate some means. See also --statistic median.": (
-                means and inference.is_dominated(pairs)
+                means and differences.is_dominated(pairs)
             ),
         }
         return [text for text, applies in cautions.items() if applies]

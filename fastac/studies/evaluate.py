@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.policies import policy_values
-from fastac.analysis.solve import policy_positions
+from fastac.analysis.exact.policies import policy_values
+from fastac.analysis.given_policy import policy_positions
 from fastac.engine import settings
 from fastac.errors import InputError
 from fastac.language.parameters import changed, checked, count

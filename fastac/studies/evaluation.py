@@ -1,12 +1,13 @@
 """The result of `fastac evaluate`: estimates with intervals, as text and as JSON."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from fastac.models.mdp import Floats
+from fastac.reports.text import aligned, criterion, plain
 
 LEVEL = 0.95
 _NAMES = ("discounted_return", "average_reward", "episode_return", "episode_length")
@@ -68,19 +69,10 @@ class Evaluation:
         return {name: found for name in _NAMES if (found := getattr(self, name))}
 
     def as_json(self) -> dict[str, Any]:
-        def plain(value: Any) -> Any:
-            if isinstance(value, Estimate | Evaluation):
-                return {name: plain(item) for name, item in vars(value).items()}
-            if isinstance(value, np.ndarray):
-                return [plain(item) for item in value.tolist()]
-            return None if isinstance(value, float) and not math.isfinite(value) else value
-
-        described: dict[str, Any] = plain(self)
-        return described
+        return plain(asdict(self))
 
     def __repr__(self) -> str:
         count, several = len(self.replicas), len(self.replicas) > 1
-        criterion = "average reward" if self.discount is None else f"discount {self.discount:g}"
         played = f"{count:,} policies, {self.episodes:,} episodes each"
         rows = [["", "mean", "95% interval", "range of the replicas" * several]]
         for name, found in self._estimates().items():
@@ -88,11 +80,8 @@ class Evaluation:
             rows.append([name.replace("_", " "), *_cells(found.by_replica, interval)])
         if self.exact is not None:
             rows.insert(2, ["  exact", *_cells(self.exact, "")])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [
-            f"{self.model}, {criterion}: {played if several else f'{self.episodes:,} episodes'}",
-            *("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
-        ]
+        size = played if several else f"{self.episodes:,} episodes"
+        lines = [f"{self.model}, {criterion(self.discount)}: {size}", *aligned(rows, gap=3)]
         if self.episode_return and self.share_cut:
             share = f"{100 * self.share_cut:.3g}% of episodes were cut at {self.time_limit:,} steps"
             lines.append(

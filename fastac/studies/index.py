@@ -21,10 +21,13 @@ class Index(NamedTuple):
 
 
 def identity(description: Mapping[str, Any], *ignored: str) -> str:
-    """A hash of a trace's settings. A value counts the same whether typed or left to default."""
+    """A hash of a trace's settings. A value counts the same whether typed or left to default.
+
+    A learner's code settles its bounds, and files in older folders were named without them.
+    """
     kept = {name: value for name, value in description.items() if name not in ignored}
     for owner in ("model", "learner"):
-        kept[owner] = {name: value for name, value in kept[owner].items() if name != "set"}
+        kept[owner] = {k: v for k, v in kept[owner].items() if k not in ("set", "bounds")}
     return hashlib.sha256(json.dumps(kept, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.export import cell
 from fastac.engine import settings
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, writing
@@ -23,6 +22,7 @@ from fastac.learners import catalog as learners
 from fastac.models.mdp import quoted
 from fastac.models.model import Model
 from fastac.models.task import Task
+from fastac.reports.export import cell
 from fastac.studies.frozen import Policies, greedy, is_greedy
 from fastac.trace import reader
 

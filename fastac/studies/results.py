@@ -10,21 +10,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final, measure, measures
-from fastac.analysis.subject import Subject
 from fastac.errors import InputError, require, unknown
-from fastac.files import expanded
+from fastac.files import PathLike, expanded
 from fastac.models.mdp import Floats
+from fastac.reports.ranking import levels
+from fastac.reports.text import label
 from fastac.studies import index
-from fastac.studies.naming import flattened, levels, telling
 from fastac.studies.runs import found
-from fastac.studies.study import label
+from fastac.studies.setting_names import flattened, telling
 from fastac.trace.reader import Trace
 
 POOLED = ("seed", "replicas", "recording")
 """Traces that differ only in these sample the same thing."""
 MAX_VALUES = 10**9
 _OWN_COLUMNS = ("step", "replica", "diverged_at", "file")
+
+Sources = PathLike | Trace | Iterable["Sources"]
+"""A study's folder, a trace or its file, or a list of those."""
 
 
 class Result(NamedTuple):
@@ -36,7 +40,7 @@ class Result(NamedTuple):
 class Results:
     """The finished runs among some study folders, files and traces. Iterate for each `Result`."""
 
-    def __init__(self, *sources: Any) -> None:
+    def __init__(self, *sources: Sources) -> None:
         self.left_out: list[str] = []
         """A line on each run that failed, is unfinished or cannot be read."""
         self._swept: list[str] = []
@@ -55,7 +59,7 @@ class Results:
             for flat, trace in zip(flats, traces, strict=True)
         ]
 
-    def _traces(self, source: Any) -> Iterator[Trace]:
+    def _traces(self, source: PathLike | Trace) -> Iterator[Trace]:
         self._loose += 1
         if isinstance(source, Trace):
             traces = [source]
@@ -161,15 +165,15 @@ class Results:
         offered: dict[str, Any] = {}
         # Model by model, since only the last exact solution is kept.
         for i in sorted(range(len(self)), key=lambda i: problem(self.runs[i].trace)):
-            subject = Subject(self.runs[i].trace)
-            offered |= (own := measures(subject))
-            blocks[i] = _block(subject, [name for name in names or own if name in own], curves)
+            run = LearningRun(self.runs[i].trace)
+            offered |= (own := measures(run))
+            blocks[i] = _block(run, [name for name in names or own if name in own], curves)
         for name in sorted(set(names) - offered.keys()):
             raise unknown("measure", name, offered)
         return [blocks[i] for i in range(len(self))]
 
 
-def results(*sources: Any) -> Results:
+def results(*sources: Sources) -> Results:
     """The finished runs in study folders, trace files or traces. It warns of any left out."""
     loaded = Results(*sources)
     if loaded.left_out:
@@ -191,16 +195,16 @@ class _Block(NamedTuple):
         return {name: values.ravel() for name, values in (own | measured).items()}
 
 
-def _block(subject: Subject, names: list[str], curves: bool) -> _Block:
-    trace = subject.trace
-    histories = {name: measure(subject, name) for name in names if curves}
+def _block(run: LearningRun, names: list[str], curves: bool) -> _Block:
+    trace = run.trace
+    histories = {name: measure(run, name) for name in names if curves}
     steps = np.unique(np.concatenate([[trace.steps], *(at for at, _ in histories.values())]))
     values = {name: np.full((len(steps), trace.replicas), np.nan) for name in names}
     for name, (at, history) in histories.items():
         values[name][np.searchsorted(steps, at), : history.shape[1]] = history
     for name in names:
-        values[name][-1] = final(subject, name)
-    return _Block(steps, subject.diverged_at, values)
+        values[name][-1] = final(run, name)
+    return _Block(steps, trace.diverged_at, values)
 
 
 def _measured(blocks: list[_Block]) -> list[str]:

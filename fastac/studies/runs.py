@@ -9,8 +9,9 @@ from fastac.engine import driver
 from fastac.engine.job import Job
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Busy, Destination
+from fastac.reports.text import label
 from fastac.studies import index
-from fastac.studies.study import Setting, Study, label
+from fastac.studies.study import Setting, Study
 from fastac.trace.reader import Trace
 
 _CONFIGURING = threading.Lock()

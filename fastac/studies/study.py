@@ -134,10 +134,6 @@ class Study:
         return source
 
 
-def label(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items() if value is not None)
-
-
 def _key(source: Any) -> Any:
     return source if isinstance(source, str | os.PathLike) else id(source)
 

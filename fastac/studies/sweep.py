@@ -19,9 +19,10 @@ from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, size_text
 from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
+from fastac.reports.text import label
 from fastac.studies import cluster, index
 from fastac.studies.runs import Run, finish, found, plan
-from fastac.studies.study import Study, label
+from fastac.studies.study import Study
 
 WIDEST = 16
 """With this many replicas or more for each thread, the kernel is the same for any threads."""

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.trace import reader
-from fastac.trace.history import axes_of
-from fastac.trace.media import PIECE_BYTES, Disk
+from fastac.trace.history import scales_of
+from fastac.trace.raw_io import PIECE_BYTES, Disk
 from fastac.trace.reader import Trace
 
 _CHUNK_BYTES = 1 << 19
@@ -42,7 +42,7 @@ def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
             copy.create_dataset(name, data=dataset[()], dtype=dataset.dtype)
         else:
             _copy_in_chunks(dataset, copy, name, medium)
-    axes = {name: axes_of(dataset) for name, dataset in datasets.items()}
+    axes = {name: scales_of(dataset) for name, dataset in datasets.items()}
     for scale in dict.fromkeys(itertools.chain(*axes.values())):
         copy[scale].make_scale(scale)
     for name, scales in axes.items():

@@ -1,25 +1,16 @@
-"""The layout of a trace file, fixed when it is created. docs/trace-format.md specifies it."""
+"""What a trace's writer and reader agree on. docs/trace-format.md specifies it."""
 
 import dataclasses
 import hashlib
 import json
-import math
-import platform
-import sys
 import zlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
-from fastac.trace.media import Medium
-from fastac.trace.recording import Selection
 
 FORMAT = 1
 FAILURE_BYTES = 1024
@@ -37,20 +28,6 @@ class Header(NamedTuple):
         """These three and their own CRC-32, which continues from the `seal` of the settings."""
         own = np.array(self, "<i8")
         return np.append(own, zlib.crc32(own.data, seal))
-
-
-class Place(NamedTuple):
-    """Where a dataset lies in its file."""
-
-    offset: int | None
-    """None if its bytes are not in one plain stretch."""
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-
-
-def places(file: h5py.File, names: Iterable[str]) -> dict[str, Place]:
-    datasets = {name: h5py.h5d.open(file.id, name.encode()) for name in names}
-    return {name: Place(d.get_offset(), d.dtype, d.shape) for name, d in datasets.items()}
 
 
 def seal(attributes: Mapping[str, Any]) -> int:
@@ -103,133 +80,3 @@ def model_digest(mdp: FiniteMDP) -> str:
         digest.update(name.encode())
         digest.update(json.dumps(values.tolist()).encode() if text else values.tobytes())
     return digest.hexdigest()[:24]
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """All that decides a file's layout."""
-
-    settings: dict[str, Any]
-    selection: Selection
-    rows: int
-    state_layout: dict[str, Any]
-    width: int
-    mdp: FiniteMDP | None
-
-    @property
-    def state_bytes(self) -> int:
-        return 8 * self.selection.replicas * self.width
-
-    @property
-    def episode_bytes(self) -> int:
-        return int(8 * self.selection.replicas * self.settings["keep_episodes"])
-
-    @property
-    def history_bytes(self) -> int:
-        series = self.selection.series.values()
-        return self.rows * (8 + sum(math.prod(s.shape) * s.dtype.itemsize for s in series))
-
-    def datasets(self) -> dict[str, tuple[tuple[int, ...], Any, tuple[str, ...]]]:
-        """The shape, type and axes of each dataset that is written as the run goes on."""
-        replicas, episodes = self.selection.replicas, self.settings["keep_episodes"]
-        found: dict[str, Any] = {
-            "step": ((self.rows,), "<i8", ()),
-            "committed": ((), "<i8", ()),
-            "diverged_at": ((replicas,), "<i8", ("replica",)),
-            "checkpoint/header": ((2, 4), "<i8", ()),
-            "checkpoint/failure": ((FAILURE_BYTES,), "u1", ()),
-            "checkpoint/state": ((2, replicas, self.width), "<i8", ()),
-        }
-        if episodes:
-            found["episode_length"] = (episodes, replicas), "<i8", ("episode", "replica")
-        for name, series in self.selection.series.items():
-            found[name] = (self.rows, *series.shape), series.dtype, ("step", *series.axes)
-        return found
-
-    @cached_property
-    def labels(self) -> dict[str, NDArray[Any]]:
-        """Those of every axis but `step`."""
-        episodes = self.settings["keep_episodes"]
-        return self.selection.labels | ({"episode": np.arange(1, episodes + 1)} if episodes else {})
-
-    @cached_property
-    def tables(self) -> dict[str, NDArray[Any]]:
-        arrays = model_arrays(self.mdp) if self.mdp else {}
-        return {f"model/{name}": values for name, values in arrays.items()}
-
-    @cached_property
-    def size(self) -> int:
-        """An upper bound on the file's size."""
-        fixed, datasets = [*self.labels.values(), *self.tables.values()], self.datasets().values()
-        texts = [values.tolist() for values in fixed if values.dtype.kind in "OU"]
-        texts.append([str(value) for value in self.attributes.values()])
-        return (
-            sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind, _ in datasets)
-            + sum(values.nbytes for values in fixed)
-            + sum(
-                2 * len("".join(text).encode(errors="replace")) + 96 * len(text) for text in texts
-            )
-            + 2048 * (len(datasets) + len(fixed))
-            + (1 << 16)
-        )
-
-    @cached_property
-    def attributes(self) -> dict[str, Any]:
-        packages = ("fastac", "numba", "numpy", "h5py")
-        versions = {name: sys.modules[name].__version__ for name in packages}
-        return {
-            "fastac_format": FORMAT,
-            "settings": json.dumps(self.settings),
-            "state_layout": json.dumps(self.state_layout),
-            "versions": json.dumps(versions | {"python": platform.python_version()}),
-        }
-
-
-def lay_out(medium: Medium, blueprint: Blueprint) -> dict[str, Place]:
-    """Write all of a file but its rows and checkpoints, whose space is reserved."""
-    with medium.new_hdf5() as file:
-        return _fill(file, blueprint)
-
-
-def _fill(file: h5py.File, blueprint: Blueprint) -> dict[str, Place]:
-    """Through h5py's low-level calls, which are quicker: this is much of a short run's time."""
-    contiguous = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-    contiguous.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-    contiguous.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-    contiguous.set_obj_track_times(False)
-    parents = h5py.h5p.create(h5py.h5p.LINK_CREATE)
-    parents.set_create_intermediate_group(True)
-
-    def set_aside(name: str, shape: tuple[int, ...], dtype: Any) -> Any:
-        kind, space = h5py.h5t.py_create(np.dtype(dtype)), h5py.h5s.create_simple(shape)
-        return h5py.h5d.create(file.id, name.encode(), kind, space, contiguous, parents)
-
-    def store(name: str, values: NDArray[Any]) -> Any:
-        if values.dtype.kind in "OU":
-            return _store_text(file, name, values)
-        values = np.ascontiguousarray(values.view("u1") if values.dtype == bool else values)
-        dataset = set_aside(name, values.shape, values.dtype)
-        dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, values)
-        return dataset
-
-    file.attrs.update(blueprint.attributes)
-    for name, values in blueprint.tables.items():
-        store(name, values)
-    made = {axis: store(axis, values) for axis, values in blueprint.labels.items()}
-    found = {}
-    for name, (shape, dtype, _) in blueprint.datasets().items():
-        made[name] = set_aside(name, shape, dtype)
-        found[name] = Place(made[name].get_offset(), np.dtype(dtype), shape)
-    for axis in ("step", *blueprint.labels):
-        h5py.h5ds.set_scale(made[axis], axis.encode())
-    for name, (_, _, axes) in blueprint.datasets().items():
-        for i, axis in enumerate(axes):
-            h5py.h5ds.attach_scale(made[name], made[axis], i)
-    return found
-
-
-def _store_text(file: h5py.File, name: str, values: NDArray[Any]) -> Any:
-    try:
-        return file.create_dataset(name, data=values.astype(object), dtype=h5py.string_dtype()).id
-    except ValueError as error:
-        raise InputError(f"HDF5 cannot hold the labels of {name}: {error}.") from None

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from fastac.trace.media import PIECE_BYTES
+from fastac.trace.raw_io import PIECE_BYTES
 
 
-def axes_of(dataset: h5py.Dataset) -> tuple[str, ...]:
+def scales_of(dataset: h5py.Dataset) -> tuple[str, ...]:
     """The names of its scales. HDF5's own calls for scales can crash on a damaged file."""
     lists = dataset.attrs.get("DIMENSION_LIST", ())
     return tuple(dataset.file[scales[0]].name[1:] for scales in lists)
@@ -27,7 +27,7 @@ class History(NDArrayOperatorsMixin):
         self._opened, self.name = opened, dataset.name[1:]
         self.shape: tuple[int, ...] = (rows, *dataset.shape[1:])
         self.dtype, self.ndim = dataset.dtype, dataset.ndim
-        self.axes = axes_of(dataset) or (self.name,)
+        self.axes = scales_of(dataset) or (self.name,)
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -3,7 +3,8 @@
 import csv
 import json
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from fastac.errors import InputError, require, unknown
 from fastac.files import size_text
 from fastac.memory import memory_limit
+from fastac.trace.stored import StoredTrace
 
-if TYPE_CHECKING:
-    from fastac.trace.reader import Trace
+Names = str | Iterable[str]
+"""A list, or text with commas."""
 
 
 def listed(given: Any) -> list[str] | None:
@@ -23,10 +25,10 @@ def listed(given: Any) -> list[str] | None:
     if isinstance(given, str):
         rows = csv.reader(given.splitlines(), skipinitialspace=True)
         given = [item.strip() for row in rows for item in row]
-    return list(dict.fromkeys(map(str, np.ravel(given))))
+    return list(dict.fromkeys(map(str, np.ravel([*given] if np.iterable(given) else given))))
 
 
-def chosen(trace: "Trace", arrays: Any) -> list[str]:
+def chosen(trace: StoredTrace, arrays: Names | None) -> list[str]:
     """The arrays asked for; by default all."""
     offered = [*trace.names, *["episode_length"] * bool(trace.settings["keep_episodes"])]
     offered.append("diverged_at")
@@ -36,24 +38,24 @@ def chosen(trace: "Trace", arrays: Any) -> list[str]:
     return names
 
 
-def axes_of(trace: "Trace", name: str) -> tuple[str, ...]:
+def axes_of(trace: StoredTrace, name: str) -> tuple[str, ...]:
     fixed = {"diverged_at": ("replica",), "episode_length": ("episode", "replica")}
     return fixed.get(name) or trace[name].axes
 
 
-def columns_of(trace: "Trace", name: str) -> list[str]:
+def columns_of(trace: StoredTrace, name: str) -> list[str]:
     """The column of the tidy table that each of an array's axes goes to."""
     renamed = {"kept_replica": "replica", "variable": "variable_axis", "value": "value_axis"}
     return [renamed.get(axis, axis) for axis in axes_of(trace, name)]
 
 
-def header(trace: "Trace", names: list[str]) -> list[str]:
+def header(trace: StoredTrace, names: list[str]) -> list[str]:
     axes = dict.fromkeys(axis for name in names for axis in columns_of(trace, name))
     leading = [axis for axis in ("step", "episode") if axis in axes]
     return ["variable", *dict.fromkeys([*leading, "replica", *axes]), "value"]
 
 
-def meaningful(trace: "Trace", name: str, values: NDArray[Any], first: int) -> Any:
+def meaningful(trace: StoredTrace, name: str, values: NDArray[Any], first: int) -> Any:
     """Which of an array's flattened values, from the `first` on, get a line.
 
     Unavailable actions, episodes not reached and divergences that did not happen get none.
@@ -66,7 +68,7 @@ def meaningful(trace: "Trace", name: str, values: NDArray[Any], first: int) -> A
     return present[np.arange(first, first + len(values)) % len(present)]
 
 
-def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> Any:
+def to_pandas(trace: StoredTrace, arrays: Names | None, rows: Any) -> Any:
     pandas = require("pandas", "xarray")
     names = chosen(trace, arrays)
     columns = header(trace, names)
@@ -81,22 +83,11 @@ def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> An
 
     def part(name: str) -> Any:
         values = trace[name][rows] if name in trace else trace[name]
-        table = {
-            "variable": pandas.Categorical.from_codes(
-                np.full(values.size, names.index(name)), names
-            )
-        }
-        for i, (axis, column) in enumerate(
-            zip(axes_of(trace, name), columns_of(trace, name), strict=True)
-        ):
-            labels = trace.step[rows] if axis == "step" else trace.labels(axis)
-            text = labels.dtype == object
-            along = (np.arange(len(labels)) if text else labels).reshape(
-                -1, *[1] * (values.ndim - i - 1)
-            )
-            spread = np.broadcast_to(along, values.shape).flatten()
-            table[column] = pandas.Categorical.from_codes(spread, labels) if text else spread
-        frame = pandas.DataFrame(table | {"value": values.flatten()}, copy=False)
+        axes = [trace.step[rows] if a == "step" else trace.labels(a) for a in axes_of(trace, name)]
+        levels = [pandas.Categorical(a, a) if a.dtype == object else a for a in axes]
+        levels.insert(0, pandas.Categorical([name], names))
+        index = pandas.MultiIndex.from_product(levels, names=["variable", *columns_of(trace, name)])
+        frame = index.to_frame(index=False).assign(value=values.ravel())
         return frame[meaningful(trace, name, values.ravel(), 0)]
 
     parts = [part(name) for name in names]
@@ -109,7 +100,7 @@ def to_pandas(trace: "Trace", arrays: Any = None, rows: Any = slice(None)) -> An
     return pandas.concat(parts, ignore_index=True).reindex(columns=columns)
 
 
-def to_xarray(trace: "Trace") -> Any:
+def to_xarray(trace: StoredTrace) -> Any:
     xarray = require("xarray", "xarray")
     from fastac.trace.lazy import lazily
 

@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.trace.format import FAILURE_BYTES, Header, Place, seal
-from fastac.trace.media import PIECE_BYTES, SMALL_BYTES, Medium
+from fastac.trace.blueprint import Place
+from fastac.trace.format import FAILURE_BYTES, Header, seal
+from fastac.trace.raw_io import PIECE_BYTES, SMALL_BYTES, Medium
 
 
 class Writer:

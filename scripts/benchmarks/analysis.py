@@ -56,8 +56,8 @@ TRACES = {
 LARGE = "--steps 5e5 --replicas 128 --every 1"
 ROWS = """
 import numpy as np
-from fastac.analysis.subject import Subject
-np.save("rows.npy", Subject("a.h5").rows(1000))
+from fastac.analysis.learning_run import LearningRun
+np.save("rows.npy", LearningRun("a.h5").rows(1000))
 """
 
 

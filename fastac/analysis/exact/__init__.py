@@ -1,0 +1,104 @@
+"""The optimum of a finite model, by policy iteration, with a guaranteed error bound.
+
+Average reward is first solved under a discount of almost 1, where policies with several closed
+classes need no special care. The same iteration then removes what that discount left.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.analysis.exact.bellman import equations, remainder
+from fastac.analysis.exact.iteration import Search
+from fastac.analysis.exact.linear import EPSILON, largest
+from fastac.analysis.exact.policies import policy_values
+from fastac.errors import InputError
+from fastac.models.mdp import FiniteMDP, Floats, quoted
+
+__all__ = ["NoSingleGain", "Solution", "following", "optimum", "policy_values"]
+
+
+class NoSingleGain(InputError):
+    """The long-run average reward depends on the first state."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Under average reward, `value` and `q` are relative: the first state's value is 0."""
+
+    value: Floats
+    """[state]"""
+    q: Floats
+    """[state, action]; -inf where an action is unavailable."""
+    policy: NDArray[np.intp]
+    """[state]: an optimal action's position; -1 in terminal states."""
+    optimal: NDArray[np.bool_]
+    """[state, action]: the best actions, and those too close to tell from them."""
+    error_bound: float
+    """No entry of `value`, or under average reward the gain, is further than this from exact."""
+    gain: float | None
+    """The best long-run reward per unit time; None under a discount."""
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def optimum(mdp: FiniteMDP, discount: float) -> Solution:
+    """The optimal values and policy. A discount of 1 asks for the long-run average reward."""
+    model = equations(mdp, discount)
+    search = Search.start(model)
+    search.settle(model.factor)
+    scale = float(model.magnitude.take(search.pairs).max())
+    if model.average:
+        rate = float((model.magnitude / model.cost).take(search.pairs).max())
+        if not search.settle(1.0) and search.error() > 1e-9 * rate:
+            raise _no_single_gain(mdp, search.pairs % len(mdp.actions))
+    level, x, bound = search.level, search.x, search.error()
+
+    if bound > 1e-12 * (rate if model.average else largest(x + level)):
+        # Values lie far apart, and their rounding hides the surplus. Solve for what they lack.
+        rest = remainder(mdp, discount, model, level, x)
+        search.restart(rest)
+        search.settle(1.0 if model.average else model.factor)
+        level, x, bound = level + search.level, x + search.x, search.error()
+
+    if not np.isfinite(bound):
+        raise InputError("this model's values overflow float64. Scale its rewards down.")
+    live = mdp.available.take(search.pairs)
+    value = x - x[0] if model.average else np.where(live, x + level, 0.0)
+    bound += EPSILON * (abs(level) if model.average else abs(level) + largest(x))
+    tie = 2 * bound * model.cost + 1e-10 * scale if model.average else 2 * bound
+    optimal = search.surplus >= search.surplus.take(search.pairs)[:, None] - tie
+    q = search.surplus + value[:, None]
+    q[~live] = -np.inf
+    policy = np.where(live, search.pairs % len(mdp.actions), -1)
+    gain = level if model.average else None
+    return Solution(value, q, policy, optimal & mdp.available, bound, gain)
+
+
+def following(mdp: FiniteMDP, discount: float, policy: NDArray[np.intp]) -> Solution:
+    """The value and Q of one policy, whose actions are available, with the same guarantee."""
+    counts = np.diff(mdp.first)
+    chosen = (np.arange(len(mdp.actions)) == policy[:, None]).ravel()
+    kept = np.repeat(chosen, counts)
+    names = ("next_state", "probability", "reward", "terminal", "time", "reward_rate")
+    columns = {name: c[kept] for name in names if (c := getattr(mdp, name)) is not None}
+    found = optimum(replace(mdp, first=np.r_[0, np.cumsum(counts * chosen)], **columns), discount)
+    model = equations(mdp, discount)
+    surplus = model.surplus(found.gain or 0.0, found.value, 1.0 if model.average else model.factor)
+    return replace(found, q=np.where(mdp.available, surplus + found.value[:, None], -np.inf))
+
+
+def _no_single_gain(mdp: FiniteMDP, policy: NDArray[np.intp]) -> NoSingleGain:
+    gains = policy_values(mdp, 1.0, policy[None])[0]
+    if gains.min() == gains.max():
+        return NoSingleGain(
+            "this model has no single gain in practice: some states take over 10^11 steps to "
+            "reach the others. Give --discount G."
+        )
+    worst, best = (
+        f"{gains[s]:.10g} from state {quoted(mdp.states[s])}" for s in gains.argsort()[[0, -1]]
+    )
+    return NoSingleGain(
+        f"this model has no single gain: the best long-run average reward is {best} but {worst}. "
+        "Give --discount G."
+    )

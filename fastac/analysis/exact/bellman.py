@@ -1,0 +1,149 @@
+"""Bellman's equations for both criteria, in one form.
+
+    0 = max over a of  reward(s, a) - level * cost(s, a) + factor * (matrix @ x)(s, a) - x(s)
+
+Under a discount the value is level + x, and cost is the share of the future that a step gives up:
+1 - discount**time, or 1 if it terminates. Under average reward the level is the gain, x holds
+relative values, and cost is the mean time. Either way x stays small when the level is huge, which
+keeps a discount near 1 exact.
+
+The right side before the maximum is the pair's surplus. For any level and any x, adding the least
+and the greatest over states of max(surplus / cost) to the level brackets the optimum (MacQueen
+1966, Odoni 1969). The error bound rests on that alone, not on how x was found.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.analysis.exact.linear import ALMOST_ONE, EPSILON, largest
+from fastac.errors import InputError
+from fastac.models.mdp import FiniteMDP, Floats, quoted
+
+DENSE_STATES = 128
+"""Up to here plain arrays are faster than sparse ones, and SciPy need not load."""
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """Tables are [state, action]. A terminal state has one action, 0, which stops for nothing."""
+
+    average: bool
+    matrix: Any
+    """[pair, next state]"""
+    factor: float
+    reward: Floats
+    """-inf where an action is unavailable."""
+    cost: Floats
+    magnitude: Floats
+    """At least the mean |reward|, which can be far above |mean reward|."""
+    terms: NDArray[np.int64]
+    """How many transitions each pair sums over."""
+
+    def share(self, cost: Floats) -> Floats:
+        """How much of x at the anchor to count as level, given the greatest cost in a policy.
+
+        This cancels the slowest mode of a sweep, without overshooting where the future is short.
+        """
+        return (1 if self.average else np.maximum(1 - cost, 0)) / cost
+
+    def surplus(self, level: float, x: Floats, factor: float) -> Floats:
+        """How much more each action is worth than `level` and `x` say its state is."""
+        table = (self.matrix @ (factor * x)).reshape(self.reward.shape)
+        table += self.reward
+        table -= level * self.cost
+        table -= x[:, None]
+        return table
+
+    def surplus_of(self, pairs: NDArray[np.intp], level: float, x: Floats) -> Floats:
+        """The surplus of some pairs, given as positions in the flattened tables."""
+        few = 4 * len(pairs) < self.reward.size
+        future = self.matrix[pairs] @ x if few else (self.matrix @ x)[pairs]
+        now = self.reward.take(pairs) - level * self.cost.take(pairs)
+        return now + self.factor * future - x[pairs // self.reward.shape[1]]
+
+    def error(self, level: float, x: Floats, surplus: Floats, pairs: NDArray[np.intp]) -> float:
+        """How far the optimum, and the policy `pairs`, can be from an estimate, with rounding.
+
+        A sum of n products is off by at most n * EPSILON / 2 of their total magnitude, and as much
+        again because the probabilities add up to 1 only within rounding. The 8 covers the rest.
+        """
+        rounding = self.magnitude + abs(level) * self.cost + 2 * largest(x)
+        rounding *= (self.terms + 8) * EPSILON
+        below = (rounding.take(pairs) - surplus.take(pairs)) / self.cost.take(pairs)
+        rounding += surplus
+        rounding /= self.cost
+        return float(max(below.max(), rounding.max()))
+
+
+def equations(mdp: FiniteMDP, discount: float) -> Equations:
+    """A model's equations; a discount of 1 stands for average reward."""
+    if not 0 <= discount <= 1:
+        raise InputError(f"discount = {discount}: must be from 0 to 1.")
+    chance, ends = mdp.probability, mdp.terminal.any()
+    if discount == 1:
+        if ends:
+            raise _terminates(mdp)
+        factor = ALMOST_ONE
+        cost = np.ones(mdp.shape) if mdp.time is None else mdp.expected(mdp.time)
+    elif mdp.time is None and not ends:
+        factor, cost = discount, np.full(mdp.shape, 1 - discount)
+    else:
+        time = 1.0 if mdp.time is None else mdp.time
+        lost = -np.expm1(time * (math.log(discount) if discount else -math.inf))
+        factor, cost = 1.0, mdp.expected(np.where(mdp.terminal, 1.0, lost))
+        chance = np.where(mdp.terminal, 0.0, chance * discount**time)
+
+    rewards = mdp.rewards(discount)
+    reward = mdp.expected(rewards)
+    if mdp.reward_rate is not None:
+        magnitude = mdp.expected(np.abs(mdp.reward) + np.abs(rewards - mdp.reward))
+    elif (top := largest(rewards)) <= 8 * reward.max():  # Close enough, and saves a pass.
+        magnitude = np.full(mdp.shape, top)
+    else:
+        magnitude = mdp.expected(np.abs(rewards))
+    if not mdp.available.all():
+        reward[~mdp.available], cost[~mdp.available] = -np.inf, 1.0
+        reward[~mdp.available.any(axis=1), 0] = 0.0
+    terms = np.diff(mdp.first).reshape(mdp.shape)
+    return Equations(discount == 1, _matrix(mdp, chance), factor, reward, cost, magnitude, terms)
+
+
+def remainder(
+    mdp: FiniteMDP, discount: float, model: Equations, level: float, x: Floats
+) -> Equations:
+    """The equations for what an estimate lacks: its surplus takes the place of the reward.
+
+    Here the surplus is summed from differences between neighbours, which round far less than x.
+    """
+    change = x[mdp.next_state] - np.repeat(x, np.diff(mdp.first[:: len(mdp.actions)]))
+    change *= discount ** (1.0 if mdp.time is None else mdp.time)
+    change[mdp.terminal] = 0.0
+    spent = model.cost * (level if model.average else level + x[:, None])
+    return replace(
+        model,
+        reward=model.reward - spent + mdp.expected(change),
+        magnitude=model.magnitude + np.abs(spent) + mdp.expected(np.abs(change)),
+    )
+
+
+def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:
+    states, pairs = len(mdp.states), len(mdp.first) - 1
+    if states <= DENSE_STATES and pairs * states <= 2**20:
+        row = np.repeat(np.arange(pairs) * states, np.diff(mdp.first))
+        return np.bincount(row + mdp.next_state, chance, pairs * states).reshape(pairs, states)
+    from scipy.sparse import csr_array
+
+    return csr_array((chance, mdp.next_state, mdp.first.astype(np.int32)), shape=(pairs, states))
+
+
+def _terminates(mdp: FiniteMDP) -> InputError:
+    pair = int(np.searchsorted(mdp.first, mdp.terminal.argmax(), side="right")) - 1
+    state, action = divmod(pair, len(mdp.actions))
+    return InputError(
+        f"this model can terminate (in state {quoted(mdp.states[state])}, action "
+        f"{quoted(mdp.actions[action])}), so it has no long-run average reward. Give --discount G."
+    )

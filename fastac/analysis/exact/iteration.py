@@ -1,0 +1,197 @@
+"""Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.analysis.exact.bellman import Equations
+from fastac.analysis.exact.linear import EPSILON, Chain, Effort, largest
+from fastac.errors import RunError
+from fastac.models.mdp import Floats
+
+_DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
+"""The iterations at which a search that drags on tries a leap."""
+
+
+class Search:
+    """A policy and an estimate of its value, which `settle` makes optimal."""
+
+    def __init__(self, model: Equations, pairs: NDArray[np.intp], effort: Effort) -> None:
+        self.model, self.effort = model, effort
+        self.pairs = pairs
+        """The policy, as positions in the flattened tables."""
+        self.level, self.x, self.surplus = 0.0, np.zeros(len(pairs)), model.reward
+        self.chain: Chain | None = None
+        self.chained = pairs
+        """The policy last evaluated, whose chain is kept for its rows and its LU factors."""
+        self.size = model.magnitude.take(pairs).max()
+        self.precision = EPSILON * (2 + model.terms.mean() ** 0.5)
+
+    @classmethod
+    def start(cls, model: Equations) -> Self:
+        """Begin with the best reward now, or under average reward the best per unit time."""
+        pairs = _greedy(model.reward / model.cost if model.average else model.reward)
+        search = cls(model, pairs, Effort())
+        if not isinstance(model.matrix, np.ndarray):
+            search._sprint()
+        return search
+
+    def settle(self, factor: float) -> bool:
+        """Iterate until only rounding is left, and say so, or until nothing helps."""
+        tolerance, stalls, wariness, before = np.inf, 0, 1.0, np.inf
+        gaps: dict[int, float] = {}
+        for iteration in range(1000 + len(self.pairs)):
+            self.surplus = self.model.surplus(self.level, self.x, factor)
+            last, noise = self.pairs, self._noise()
+            best = self._improve(self.surplus, wariness * noise)
+            gap, policy = largest(best), hash(self.pairs.tobytes())
+            if not gap <= gaps.get(policy, np.inf) / 2:
+                stalls, gaps = stalls + 1, {}
+            gaps[policy] = gap
+            # On a large grid near-ties trade places for dozens of LUs, and gain under a digit.
+            idling = self.effort.factorise and before / 2 < gap < 1e3 * EPSILON * self.size
+            if gap <= 2 * noise or stalls == 2 or idling:
+                return bool(gap <= 8 * noise)
+            before = gap
+            if gap < 1e4 * noise:
+                wariness *= 1.1  # Rounding can make tied actions take turns for ever.
+            if self.pairs is not last and self.effort.factorise and iteration in _DETOURS:
+                self._try_heading_for(self._peaks(by_reward=iteration == _DETOURS[0]), noise)
+            elif self.pairs is not last:
+                self._look_ahead(best, factor, wariness * noise)
+            residual = self.surplus.take(self.pairs)
+            # Solving for mere rounding would magnify it, and reorder closed classes that tie.
+            residual[np.abs(residual) <= noise] = 0.0
+            tolerance = min(tolerance / 2, _rough(residual, np.mean(self.pairs != last)))
+            self._evaluate(residual, 0.0 if stalls else tolerance)
+        raise RunError(f"the exact solution did not settle in {iteration + 1:,} policy iterations.")
+
+    def restart(self, model: Equations) -> None:
+        """Turn to equations that differ only in their rewards, keeping the policy and its chain."""
+        self.model, self.size = model, model.magnitude.take(self.pairs).max()
+        self.level, self.x = 0.0, np.zeros(len(self.pairs))
+
+    def error(self) -> float:
+        """A guaranteed bound on the distance to the optimum."""
+        return self.model.error(self.level, self.x, self.surplus, self.pairs)
+
+    def _noise(self) -> float:
+        """The usual rounding in a surplus."""
+        return self.precision * (self.size + 2 * largest(self.x))
+
+    def _evaluate(self, residual: Floats, tolerance: float) -> Floats:
+        """Move the estimate to the policy's value. Takes and returns the surplus of its actions."""
+        model, cost = self.model, self.model.cost.take(self.pairs)
+        share = model.share(dearest := cost.max())
+        if self.chain is None or self.chained is not self.pairs:
+            self.chain = Chain(self._rows(), model.factor, cost * share, 0, self.effort)
+            self.chained = self.pairs
+        step, residual = self.chain.solve(residual, max(tolerance, self._noise() / 2))
+        self.level += float(step[0] * share)
+        self.x = self.x + step
+        self.size = model.magnitude.take(self.pairs).max() + abs(self.level) * dearest
+        return residual
+
+    def _rows(self) -> Any:
+        """The policy's matrix: if few rows changed and they fit, written over the last one's."""
+        matrix, terms = self.model.matrix, self.model.terms
+        if self.chain is not None and not isinstance(matrix, np.ndarray):
+            states = np.flatnonzero(self.pairs != self.chained)
+            new, rows = self.pairs[states], self.chain.matrix
+            counts = terms.take(new)
+            if (
+                8 * len(new) < len(self.pairs)
+                and (counts == terms.take(self.chained[states])).all()
+            ):
+                offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+                to = np.repeat(rows.indptr[states], counts) + offsets
+                source = np.repeat(matrix.indptr[new], counts) + offsets
+                rows.data[to], rows.indices[to] = matrix.data[source], matrix.indices[source]
+                return type(rows)((rows.data, rows.indices, rows.indptr), rows.shape)
+        return matrix[self.pairs]
+
+    def _sprint(self) -> None:
+        """Policy iteration that looks only at actions close to the best. `settle` checks the rest.
+
+        An action is close if it trails by less than the last evaluation moved the actions in use.
+        """
+        model, changing = self.model, 0.3
+        reward = model.reward.take(self.pairs)
+        lead, residual = model.reward - reward[:, None], reward
+        for _ in range(12):
+            x, before = self.x, residual
+            residual = self._evaluate(residual, _rough(residual, changing))
+            if not changing or self.effort.factorise:
+                return
+            moved = (self.x + residual) - (x + before)
+            lead.put(self.pairs, -np.inf)
+            rivals = np.flatnonzero(lead > -np.ptp(moved))
+            states = rivals // lead.shape[1]
+            edge = model.surplus_of(rivals, self.level, self.x) - residual[states]
+            lead.put(rivals, edge)
+            lead.put(self.pairs, 0.0)
+            best = np.full(len(x), self._noise())
+            np.maximum.at(best, states, edge)
+            won = np.flatnonzero(edge == best[states])
+            if changing := len(won) / len(x):
+                self.pairs = self.pairs.copy()
+                self.pairs[states[won]] = rivals[won]
+                residual[states[won]] += edge[won]
+
+    def _improve(self, surplus: Floats, noise: float) -> Floats:
+        """Turn greedy, keeping actions that are as good. Returns each state's best surplus."""
+        best = surplus.take(self.pairs)
+        actions = surplus.shape[1]
+        if len(states := np.flatnonzero(surplus.ravel() > np.repeat(best + noise, actions))):
+            states //= actions
+            states = states[np.diff(states, prepend=-1) > 0]
+            self.pairs = self.pairs.copy()
+            self.pairs[states] = states * actions + surplus[states].argmax(axis=1)
+            best = surplus.take(self.pairs)
+        return best
+
+    def _look_ahead(self, best: Floats, factor: float, noise: float) -> None:
+        """When evaluations are dear, carry news of a better action further than one step."""
+        sweeps = min(self.effort.products, 500) // (2 * self.surplus.shape[1])
+        x = self.x
+        for sweep in range(sweeps if sweeps > 8 else 0):
+            x, before = x + best, self.pairs
+            best = self._improve(self.model.surplus(self.level, x, factor), (2 + sweep) * noise)
+            if self.pairs is before:
+                break
+
+    def _peaks(self, by_reward: bool) -> NDArray[np.intp]:
+        """The pairs with the greatest reward, or those in use where values are highest."""
+        if by_reward:
+            return np.flatnonzero(self.model.reward == self.model.reward.max())
+        return self.pairs[self.x >= self.x.max() - 1e-3 * np.ptp(self.x)]
+
+    def _try_heading_for(self, goals: NDArray[np.intp], noise: float) -> None:
+        """Adopt the shortest way to some pairs wherever it beats the present values.
+
+        News of a far reward otherwise travels about one state an iteration, as in RiverSwim.
+        """
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import dijkstra
+
+        model, matrix = self.model, self.model.matrix
+        states, actions = model.reward.shape
+        links = csr_array((matrix.data, matrix.indices, matrix.indptr[::actions]), (states, states))
+        far = dijkstra(links.T, indices=goals // actions, unweighted=True, min_only=True)
+        far = np.minimum(far, states)
+        going = (matrix @ np.ones(states)).reshape(states, actions)
+        progress = going * far[:, None] - (matrix @ far).reshape(states, actions)
+        progress.put(goals, np.inf)
+        way = _greedy(np.where(np.isfinite(model.reward), progress, -np.inf))
+        chain = Chain(matrix[way], model.factor, np.zeros(states), 0, self.effort)
+        self.pairs = np.where(chain.solve(self.surplus.take(way))[0] > noise, way, self.pairs)
+
+
+def _greedy(table: Floats) -> NDArray[np.intp]:
+    return table.argmax(axis=1) + np.arange(0, table.size, table.shape[1])
+
+
+def _rough(residual: Floats, changing: float) -> float:
+    """A policy that is still changing in many states is worth only a rough evaluation."""
+    return float(0.1 * changing * largest(residual))

@@ -1,0 +1,115 @@
+"""Exact values of many deterministic policies at once.
+
+Each distinct policy is solved once. A batch of them is one chain whose parts never meet.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastac.analysis.exact.bellman import Equations, equations
+from fastac.analysis.exact.linear import Chain, Effort
+from fastac.errors import InputError
+from fastac.models.mdp import FiniteMDP, Floats, quoted
+
+BATCH = 2**17
+"""Matrix entries solved at a time: enough to hide Python, few enough to stay in cache."""
+
+
+def policy_values(mdp: FiniteMDP, discount: float, policies: ArrayLike) -> Floats:
+    """[policy, state]: the value of each policy, or with a discount of 1 its gain from each state.
+
+    `policies` is [policy, state], of action positions. What it says in terminal states is ignored.
+    """
+    model = equations(mdp, discount)
+    states, actions = mdp.shape
+    distinct, which = _distinct(mdp, np.asarray(policies))
+    dense = isinstance(model.matrix, np.ndarray)
+    entries = states**2 if dense else states * (1 + mdp.first[-1] // mdp.available.sum())
+    size = max(1, BATCH // entries)
+    values, effort = np.empty(distinct.shape), Effort()
+    for first in range(0, len(distinct), size):
+        pairs = distinct[first : first + size] + actions * np.arange(states)
+        batch = _gains if discount == 1 else _discounted
+        values[first : first + size] = batch(model, pairs, effort)
+    values[:, ~mdp.available.any(axis=1)] = 0.0
+    return values[which]
+
+
+def _distinct(mdp: FiniteMDP, policies: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The different rows, checked, and which of them each row is."""
+    states, actions = mdp.shape
+    if policies.ndim != 2 or policies.shape[1] != states or policies.dtype.kind not in "iu":
+        raise InputError(f"policies must be whole numbers, in rows of {states:,}: one per state.")
+    live = mdp.available.any(axis=1)
+    if not live.all():
+        policies = policies * live
+    if policies.size and not 0 <= policies.min() <= policies.max() < actions:
+        raise InputError(f"a policy's actions must be positions from 0 to {actions - 1}.")
+    packed = np.ascontiguousarray(policies, np.min_scalar_type(actions))
+    rows = packed.view(f"V{states * packed.itemsize}").ravel()
+    _, examples, which = np.unique(rows, return_index=True, return_inverse=True)
+    distinct = packed[examples]
+    for row, state in np.argwhere(live & ~mdp.available[np.arange(states), distinct])[:1]:
+        action = quoted(mdp.actions[distinct[row, state]])
+        raise InputError(f"action {action} is not available in state {quoted(mdp.states[state])}.")
+    return distinct, which
+
+
+def _side_by_side(model: Equations, pairs: NDArray[np.intp]) -> Any:
+    """The block-diagonal matrix of several policies."""
+    from scipy.sparse import csr_array
+
+    rows = csr_array(model.matrix[pairs.ravel()])
+    states = pairs.shape[1]
+    offsets = np.arange(0, pairs.size, states, dtype=rows.indices.dtype)
+    columns = rows.indices + np.repeat(offsets, np.diff(rows.indptr[::states]))
+    return csr_array((rows.data, columns, rows.indptr), shape=(pairs.size, pairs.size))
+
+
+def _discounted(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
+    reward, cost = model.reward.take(pairs), model.cost.take(pairs)
+    states = pairs.shape[1]
+    share = model.share(cost.max(axis=1, keepdims=True))
+    if isinstance(model.matrix, np.ndarray):
+        systems = np.eye(states) - model.factor * model.matrix[pairs]
+        systems[:, :, 0] += cost * share
+        x = np.linalg.solve(systems, reward[..., None])[..., 0]
+    else:
+        anchor = np.repeat(np.arange(0, pairs.size, states), states)
+        matrix = _side_by_side(model, pairs)
+        chain = Chain(matrix, model.factor, (cost * share).ravel(), anchor, effort)
+        x = chain.solve(reward.ravel())[0].reshape(pairs.shape)
+    return x + x[:, :1] * share
+
+
+def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
+    """Each closed class has a gain of its own; other states average over where they end up."""
+    from scipy.sparse.csgraph import connected_components
+
+    matrix = _side_by_side(model, pairs)
+    matrix.sum_duplicates()
+    count, part = connected_components(matrix, connection="strong")
+    source = np.repeat(part, np.diff(matrix.indptr))
+    is_open = np.zeros(count, bool)
+    is_open[source[source != part[matrix.indices]]] = True
+    closed = np.flatnonzero(~is_open[part])
+
+    _, heads, member = np.unique(part[closed], return_index=True, return_inverse=True)
+    reward, time = (table.take(pairs.take(closed)) for table in (model.reward, model.cost))
+    unit = (np.bincount(member, time) / np.bincount(member))[member]
+    within = matrix if len(closed) == pairs.size else matrix[closed][:, closed]
+    x = Chain(within, model.factor, time / unit, heads[member], effort).limit(reward)
+    gain = np.full(pairs.shape, np.nan)
+    gain.flat[closed] = x[heads[member]] / unit
+
+    low, high = np.nanmin(gain, axis=1, keepdims=True), np.nanmax(gain, axis=1, keepdims=True)
+    if len(torn := np.flatnonzero(np.isnan(gain) & (low < high))):
+        rows = matrix[torn]
+        chain = Chain(rows[:, torn], model.factor, np.zeros(len(torn)), 0, Effort())
+        # Dividing by the chance of arriving, 1 but for rounding, rescues very slow arrivals.
+        arrived = chain.limit(rows @ np.isfinite(gain).ravel().astype(float))
+        total = chain.limit(rows @ np.nan_to_num(gain).ravel())
+        gain.flat[torn] = total / np.where(arrived > 0, arrived, np.nan)
+    return np.clip(np.where(np.isnan(gain), low, gain), low, high)

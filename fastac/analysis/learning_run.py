@@ -1,0 +1,165 @@
+"""A trace as analysis sees it: the learner's arrays by their roles, beside the exact target.
+
+Nothing here or above goes by what a learner or an array is called.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastac.analysis.exact.bellman import DENSE_STATES
+from fastac.analysis.sampler import Sampler
+from fastac.analysis.target import Target
+from fastac.errors import InputError
+from fastac.files import PathLike
+from fastac.language.roles import Role
+from fastac.models.mdp import Floats
+from fastac.trace.reader import Trace
+
+_TAKEN = [
+    "short",
+    "model",
+    "learner",
+    "discount",
+    "replicas",
+    "steps",
+    "complete",
+    "failure",
+    "states",
+    "actions",
+    "roles",
+    "diverged",
+    "growth",
+    "clipping",
+    "verdict",
+    "rate",
+    "stalls",
+    "loss",
+    "optimal",
+    "w1",
+    "sigma",
+    "reward_rate",
+    "episode_length",
+    "values",
+    "error",
+    "peaks",
+]
+
+_solved: dict[tuple[str, float], Target | None] = {}
+"""The last model solved. The traces of a study share theirs."""
+
+
+def key_of(name: str) -> str:
+    """What an array goes by among facts, measures and plots, some of which have fixed names."""
+    return f"learner.{name}" if name in _TAKEN else name
+
+
+class LearningRun(Sampler):
+    """`critic`, `actor`, `q` and `gain` are names of arrays, or None if there is no such array."""
+
+    def __init__(self, source: PathLike | Trace) -> None:
+        super().__init__(source)
+        settings = self.trace.settings
+        model = settings["model"]
+        self.model: str | None = None if model["code"] or model["tabular"] else model["name"]
+        """The name of a built-in simulator."""
+        self.parameters: dict[str, Any] = settings["learner"]["parameters"]
+        self.average = settings["discount"] is None
+        self.discount: float = 1.0 if self.average else settings["discount"]
+        self.has_tables = bool(model["tables"])
+        finite = isinstance(model["states"], int) and isinstance(model["actions"], int)
+        self.pairs: tuple[int, int] | None = (model["states"], model["actions"]) if finite else None
+        """How many states and actions there are, if finitely many."""
+
+        self.roles: dict[Role, str] = {}
+        """The learner's first array in each role."""
+        for path, field in self.trace.state_layout.items():
+            role, name = field["role"], path.rpartition(".")[2]
+            fits = path.startswith("learner.") and self._fits(role, tuple(field["shape"]))
+            if fits and role not in self.roles and name not in self.roles.values():
+                self.roles[Role(role)], self.paths[name] = name, path
+        self.critic = self.first(Role.OPTIMAL_VALUE, Role.POLICY_VALUE)
+        self.actor = self.first(Role.LOGITS, Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q)
+        """It ranks each state's actions."""
+        self.q, self.gain = self.first(Role.OPTIMAL_Q), self.first(Role.GAIN)
+        self.has_critic = bool(
+            self.critic and self.pairs and self.shape(self.critic) == self.pairs[:1]
+        )
+        """Whether the critic has a value for each state of a finite model."""
+        self.is_regulator = self.model == "lqr" and Role.GAUSSIAN_WEIGHTS in self.roles
+        self.peaks = [name for name in self.trace.names if name.startswith("peak_")]
+        self.peaks.sort(key=lambda name: name != f"peak_{self.critic}")
+
+    def _fits(self, role: object, shape: tuple[int, ...]) -> bool:
+        """A file may name any role. One that is unknown, or on the wrong shape, is ignored."""
+        match role:
+            case Role.GAIN | Role.PACE | Role.CLIPPED:
+                return shape == ()
+            case Role.OPTIMAL_VALUE | Role.POLICY_VALUE | Role.WEIGHTS:
+                return shape != ()
+            case Role.GAUSSIAN_WEIGHTS:
+                return len(shape) == 1
+            case Role.UPDATES:
+                return self.pairs is not None and shape == self.pairs[:1]
+            case Role.LOGITS:
+                return self.pairs is not None and shape in (self.pairs, (math.prod(self.pairs),))
+            case Role.OPTIMAL_Q | Role.POLICY_Q | Role.PREFERENCES | Role.VISITS:
+                return shape == self.pairs
+        return False
+
+    def first(self, *roles: Role) -> str | None:
+        """The array in the first of these roles that the learner fills."""
+        return next((self.roles[role] for role in roles if role in self.roles), None)
+
+    @cached_property
+    def target(self) -> Target | None:
+        """None if the model has no tables, no single gain, or values that overflow."""
+        if not self.has_tables:
+            return None
+        key = self.trace.settings["model"]["tables"], self.discount
+        if key in _solved:
+            return _solved[key]
+        _solved.clear()
+        mdp = self.trace.mdp
+        try:
+            found = Target(mdp, self.discount) if mdp and mdp.shape == self.pairs else None
+        except InputError:
+            found = None
+        _solved[key] = found
+        return found
+
+    @cached_property
+    def transitions(self) -> int:
+        """How many the model's tables have."""
+        with self.trace.opened() as file:
+            return len(file["model/next_state"])
+
+    @property
+    def policy_cost(self) -> float:
+        """Roughly what the exact value of one policy costs, as so many numbers read."""
+        assert self.pairs
+        states, actions = self.pairs
+        sparse = 20 * self.transitions / actions + 40 * states
+        return 2 * states**2 if states <= DENSE_STATES else sparse
+
+    def preferences(self, piece: Floats) -> Floats:
+        """[replica, state, action], from a piece of the actor."""
+        assert self.pairs
+        return piece.reshape(len(piece), *self.pairs)
+
+    def policies(self, replicas: int) -> NDArray[Any]:
+        """[replica, state]: the newest greedy actions, on a model with an exact solution."""
+        actor, target = self.actor, self.target
+        assert actor and target
+        return self.apply(
+            actor, lambda h: target.greedy(self.preferences(h)), self.latest(actor), replicas
+        )[0]
+
+
+Source = PathLike | Trace | LearningRun
+
+
+def learning_run(source: Source) -> LearningRun:
+    return source if isinstance(source, LearningRun) else LearningRun(source)

@@ -1,0 +1,108 @@
+"""Gosavi's section 3: what the two remedies, clipping and a temperature, do to the policy.
+
+The classical actor acts by its softmax, so that policy is valued, beside the greedy one.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import softmax
+
+from fastac.analysis.statistics import mean, share
+from fastac.models.mdp import Floats
+from fastac.papers.cases import CASES, DISCOUNT, printed, share_optimal, solution
+from fastac.papers.experiment import NEARLY_ALL, Claim, Experiment, Range, Traces, near, near_share
+from fastac.reports import style
+from fastac.trace.reader import Trace
+
+REPLICAS = 1000
+LARGEST = 709
+"""The clip that Gosavi prescribes: the most whose exponential does not overflow."""
+CLIPS = {f"clip-{clip}": clip for clip in (0.5, 1, 2, 5, 10, 20, LARGEST)}
+TEMPERATURES = {"classical-1": 1.0} | {f"temperature-{t}": t for t in (3, 10, 30, 100, 300)}
+SUBOPTIMAL = Range(0.01)
+SHARE = {1: 0.545, 2: 0.283, 3: 0.538, 4: 0.548}
+"""Of 10,000 reference runs."""
+
+
+def softmax_loss(trace: Trace) -> Floats:
+    """[replica]: the share of the optimal value, from the start, that the softmax policy loses."""
+    mdp = trace.mdp
+    assert mdp
+    temperature = float(trace.settings["learner"]["parameters"]["temperature"])
+    chances = softmax(trace.H[-1] / temperature, axis=2)
+    moves = np.einsum("rsa,san->rsn", chances, mdp.probability.reshape(2, 2, 2))
+    rewards = (chances * mdp.expected(mdp.reward)).sum(axis=2, keepdims=True)
+    values = np.linalg.solve(np.eye(2) - DISCOUNT * moves, rewards)[..., 0]
+    return 1 - values @ mdp.start / (solution(trace).value @ mdp.start)
+
+
+def claims(traces: Traces) -> Iterator[Claim]:
+    for case in CASES:
+        yield Claim(
+            f"Case {case}, T = 1, no clip: share of runs that end optimal",
+            "",
+            share_optimal(traces[f"classical-{case}"]),
+            NEARLY_ALL,
+            near_share(SHARE[case], REPLICAS, 10_000),
+        )
+    yield Claim(
+        "Case 1, a clip of 1: share of runs that end optimal",
+        "",
+        share_optimal(traces["clip-1"]),
+        NEARLY_ALL,
+        near_share(1, REPLICAS, 4000),
+    )
+    for name, remedy, said, loss, sd in (
+        ("classical-1", "T = 1, no clip", "", 0.08027, 0.17),
+        ("clip-1", "a clip of 1", "sub-optimal", 0.08174, 0.00013),
+        ("temperature-10", "T = 10", "sub-optimal", 0.02071, 0.0072),
+        ("temperature-100", "T = 100", "sub-optimal", 0.18416, 0.0089),
+    ):
+        yield Claim(
+            f"Case 1, {remedy}: the softmax loses over 1% of the value",
+            said,
+            mean(softmax_loss(traces[name])),
+            SUBOPTIMAL,
+            near(loss, sd, REPLICAS, 4000, 0.000005),
+        )
+    yield Claim(
+        f"Case 1, T = 1: share of runs that reach a clip of {LARGEST}",
+        "often",
+        share(traces[f"clip-{LARGEST}"].clipped[-1] > 0),
+        Range(0.05),
+        near_share(0, REPLICAS, 10_000),
+    )
+
+
+def figure(traces: Traces) -> Figure:
+    drawn, axes = style.figure(2)
+    panels = (("clip on H, at T = 1", CLIPS), ("temperature T, with no clip", TEMPERATURES))
+    for ax, (varied, runs) in zip(axes, panels, strict=True):
+        style.logarithmic(ax)
+        for label, marker, estimate in (
+            ("runs whose greedy policy is optimal", "o-", share_optimal),
+            ("value lost by the softmax policy", "s-", lambda trace: mean(softmax_loss(trace))),
+        ):
+            middle, low, high = 100 * np.transpose([estimate(traces[name]) for name in runs])
+            spread = [middle - low, high - middle]
+            ax.errorbar(list(runs.values()), middle, spread, fmt=marker, ms=4, label=label)
+        ax.set(xlabel=varied, ylabel="%, with 95% interval", ylim=(-3, 103))
+    style.legend(axes[1], loc="center right")
+    drawn.suptitle("The classical actor on Case 1, after 10,000 steps")
+    return drawn
+
+
+EXPERIMENT = Experiment(
+    "classical",
+    "What do clipping and a temperature above 1 do to the classical actor's policy?",
+    {name: printed(1, "classical", replicas=REPLICAS, clip=clip) for name, clip in CLIPS.items()}
+    | {
+        n: printed(1, "classical", replicas=REPLICAS, temperature=t)
+        for n, t in TEMPERATURES.items()
+    }
+    | {f"classical-{case}": printed(case, "classical", replicas=REPLICAS) for case in CASES},
+    figure,
+    claims,
+)

@@ -1,0 +1,1 @@
+"""What people read: text, figures, HTML and exports."""

@@ -1,0 +1,73 @@
+"""What `compare` found, as text, JSON, a data frame and a figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from fastac.errors import require
+from fastac.reports.ranking import Table, setting_text
+from fastac.reports.text import counted, plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TOP = 30
+
+
+@dataclass(frozen=True)
+class Comparison:
+    tables: list[Table]
+    statistic: str
+    level: float
+    comparisons: int
+    """How many the intervals and p-values of the differences allow for."""
+    left_out: list[str]
+
+    def text(self, top: int = TOP) -> str:
+        parts = [table.text(self.statistic, top) for table in self.tables]
+        if self.comparisons:
+            parts.append(
+                f"Differences are paired, and corrected for "
+                f"{counted(self.comparisons, 'comparison')}: the chance of any false claim is at "
+                f"most {100 * self.level:g}%."
+            )
+        if self.left_out:
+            head = f"Left out, {len(self.left_out):,} in all:"
+            parts.append("\n  ".join([head, *map(setting_text, self.left_out[:top])]))
+        return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON can hold it: None stands for a number that is not finite."""
+        tables = [
+            {
+                "title": table.title,
+                "measure": table.measure.name,
+                "higher_is_better": table.measure.higher_is_better,
+                "notes": table.notes,
+                "rows": [
+                    plain(row.numbers())
+                    | {"values": row.values, "files": [trace.name for trace in row.traces]}
+                    for row in table.rows
+                ],
+            }
+            for table in self.tables
+        ]
+        return vars(self) | {"tables": tables}
+
+    def to_pandas(self) -> Any:
+        """A row for each setting."""
+        records = []
+        for table in self.tables:
+            for row in table.rows:
+                own = {"measure": table.measure.name} | row.numbers()
+                records.append({"set." * (k in own) + k: v for k, v in row.values.items()} | own)
+        return require("pandas", "xarray").DataFrame(records)
+
+    def figure(self, axes: str | Sequence[str] | None = None) -> "Figure":
+        """Learning curves, and how the result depends on the one or two swept names `axes`."""
+        from fastac.reports.ranking_figure import draw
+
+        return draw(self.tables, self.statistic, axes)

@@ -1,0 +1,63 @@
+"""`fastac inspect`: is it bounded, does it converge, and if not, why not?"""
+
+from typing import Any
+
+from fastac.analysis.learning_run import LearningRun, Source, learning_run
+from fastac.analysis.sampler import PIECE
+from fastac.analysis.verdicts import findings
+from fastac.language.parameters import changed
+from fastac.reports import advice, wording
+from fastac.reports.text import plain
+
+
+class Inspection(dict[str, Any]):
+    """The facts about a run, as keys and as attributes. Printing it puts them in words."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f'"{name}" does not apply to this run')
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain numbers, lists and dictionaries, with None for what is not finite."""
+        return plain(self)
+
+    def __repr__(self) -> str:
+        return wording.short(self) if self["short"] else wording.full(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # or IPython would show a dictionary
+
+
+def inspect(trace: Source, *, short: bool = False) -> Inspection:
+    """Judge a finished, live or killed run. docs/analysis.md lists the keys of the result.
+
+    `short` is what `fastac run` ends with. It reads no history, and leaves out whatever would
+    cost more than a small share of the run itself.
+    """
+    run = learning_run(trace)
+    facts = Inspection(findings(run, short))
+    facts["stalls"] = [{"cause": s["cause"], "text": advice.on(s, run)} for s in facts["stalls"]]
+    if "no_bound" in facts:
+        facts["no_bound"] = advice.NO_BOUND[facts["no_bound"]]
+    if "share_optimal" in facts and run.model and not facts["diverged"]:
+        facts.update(_in_words(run, run.model, facts["states"]))
+    return facts
+
+
+def _in_words(run: LearningRun, name: str, states: int) -> dict[str, str]:
+    """A built-in simulator with a method `compare(policies)` says what the policies amount to.
+
+    It speaks of the criterion that it is meant for, and so is not asked under the other.
+    """
+    from fastac.models.catalog import BUILT_IN, built_in
+
+    model: Any = built_in(name) if name in BUILT_IN else None
+    if not hasattr(model, "compare") or model.default_average != run.average:
+        return {}
+    replicas = min(run.trace.replicas, max(PIECE // states, 1))
+    model = changed(model, run.trace.settings["model"]["parameters"])
+    return {"policy_in_words": model.compare(run.policies(replicas))}

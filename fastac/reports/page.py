@@ -1,0 +1,160 @@
+"""`fastac report`: the findings, figures and settings as one HTML page that needs nothing else."""
+
+import base64
+import io
+import json
+from collections.abc import Iterable, Iterator
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastac.analysis.learning_run import LearningRun, Source, learning_run
+from fastac.analysis.sampler import PIECE
+from fastac.analysis.statistics import quantiles
+from fastac.errors import InputError
+from fastac.files import PathLike, expanded, writing
+from fastac.reports import plots, style, wording
+from fastac.reports.inspection import inspect
+from fastac.reports.panels import Panel, overview, panels
+from fastac.reports.text import percent, printable
+
+MOST_STATES = 20
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+body {{ font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
+  max-width: 68rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }}
+h1 {{ font-size: 1.6rem; }}
+h2 {{ font-size: 1.2rem; margin-top: 2rem; border-bottom: 1px solid #ddd; }}
+p {{ margin: .4rem 0; }}
+.verdict {{ border-left: 5px solid #D55E00; background: #f6f6f6; padding: .5rem 1rem;
+  margin: 1rem 0; }}
+.verdict p:first-child {{ font-weight: 600; }}
+.good {{ border-color: #0072B2; }}
+.note {{ color: #555; font-size: .9rem; }}
+.grid {{ display: grid; gap: 1rem; align-items: start;
+  grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }}
+img {{ width: 100%; break-inside: avoid; }}
+table {{ border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }}
+caption {{ text-align: left; font-weight: 600; padding: .2rem 0; }}
+th, td {{ text-align: left; padding: .2rem 1.2rem .2rem 0; border-top: 1px solid #eee; }}
+</style>
+</head>
+<body>
+<h1>{title}</h1>
+{body}
+</body>
+</html>
+"""
+
+
+def report(trace: Source, out: PathLike, *, overwrite: bool = False) -> Path:
+    """Write the page, and return its path."""
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write {out}: a report's name must end in .html.")
+    with writing(out, overwrite) as draft:
+        run = learning_run(trace)
+        names = (run.trace.settings[part]["name"] for part in ("learner", "model"))
+        page = _PAGE.format(title=_text(" on ".join(names)), body="\n".join(_body(run)))
+        draft.write_text(page, encoding="utf-8")
+    return expanded(out)
+
+
+def _text(value: object) -> str:
+    return escape(printable(value))
+
+
+def _paragraphs(lines: Iterable[str]) -> str:
+    return "\n".join(f"<p>{_text(line)}</p>" for line in lines)
+
+
+def _table(caption: str, rows: Iterable[Iterable[Any]], header: Iterable[str] = ()) -> str:
+    lines = ["".join(f"<th>{_text(cell)}</th>" for cell in header)]
+    lines += ("".join(f"<td>{_text(cell)}</td>" for cell in row) for row in rows)
+    body = "\n".join(f"<tr>{line}</tr>" for line in lines if line)
+    return f"<table><caption>{_text(caption)}</caption>\n{body}</table>"
+
+
+def _body(run: LearningRun) -> Iterator[str]:
+    facts = inspect(run)
+    yield _paragraphs(wording.heading(facts))
+    good = " good" * (facts["verdict"] in ("optimal", "near optimal") and facts["complete"])
+    yield f'<div class="verdict{good}">{_paragraphs(wording.verdict(facts))}</div>'
+    for title, lines in wording.sections(facts).items():
+        yield f"<h2>{title}</h2>\n{_paragraphs(lines)}"
+    yield f'<p class="note">{wording.NOTE}</p>'
+
+    offered = panels(run)
+    yield '<h2>Figures</h2>\n<div class="grid">'
+    yield from (_figure(run, offered[kind]) for kind in overview(run, offered))
+    yield "</div>"
+    if run.actor and run.target:
+        yield f"<h2>Policy</h2>\n{_policy(run)}"
+    yield f'<h2>Settings</h2>\n<div class="grid">{"".join(_settings(run))}</div>'
+
+
+def _figure(run: LearningRun, panel: Panel) -> str:
+    with plots.plain_text():
+        (ax,) = plots.blank(1)
+        description, drawing = plots.draw(run, panel, ax), io.BytesIO()
+        style.render(ax.figure, drawing, "svg")  # type: ignore[arg-type]
+    source = base64.b64encode(drawing.getvalue()).decode()
+    return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{source}">'
+
+
+def _policy(run: LearningRun) -> str:
+    """The states in which most replicas go wrong."""
+    target = run.target
+    assert target
+    mdp, solution = target.mdp, target.solution
+    replicas = min(run.trace.replicas, max(8 * PIECE // len(mdp.states), 1))
+    policies = run.policies(replicas)
+    wrong, reached = target.wrong(policies).mean(axis=0), np.flatnonzero(target.reached)
+    shown = reached[np.argsort(-wrong[reached], kind="stable")[:MOST_STATES]]
+    columns = {
+        "state": mdp.states[shown],
+        "optimal actions": [
+            ", ".join(map(str, mdp.actions[solution.optimal[s]][:8])) for s in shown
+        ],
+        "usual greedy action": [mdp.actions[np.bincount(policies[:, s]).argmax()] for s in shown],
+        "replicas right": [percent(1 - share) for share in wrong[shown]],
+    }
+    if (critic := run.critic) and run.has_critic and not run.average:
+        j = run.apply(critic, lambda piece: piece[:, shown], run.latest(critic), replicas)[0]
+        columns["J*"] = [f"{value:.6g}" for value in solution.value[shown]]
+        columns[f"median {critic}"] = [f"{value:.6g}" for value in quantiles(j.T, 0.5)[0]]
+    caption = (
+        "Each state" if len(shown) == len(reached) else f"{len(shown)} of {len(reached):,} states"
+    )
+    caption += ", most often wrong first"
+    caption += f", in the first {replicas:,} replicas" * (replicas < run.trace.replicas)
+    return _table(caption, zip(*columns.values(), strict=True), columns)
+
+
+def _settings(run: LearningRun) -> Iterator[str]:
+    settings = run.trace.settings
+    tables = {
+        "Run": {name: value for name, value in settings.items() if not isinstance(value, dict)}
+        | {"discount": "none: average reward" if run.average else run.discount},
+        "Learner": {"name": settings["learner"]["name"]} | settings["learner"]["parameters"],
+        "Model": {"name": settings["model"]["name"]} | settings["model"]["parameters"],
+        "Recording": settings["recording"],
+        "Versions": run.trace.versions,
+    }
+    for caption, values in tables.items():
+        given = {name: value for name, value in values.items() if value is not None}
+        yield _table(caption, ((name, _setting(value)) for name, value in given.items()))
+
+
+def _setting(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 400 else f"{text[:400]}…"

@@ -1,0 +1,196 @@
+"""Each kind of plot, drawn on the axes it is given."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from fastac.analysis import regulator
+from fastac.analysis.boundedness import bounds
+from fastac.analysis.learning_run import LearningRun, key_of
+from fastac.analysis.measures import Measure, errors, measure, measures
+from fastac.analysis.sampler import EFFORT, PIECE
+from fastac.analysis.statistics import quantiles, share_interval
+from fastac.reports import style
+from fastac.reports.iterates import iterates
+from fastac.reports.style import PALETTE, REFERENCE, literal
+from fastac.reports.wording import magnitude
+
+MOST_POINTS = 3000
+
+Panel = Callable[[Axes], tuple[str, str, int]]
+"""Draws, and returns its title, what its curves are, and how many replicas they come from."""
+
+
+def panels(run: LearningRun, states: list[str] | None = None) -> dict[str, Panel]:
+    """Every kind that a trace has the data for."""
+    offered = {name: m for name, m in measures(run).items() if run.recorded(m.array)}
+    found: dict[str, Panel] = {}
+    found |= {key_of(name): partial(iterates, run, name, states) for name in _tables(run)}
+    if run.critic:
+        found["values"] = partial(_values, run, run.critic)
+    if distances := [offered[name] for name in errors(run.roles) if name in offered]:
+        found["error"] = partial(_errors, run, distances)
+    if run.peaks:
+        found["peaks"] = partial(_peaks, run, [offered[name] for name in run.peaks])
+    for name in offered.keys() - {*errors(run.roles), *run.peaks}:
+        found[name] = partial(_share if name == "optimal" else _curve, run, offered[name])
+    if run.trace.settings["keep_episodes"] and run.last("episodes").min() > 1:
+        found["episodes"] = partial(_episodes, run)
+    return found
+
+
+def _tables(run: LearningRun) -> list[str]:
+    """The recorded arrays that have axes, the critic first."""
+    names = [name for name in run.trace.names if run.trace[name].ndim > 2]
+    return sorted(names, key=lambda name: name != run.critic)
+
+
+def overview(run: LearningRun, kinds: dict[str, Panel]) -> list[str]:
+    """The kinds that answer the usual questions, in reading order."""
+    tables, critic = _tables(run), run.critic or ""
+    wanted = [*map(key_of, [*tables, run.gain or ""]), "values", "error", "peaks"]
+    wanted += ["optimal", "loss"]
+    if run.is_regulator:
+        wanted = ["w1", "sigma", key_of(critic), "error", "peaks", "reward_rate"]
+    elif "optimal" not in kinds:
+        wanted += ["episode_length", "episodes", "reward_rate"]
+    if critic in tables and (not run.has_critic or run.trace[critic].shape[2] <= 6):
+        wanted = [name for name in wanted if name != "values"]
+    slow = "loss" in kinds and run.policy_cost > EFFORT / 16
+    chosen = [name for name in wanted if name in kinds and not (slow and _is_valued(run, name))]
+    if "optimal" in kinds and "episode_length" in kinds:
+        chosen.append("episode_length")
+    return chosen
+
+
+def _is_valued(run: LearningRun, name: str) -> bool:
+    """Whether a measure takes the exact value of each policy."""
+    return name == "loss" or (name == "optimal" and run.average)
+
+
+def _history(run: LearningRun, wanted: Measure) -> tuple[Any, Any]:
+    cost = run.policy_cost if _is_valued(run, wanted.name) else 0
+    rows, replicas = run.sample(wanted.array, 200, cost)
+    return measure(run, wanted.name, rows, replicas)
+
+
+def _exact(run: LearningRun, wanted: Measure) -> float | None:
+    if wanted.name == "w1":
+        return float(regulator.optimal_weight(run.discount))
+    if (wanted.array == run.gain or wanted.name == "reward_rate") and run.average and run.target:
+        return run.target.worth
+    return None
+
+
+def _curve(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax)
+    steps, values = _history(run, wanted)
+    if wanted.name == "episode_length":
+        # Before an episode has ended there is only a lower bound, whose rise looks like learning.
+        ended = np.median(run.read("episodes", run.row_before(steps), values.shape[1]), axis=1) > 0
+        steps, values = (steps[ended], values[ended]) if ended.any() else (steps, values)
+        style.logarithmic(ax, "y")
+    style.band(ax, steps, values)
+    if (exact := _exact(run, wanted)) is not None:
+        ax.axhline(exact, label=f"optimum, {exact:.4g}", **REFERENCE)
+    ax.set(xlabel="step", ylabel=literal(wanted.title))
+    titles = {"loss": "Loss", "w1": "Actor", "sigma": "Exploration", key_of(run.gain or ""): "Gain"}
+    titles |= {"reward_rate": "Reward", "episode_length": "Episode length"}
+    return titles[wanted.name], style.BAND, values.shape[1]
+
+
+def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax)
+    steps, values = _history(run, wanted)
+    steps, share = steps[steps > 0], values[steps > 0].mean(axis=1)
+    style.ribbon(ax, steps, share, *share_interval(share, values.shape[1]))
+    ax.set(xlabel="step", ylabel="optimal greedy policies", ylim=(-0.03, 1.03))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return "Share optimal", "share and 95% interval", values.shape[1]
+
+
+def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, str, int]:
+    style.logarithmic(ax, "xy")
+    counts = []
+    for wanted in distances:
+        steps, values = _history(run, wanted)
+        floor = 1e-16 * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
+        style.band(ax, steps, np.maximum(values, floor), literal(wanted.title))
+        counts.append(values.shape[1])
+    ax.set(xlabel="step", ylabel="distance from the optimum")
+    shifted = literal(" and ".join(filter(None, [run.critic, run.q]))) * run.average
+    return "Error" + f", {shifted} up to a constant" * bool(shifted), style.BAND, min(counts)
+
+
+def _peaks(run: LearningRun, peaks: list[Measure], ax: Axes) -> tuple[str, str, int]:
+    """The largest is over all replicas, however many there are: one past the bound must show."""
+    rows, tops = run.sample(peaks[0].array, 200)[0], []
+    steps = run.steps(rows)
+    style.logarithmic(ax)
+    for wanted in peaks:
+        summary = np.empty((2, len(rows)))
+        for first in range(0, len(rows), count := max(PIECE // run.trace.replicas, 1)):
+            values = run.read(wanted.array, rows[first : first + count])
+            summary[:, first : first + count] = quantiles(values, [0.5, 1])
+        middle, top = style.drawable(summary[:, steps > 0])
+        name = literal(magnitude(wanted.name[5:]), 22)
+        (line,) = ax.plot(steps[steps > 0], top, label=name, marker="o" if len(top) == 1 else None)
+        ax.plot(steps[steps > 0], middle, color=line.get_color(), linestyle=":", linewidth=1.2)
+        tops.append(top[top > 0])
+    if not isinstance(found := bounds(run), str):
+        same = math.isclose(*found.values())
+        for i, (name, bound) in enumerate(
+            [("both", min(found.values()))] if same else found.items()
+        ):
+            look: Any = REFERENCE | ({} if same else {"color": PALETTE[i]})
+            ax.axhline(bound, label=f"Theorem 2's bound on {literal(name)}, {bound:.4g}", **look)
+        tops.append([max(found.values())])
+    ends = [top[-1] for top in tops if len(top)]
+    if ends and min(ends) > 0 and (max(ends) > 30 * min(ends) or max(ends) > 1e8):
+        style.logarithmic(ax, "y")
+    ax.set(xlabel="step", ylabel="largest magnitude so far")
+    return "Peaks", "largest (solid) and median (dotted)", run.trace.replicas
+
+
+def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
+    """Every state at once, which curves cannot show."""
+    target, size = run.target if run.has_critic else None, math.prod(run.shape(critic))
+    shown = np.flatnonzero(target.reached) if target else np.arange(size)
+    stride = -(-len(shown) // MOST_POINTS)
+    shown = shown[::stride]
+    replicas = min(run.trace.replicas, PIECE // len(shown))
+    j = run.apply(critic, lambda p: p.reshape(-1, size)[:, shown], run.latest(critic), replicas)[0]
+    x = target.solution.value[shown] if target else shown
+    if target and run.average:
+        with np.errstate(all="ignore"):
+            j = j - np.median(j - x, axis=1, keepdims=True)
+    low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
+    ax.vlines(x, low, high, color=PALETTE[0], alpha=0.25, linewidth=1)
+    ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=PALETTE[0])
+    if target:
+        ax.plot(*[[x.min(), x.max()]] * 2, label=f"{literal(critic)} = J*", **REFERENCE)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    place = "position of the state" if run.pairs else "box"
+    ax.set(xlabel="optimal value J*" if target else place, ylabel=f"{literal(critic)} at the end")
+    title = f"Critic in {len(shown):,} of {math.prod(run.shape('J') or ()):,} states"
+    return title + ", shifted" * bool(target and run.average), style.BAND, replicas
+
+
+def _episodes(run: LearningRun, ax: Axes) -> tuple[str, str, int]:
+    """Only as far as every replica got: those with long episodes would be the ones to drop out."""
+    reached = min(int(run.last("episodes").min()), run.trace.settings["keep_episodes"])
+    replicas = min(run.trace.replicas, 4 * PIECE // min(reached, MOST_POINTS))
+    stride = -(-reached // MOST_POINTS)
+    with run.trace.opened() as file:
+        lengths = file["episode_length"][:reached:stride, :replicas]
+    style.logarithmic(ax, "y")
+    style.band(ax, np.arange(1, reached + 1, stride), lengths, linewidth=1)
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+    ax.set(xlabel="episode", ylabel="steps")
+    return "Episodes that every replica finished", style.BAND, replicas

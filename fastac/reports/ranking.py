@@ -1,0 +1,112 @@
+"""The settings on one problem, in order of merit."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from fastac.analysis.differences import Difference
+from fastac.analysis.measures import Measure
+from fastac.analysis.statistics import Statistic
+from fastac.models.mdp import Floats
+from fastac.reports.text import aligned, label, printable
+from fastac.trace.reader import Trace
+
+
+@dataclass(frozen=True)
+class Row:
+    rank: int
+    values: dict[str, Any]
+    replicas: int
+    diverged: int
+    estimate: Statistic
+    difference: Difference | None
+    """From the reference, pair by pair."""
+    verdict: str
+    """"reference", "worse", "better" or "not shown"; "lower" or "higher" if neither is better."""
+    traces: list[Trace]
+
+    def numbers(self) -> dict[str, Any]:
+        gap = self.difference or Difference(math.nan, math.nan, math.nan, math.nan, 0)
+        return {
+            "rank": self.rank,
+            "replicas": self.replicas,
+            "diverged": self.diverged,
+            **dict(zip(("estimate", "low", "high"), self.estimate, strict=True)),
+            "difference": gap.value,
+            "difference_low": gap.low,
+            "difference_high": gap.high,
+            "p": gap.p,
+            "verdict": self.verdict,
+        }
+
+
+@dataclass(frozen=True)
+class Table:
+    """The settings on one problem, best first."""
+
+    measure: Measure
+    rows: list[Row]
+    estimator: Callable[[Floats], Statistic]
+    notes: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        """The settings that differ among these rows."""
+        return [n for n in self.rows[0].values if len({row.values[n] for row in self.rows}) > 1]
+
+    @property
+    def title(self) -> str:
+        """What its rows share, among the settings that were varied."""
+        first, names = self.rows[0], self.names
+        shared = {k: v for k, v in first.values.items() if k not in (*names, "model")}
+        model = "" if "model" in names else first.traces[0].settings["model"]["name"]
+        return ", ".join(filter(None, [model, label(shared)]))
+
+    def text(self, statistic: str, top: int) -> str:
+        names, measure = self.names, self.measure
+        direction = {True: "; higher is better", False: "; lower is better", None: ""}
+        head = f"{measure.name} ({measure.title}{direction[measure.higher_is_better]})"
+        lines = [["rank", *names, "replicas", "diverged", statistic, "95% interval"]]
+        lines[0] += ["difference", "interval", "p", "verdict"] * (len(self.rows) > 1)
+        shown = [row for row in self.rows if row.rank <= top or row.difference is None]
+        for row in shown:
+            cells = [str(row.rank), *(setting_text(row.values[name]) for name in names)]
+            cells += [f"{row.replicas:,}", f"{row.diverged:,}", *_spread(*row.estimate)]
+            gap = row.difference
+            cells += [*_spread(*gap[:3], sign="+"), _chance(gap.p)] if gap else [""] * 3
+            lines.append([*cells, row.verdict][: len(lines[0])])
+        body = aligned(lines)
+        if hidden := [row for row in self.rows if row.rank > top and row.difference]:
+            alike = sum(row.verdict == "not shown" for row in hidden)
+            body.append(
+                f"and {len(hidden):,} more (see --top), of which {alike:,} are not shown to differ "
+                f"and {sum(row.diverged > 0 for row in hidden):,} have diverged replicas"
+            )
+        title = ": ".join(filter(None, [setting_text(self.title), head]))
+        return "\n".join([title, "", *body, *self.notes])
+
+
+def levels(values: Iterable[Any]) -> dict[Any, int]:
+    """Each distinct value's place: numbers in order, then the rest as they come."""
+    distinct = [value for value in dict.fromkeys(values) if value is not None]
+    distinct.sort(key=lambda value: math.inf if isinstance(value, str) else value)
+    return {value: place for place, value in enumerate(distinct)}
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value, safe to print."""
+    text = "–" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return printable(text)
+
+
+def _spread(value: float, low: float, high: float, sign: str = "") -> tuple[str, str]:
+    """With enough digits to show the interval's width."""
+    ratio = abs(value) / (high - low) if 0 < high - low < math.inf else 0
+    digits = min(max(math.ceil(math.log10(ratio)) + 2, 3), 15) if 0 < ratio < math.inf else 4
+    centre, first, last = (f"{x:{sign if x else ''}.{digits}g}" for x in (value, low, high))
+    return "–" if math.isnan(value) else centre, "–" if math.isnan(low) else f"[{first}, {last}]"
+
+
+def _chance(p: float) -> str:
+    return "<1e-9" if p < 1e-9 else f"{p:.2g}"

@@ -1,0 +1,144 @@
+"""What `solve` returns: exact answers under the model's own labels, as text and as JSON."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.models.mdp import Floats, quoted
+from fastac.reports.text import aligned, counted, plain
+
+SHOWN_STATES, SHOWN_ACTIONS = 30, 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Answer:
+    """A field that is None does not apply, and JSON leaves it out."""
+
+    model: str
+    discount: float | None
+    """None under average reward."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain lists and numbers, with null for an infinity."""
+        return {name: plain(value) for name, value in vars(self).items() if value is not None}
+
+    def _criterion(self) -> str:
+        return "long-run average reward" if self.discount is None else f"discount {self.discount}"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solved(_Answer):
+    """A finite model's optimum, or the value of a policy. Arrays follow `states` and `actions`."""
+
+    states: NDArray[Any]
+    actions: NDArray[Any]
+    policy: NDArray[Any]
+    """Action labels; None in terminal states."""
+    value: Floats | None = None
+    """Under average reward, relative to the first state's; None if there is no single gain."""
+    q: Floats | None = None
+    """[state, action]; -inf where an action is unavailable."""
+    optimal: NDArray[np.bool_] | None = None
+    """[state, action]: every best action, ties included. None for a given policy."""
+    error_bound: float | None = None
+    """On every value, or under average reward on the gain."""
+    start_value: float | None = None
+    """The mean value over the start distribution."""
+    gain: float | None = None
+    gains: Floats | None = None
+    """A given policy's long-run average reward from each state."""
+    loss: float | None = None
+    """How far a given policy falls short of the optimum, in the state where that is most."""
+
+    def __str__(self) -> str:
+        size = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+        whose = "the given policy" if self.optimal is None else "the optimum"
+        lines = [f"{_shown(self.model)}: {whose} under {self._criterion()} ({size})", ""]
+        lines += [*self._table(), ""]
+        if self.gain is not None:
+            lines.append(f"Gain: {self.gain:.10g} per unit time, within {self.error_bound:.1e}.")
+        elif self.value is None:
+            lines.append("This policy has no single gain: it depends on the first state.")
+        else:
+            lines.append(f"Value from the start: {self.start_value:.10g}.")
+            lines.append(f"Every value is within {self.error_bound:.1e} of exact.")
+        if self.loss is not None:
+            lines.append(_verdict(self.loss, " in its worst state" if self.gain is None else ""))
+        return "\n".join(lines)
+
+    def _table(self) -> list[str]:
+        count = len(self.states)
+        rows = np.arange(count) if count <= SHOWN_STATES else np.r_[:10, count - 5 : count]
+        columns = [["state", *map(_shown, self.states[rows])]]
+        columns.append(["action", *map(self._choice, rows.tolist())])
+        numbers = [("value" if self.discount is not None else "relative value", self.value)]
+        numbers.append(("gain", self.gains if self.value is None else None))
+        if self.q is not None and len(self.actions) <= SHOWN_ACTIONS:
+            numbers += [(f"Q({_shown(a)})", q) for a, q in zip(self.actions, self.q.T, strict=True)]
+        for name, values in numbers:
+            if values is not None:
+                columns.append([name, *self._figures(values[rows])])
+        lines = aligned(zip(*columns, strict=True), left=2)
+        if count > SHOWN_STATES:
+            lines.insert(11, f"... {count - 15:,} more states (--json lists all)")
+        return lines
+
+    def _choice(self, state: int) -> str:
+        if (action := self.policy[state]) is None:
+            return "(terminal)"
+        tied = [] if self.optimal is None else self.actions[self.optimal[state]]
+        others = [_shown(other) for other in tied if other != action]
+        if len(others) > 3:
+            others = [f"{len(others):,} others"]
+        return _shown(action) + (f" (or {', '.join(others)})" if others else "")
+
+    def _figures(self, values: Floats) -> list[str]:
+        """Six decimals, unless the scale of the model calls for exponents."""
+        size = np.abs(values[np.isfinite(values)]).max(initial=0)
+        form = "z.6f" if size == 0 or 1e-2 <= size < 1e10 else "z.6e"
+        return [format(value, form) if np.isfinite(value) else "-" for value in values]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SolvedRegulator(_Answer):
+    """The policy a ~ Normal(w1 x, σ²) on `lqr`, and its value, ignoring truncation."""
+
+    w1: float
+    sigma: float
+    curvature: float
+    """c in V(x) = V(0) - c x²."""
+    start: float
+    value: float | None
+    """V(start); -inf if the state runs away."""
+    gain: float | None
+    """The long-run average reward, not the feedback gain w1."""
+    loss: float | None
+
+    def __str__(self) -> str:
+        whose = "the optimum" if self.loss is None else "the given policy"
+        lines = [
+            f"{self.model}: {whose} under {self._criterion()}, ignoring truncation",
+            "",
+            f"Policy: w1 = {self.w1:z.10g}, σ = {self.sigma:.10g}.",
+        ]
+        if np.isinf(self.curvature):
+            return "\n".join([*lines, "It is unstable: only truncation keeps its cost finite."])
+        if self.value is None:
+            lines.append(f"Gain: {self.gain:z.10g} per step.")
+        else:
+            lines.append(f"Value from x = {self.start:g}: {self.value:z.10g}.")
+            lines.append(f"V(x) = V(0) - {self.curvature:.10g} x².")
+        return "\n".join(lines if self.loss is None else [*lines, _verdict(self.loss)])
+
+
+def _verdict(loss: float, where: str = "") -> str:
+    return f"It falls short of the optimum by {loss:.7g}{where}." if loss else "It is optimal."
+
+
+def _shown(label: object) -> str:
+    return quoted(label)[1:-1]

@@ -1,0 +1,66 @@
+"""Numbers, labels and tables as text, and results as JSON."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastac.analysis.statistics import Statistic
+
+
+def printable(text: object) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def number(value: float, digits: int = 4) -> str:
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else f"{value}inity"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """Never 100% for less than all."""
+    if 0 < share < 1e-5:
+        return "under 0.001%"
+    return "99.9%" if 0.999 < share < 1 else f"{number(100 * share, 3 if share > 0.1 else 2)}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def criterion(discount: float | None) -> str:
+    return "average reward" if discount is None else f"discount {discount:.15g}"
+
+
+def label(values: Mapping[str, Any]) -> str:
+    """Some settings, by name and value."""
+    return ", ".join(f"{name} = {value}" for name, value in values.items() if value is not None)
+
+
+def aligned(rows: Iterable[Sequence[str]], gap: int = 2, left: int | None = None) -> list[str]:
+    """The lines of a table. If only the first `left` columns are text, the rest align right."""
+    columns = []
+    for i, column in enumerate(zip(*rows, strict=True)):
+        pad, width = str.ljust if left is None or i < left else str.rjust, max(map(len, column))
+        columns.append([pad(cell, width) for cell in column])
+    return [(" " * gap).join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def plain(value: Any) -> Any:
+    """As strict JSON can hold it, with None for a number that is not finite."""
+    match value:
+        case Statistic():
+            return plain({"median": value.value, "low": value.low, "high": value.high})
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+        case list():
+            return [plain(item) for item in value]
+        case np.ndarray() if value.dtype.kind == "f":
+            return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
+        case np.ndarray():
+            return value.tolist()
+        case float() if not math.isfinite(value):
+            return None
+    return value

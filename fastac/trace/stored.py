@@ -1,0 +1,285 @@
+"""Reading a trace: finished, killed or still being written. Nothing in a file is ever run."""
+
+import contextlib
+import json
+import math
+import os
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.errors import InputError, unknown
+from fastac.files import PathLike, expanded
+from fastac.models.mdp import FiniteMDP, quoted
+from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal
+from fastac.trace.history import History
+from fastac.trace.migration import migrate
+from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
+
+_NOT_SERIES = ("diverged_at", "episode_length")
+_TRIES = 5
+"""A live run may commit in the middle of a read, which then starts again."""
+_SYMPTOMS = OSError, LookupError, RuntimeError, ValueError, TypeError, OverflowError
+
+
+class StoredTrace:
+    """What a file holds, as far as it was committed when this was opened.
+
+    No file stays open between reads. Users meet it as `Trace`, which can also convert itself.
+    """
+
+    def __init__(self, source: PathLike | NDArray[np.uint8], name: str | None = None) -> None:
+        """`name` is what messages call it, if not `source`."""
+        self.path: Path | None = None
+        if isinstance(source, np.ndarray):
+            self._bytes, self.name = source, "the trace"
+        else:
+            self.path = expanded(source).absolute()
+            self.name = name or os.fspath(source)
+        self.rows = 0
+        with self.opened() as file:
+            self.attributes = {key: file.attrs[key] for key in ("settings", "state_layout")}
+            self.settings: dict[str, Any] = json.loads(self.attributes["settings"])
+            self.state_layout: dict[str, Any] = json.loads(self.attributes["state_layout"])
+            self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+            shapes = self._shapes(file)
+            header = self._newest(file)[1]
+            if not is_well_formed(self.settings):
+                raise self._damaged("its settings are not as fastac writes them")
+            migrate(self.settings, self.state_layout)
+            self.steps_done, rows = header.step, header.rows
+            self.complete = self.steps_done == self.steps
+            self._last_row = int(file["step"][rows - 1])
+            failure = file["checkpoint/failure"][:].tobytes().rstrip(b"\0")
+            self.failure = failure.decode(errors="replace") or None
+            """Why the run stopped with an error, if it did."""
+            self._axes = [
+                name
+                for name, shape in shapes.items()
+                if len(shape) == 1 and "/" not in name and name not in _NOT_SERIES
+            ]
+            self.names: tuple[str, ...] = tuple(
+                name
+                for name, shape in shapes.items()
+                if len(shape) > 1 and shape[0] == shapes["step"][0]
+                if "/" not in name and name not in _NOT_SERIES
+            )
+            """The arrays that have a row for each recorded step."""
+        self.rows = rows
+        self._histories: dict[str, History] = {}
+
+    def _shapes(self, file: h5py.File) -> dict[str, tuple[int, ...]]:
+        """Those of all datasets. HDF5 lets one stand for other files, which are never read."""
+        links: dict[bytes, int] = {}
+        file.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
+        shapes = {}
+        for name, kind in links.items():
+            item = h5py.h5o.open(file.id, name) if kind == h5py.h5l.TYPE_HARD else None
+            elsewhere = kind == h5py.h5l.TYPE_EXTERNAL
+            if isinstance(item, h5py.h5d.DatasetID):
+                shapes[name.decode()], storage = item.shape or (), item.get_create_plist()
+                elsewhere = storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL
+            if elsewhere:
+                raise self._damaged(f"its {quoted(name.decode())} refers to another file")
+        return shapes
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[h5py.File]:
+        """The HDF5 file, read-only. What goes wrong inside is reported as damage."""
+        try:
+            medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))
+        except OSError as error:
+            raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
+        try:
+            with medium, h5py.File(medium, "r") as file:
+                self._recognise(file)
+                yield file
+        except InputError:
+            raise
+        except _SYMPTOMS as error:
+            if "signature not found" in str(error):
+                raise InputError(f"{self.name} is not a fastac trace: it is not HDF5.") from None
+            cause = "it is cut short" if "truncated file" in str(error) else str(error)
+            raise self._damaged(cause) from None
+
+    def _recognise(self, file: h5py.File) -> None:
+        number = file.attrs.get("fastac_format")
+        if not isinstance(number, np.integer):
+            raise InputError(f"{self.name} is HDF5, but not a fastac trace.")
+        if number != FORMAT:
+            raise InputError(
+                f"{self.name} has trace format {number}, and this fastac reads format {FORMAT}. "
+                "Upgrade fastac."
+            )
+        if self.rows and not self._is_same_run(file):
+            raise InputError(f"{self.name} was replaced after it was opened. Open it again.")
+
+    def _is_same_run(self, file: h5py.File) -> bool:
+        """Whether the file still begins with this trace's rows. It may have been extended."""
+        now, then = file.attrs["settings"], self.attributes["settings"]
+        return (
+            (now == then or json.loads(now) | {"steps": self.steps} == json.loads(then))
+            and file["committed"][()] >= self.rows
+            and file["step"][self.rows - 1] == self._last_row
+        )
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(f"{self.name} is damaged: {cause}.")
+
+    @property
+    def steps(self) -> int:
+        """How many the run is to take; `steps_done` is how many it has."""
+        return int(self.settings["steps"])
+
+    @property
+    def replicas(self) -> int:
+        return int(self.settings["replicas"])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to close, but `with fastac.open(...)` is a natural thing to write."""
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names or name == "step"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("step", *self.names))
+
+    def __getitem__(self, name: str) -> Any:
+        if name in _NOT_SERIES:
+            return getattr(self, name)
+        if name not in self:
+            raise KeyError(str(unknown("array", name, [*self, *_NOT_SERIES])))
+        if name not in self._histories:
+            with self.opened() as file:
+                self._histories[name] = History(self.opened, file[name], self.rows)
+        return self._histories[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if "_histories" not in vars(self) or name not in self:
+            raise AttributeError(f'the trace has no "{name}"')
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self]
+
+    def labels(self, axis: str) -> NDArray[Any]:
+        """The labels along an axis, such as "state"."""
+        if axis not in self._axes:
+            raise unknown("axis", axis, self._axes)
+        with self.opened() as file:
+            return _load(file[axis])[: self.rows if axis == "step" else None]
+
+    @cached_property
+    def diverged_at(self) -> NDArray[np.int64]:
+        """[replica]: the step at which it overflowed, or -1."""
+        with self.opened() as file:
+            steps = file["diverged_at"][:]
+        return np.where(steps > self.steps_done, -1, steps)
+
+    @cached_property
+    def episode_length(self) -> NDArray[np.int64]:
+        """[episode, replica]: the lengths of the first episodes; 0 where not reached."""
+        return np.concatenate([np.zeros((0, self.replicas), np.int64), *self.episode_blocks()])
+
+    def episode_blocks(self) -> Iterator[NDArray[np.int64]]:
+        """`episode_length`, a few megabytes at a time."""
+        count, elapsed = max(PIECE_BYTES // (8 * self.replicas), 1), 0
+        with self.opened() as file:
+            dataset = file.get("episode_length", ())
+            ahead = not self.complete or file.attrs["settings"] != self.attributes["settings"]
+            for first in range(0, len(dataset), count):
+                lengths = dataset[first : first + count]
+                if ahead:  # the file may hold episodes that ended after this trace's last commit
+                    ends = elapsed + lengths.cumsum(axis=0)
+                    lengths[ends > self.steps_done], elapsed = 0, ends[-1]
+                yield lengths
+
+    @cached_property
+    def mdp(self) -> FiniteMDP | None:
+        """The model's tables, if it has that form."""
+        with self.opened() as file:
+            if not self.settings["model"]["tables"]:
+                return None
+            arrays: dict[str, Any] = {name: _load(item) for name, item in file["model"].items()}
+            mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
+        if model_digest(mdp) != self.settings["model"]["tables"]:
+            raise self._damaged("its model does not match its checksum")
+        return mdp
+
+    @cached_property
+    def state_paths(self) -> dict[str, str]:
+        """Each array's path, by name. The run's own comes first, then the learner's."""
+        ranked = sorted(self.state_layout, key=lambda p: ("." not in p, p.startswith("learner.")))
+        return {path.rpartition(".")[2]: path for path in ranked}
+
+    def final(self, name: str) -> NDArray[Any]:
+        """[replica, ...]: any array of the state, recorded or not, at the last checkpoint."""
+        path = name if name in self.state_layout else self.state_paths.get(name)
+        if path is None:
+            raise unknown("array", name, self.state_paths)
+        _, header, arrays = self.checkpoint([path])
+        if self.complete and header.step != self.steps_done:
+            raise InputError(f"{self.name} was extended after it was opened. Open it again.")
+        return arrays[path]
+
+    def checkpoint(self, paths: list[str]) -> tuple[int, Header, dict[str, NDArray[Any]]]:
+        """The last checkpoint's slot, its header, and some arrays of its state."""
+        for _ in range(_TRIES):
+            with self.opened() as file:
+                slot, header = self._newest(file)
+                checksum, arrays = self._read_slot(file["checkpoint/state"], slot, paths)
+                if checksum == header.checksum:
+                    return slot, header, arrays
+                if self._newest(file) == (slot, header):
+                    break
+        raise self._damaged("its checkpoint does not match its checksum")
+
+    def _read_slot(self, state: Any, slot: int, paths: list[str]) -> tuple[int, dict[str, Any]]:
+        fields = {path: self.state_layout[path] for path in paths}
+        arrays = {p: np.empty((self.replicas, *f["shape"]), f["dtype"]) for p, f in fields.items()}
+        checksum, count = 0, max(PIECE_BYTES // (8 * state.shape[2]), 1)
+        for first in range(0, self.replicas, count):
+            words = state[slot, first : first + count]
+            checksum = zlib.crc32(words, checksum)
+            for path, field in fields.items():
+                columns = words[:, field["offset"] : field["offset"] + math.prod(field["shape"])]
+                values = columns.reshape(len(words), *field["shape"]).view(field["dtype"])
+                arrays[path][first : first + count] = values
+        return checksum, arrays
+
+    def _newest(self, file: h5py.File) -> tuple[int, Header]:
+        """The latest slot whose header is sound and agrees with the row counter."""
+        sealed = seal(file.attrs)
+        for _ in range(_TRIES):  # HDF5 reads a dataset afresh each time it is looked up
+            committed, words = file["committed"][()], file["checkpoint/header"][:]
+            headers = [Header(*row[:3]) for row in words.tolist()]
+            found = [
+                (slot, header)
+                for slot, header in enumerate(headers)
+                if 0 < header.rows == committed and (header.words(sealed) == words[slot]).all()
+            ]
+            if found:
+                return max(found, key=lambda item: item[1].step)
+        raise self._damaged("no checkpoint matches its settings and its row counter")
+
+    def __repr__(self) -> str:
+        model, learner = self.settings["model"]["name"], self.settings["learner"]["name"]
+        done = f"{self.steps_done:,}" + ("" if self.complete else f" of {self.steps:,}")
+        return (
+            f"<Trace of {learner} on {model}: {done} steps, {self.replicas:,} replicas, "
+            f"{self.rows:,} rows of {', '.join(self.names)}>"
+        )
+
+
+def _load(dataset: h5py.Dataset) -> NDArray[Any]:
+    values: NDArray[Any] = dataset.asstr()[:] if dataset.dtype == object else dataset[:]
+    return values

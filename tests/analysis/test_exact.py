@@ -1,0 +1,201 @@
+"""Exact solutions against published answers, QuantEcon, enumeration and rational arithmetic."""
+
+import itertools
+import math
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from fastac.analysis.exact import bellman, optimum, policy_values
+from fastac.errors import InputError
+from fastac.models.mdp import FiniteMDP
+
+
+@pytest.fixture(params=["dense", "sparse"])
+def storage(request, monkeypatch):
+    """Small models also take the path of large ones."""
+    if request.param == "sparse":
+        monkeypatch.setattr(bellman, "DENSE_STATES", 0)
+
+
+def from_arrays(p, r, **columns):
+    """p is [action][state][next]; the others broadcast to it."""
+    p = np.asarray(p, float)
+    a, s, t = p.nonzero()
+    columns = {k: np.broadcast_to(v, p.shape)[a, s, t] for k, v in {"reward": r, **columns}.items()}
+    return FiniteMDP.from_transitions(
+        p.shape[1], len(p), state=s, action=a, next_state=t, probability=p[a, s, t], **columns
+    )
+
+
+def by_pair(r):
+    return np.transpose(r)[:, :, None]
+
+
+def gosavi(**columns):
+    p = [[[0.7, 0.3], [0.4, 0.6]], [[0.9, 0.1], [0.2, 0.8]]]
+    return from_arrays(p, [[[6, -5], [7, 12]], [[10, 17], [-14, 13]]], **columns)
+
+
+def awkward(seed, timed, ending=False, scale=1.0):
+    """Few successors and whole rewards: ties, cycles and closed classes are common."""
+    rng = np.random.default_rng(seed)
+    shape = (rng.integers(1, 4), *[rng.integers(1, 6)] * 2)
+    p = rng.integers(1, 4, shape) * (rng.random(shape) < 0.2)
+    p += np.eye(shape[1], dtype=int)[rng.integers(shape[1], size=shape[:2])]
+    p = p / p.sum(axis=2, keepdims=True)
+    p[1:][rng.random(shape[:2])[1:] < 0.2] = 0
+    columns = {"terminal": rng.random(shape) < 0.1} if ending else {}
+    if timed:
+        columns["time"] = rng.integers(1, 6, shape)
+    return from_arrays(p, scale * rng.integers(-3, 4, shape), **columns)
+
+
+def all_policies(mdp):
+    return np.array(list(itertools.product(*map(np.flatnonzero, mdp.available))))
+
+
+def rational_values(mdp, discount, policy):
+    """A policy's value with no rounding at all, by Gauss-Jordan elimination."""
+    states, actions = mdp.shape
+    rows = np.eye(states, states + 1, dtype=int).astype(object)
+    for s, a in enumerate(policy):
+        span = range(*mdp.first[s * actions + a :][:2])
+        total = sum(Fraction(mdp.probability[i]) for i in span)
+        for i in span:
+            p = Fraction(mdp.probability[i]) / total
+            rows[s, -1] += p * Fraction(mdp.reward[i])
+            time = 1 if mdp.time is None else int(mdp.time[i])
+            rows[s, mdp.next_state[i]] -= 0 if mdp.terminal[i] else p * Fraction(discount) ** time
+    for s in range(states):
+        rows[s] /= Fraction(rows[s, s])
+        for other in set(range(states)) - {s}:
+            rows[other] -= rows[other, s] * rows[s]
+    return rows[:, -1]
+
+
+def rational_gains(mdp, policy):
+    rate = Fraction(1, 10**30)
+    return rational_values(mdp, 1 - rate, policy) * rate
+
+
+FOREST = [[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0]] * 3]
+
+
+@pytest.mark.parametrize(
+    ("p", "r", "discount", "value"),
+    [
+        (
+            [[[0.5, 0.5], [0.8, 0.2]], [[0, 1], [0.1, 0.9]]],
+            [[5, 10], [-1, 2]],
+            0.99,
+            [392.299107, 386.160714],
+        ),
+        (FOREST, [[0, 0], [0, 1], [4, 2]], 0.9, [26.244, 29.484, 33.484]),
+        (FOREST, [[0, 0], [0, 1], [4, 2]], 0.0, [0, 1, 4]),
+        ([[[0.5, 0.5], [0, 1]], [[0, 1], [0, 0]]], [[5, 10], [-1, 0]], 0.95, [-8.571429, -20]),
+    ],
+)
+def test_published_values(storage, p, r, discount, value):
+    assert optimum(from_arrays(p, by_pair(r)), discount).value == pytest.approx(value, abs=1e-6)
+
+
+def test_gosavi_with_times(storage):
+    timed = gosavi(time=[[[1, 5], [120, 60]], [[50, 75], [7, 2]]])
+    for mdp, gain, policy in [(timed, 2.104478, [0, 1]), (gosavi(), 10.56, [1, 0])]:
+        found = optimum(mdp, 1.0)
+        assert found.gain == pytest.approx(gain, abs=1e-6)
+        assert found.policy.tolist() == policy
+    found = optimum(timed, math.exp(-0.01))
+    assert found.value == pytest.approx([211.002986, 217.509939], abs=1e-6)
+    assert found.gain is None
+
+
+@pytest.mark.parametrize("discount", [0.0, 0.5, 0.9999, 1 - 1e-9])
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
+def test_the_bound_holds_and_is_small(storage, discount, scale):
+    for seed in range(12):
+        mdp = awkward(seed, timed=seed % 2, ending=seed % 3 == 0, scale=scale)
+        policies = all_policies(mdp)
+        values = np.array([rational_values(mdp, discount, policy) for policy in policies])
+        found, best = optimum(mdp, discount), values.max(axis=0)
+        assert max(abs(best - list(map(Fraction, found.value)))) <= found.error_bound
+        assert found.error_bound < 1e-13 * scale / (1 - discount) ** 2
+        assert policy_values(mdp, discount, policies) == pytest.approx(
+            values.astype(float), abs=1e-13 * scale / (1 - discount) ** 2
+        )
+        for policy in policies[(values == best).all(axis=1)]:
+            assert found.optimal[np.arange(len(policy)), policy].all()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_average_reward_against_enumeration(storage, scale):
+    refused = 0
+    for seed in range(60):
+        mdp = awkward(seed, timed=seed % 2, scale=scale)
+        policies = all_policies(mdp)
+        gains = np.array([rational_gains(mdp, policy) for policy in policies]).astype(float)
+        assert policy_values(mdp, 1.0, policies) == pytest.approx(gains, abs=1e-12 * scale)
+        best = gains.max(axis=0)
+        if np.ptp(best) > 1e-12 * scale:
+            refused += 1
+            with pytest.raises(InputError, match=r"no single gain: .* from state"):
+                optimum(mdp, 1.0)
+            continue
+        found = optimum(mdp, 1.0)
+        assert abs(found.gain - best[0]) <= found.error_bound + 1e-25 * scale < 1e-11 * scale
+        assert policy_values(mdp, 1.0, [found.policy])[0] == pytest.approx(best, abs=1e-12 * scale)
+    assert 0 < refused < 30
+
+
+def test_rewards_that_accrue(storage):
+    mdp = from_arrays([[[0, 1], [1, 0]]], 0.0, time=[[[2], [3]]], reward_rate=4.0)
+    assert optimum(mdp, 1.0).gain == pytest.approx(4)
+    assert optimum(mdp, 0.9).value == pytest.approx([-4 / math.log(0.9)] * 2)
+    assert optimum(mdp, 0.0).value.tolist() == [0, 0]
+
+
+def test_terminal_states_and_unavailable_actions(storage):
+    mdp = from_arrays([[[0, 0, 0], [0, 0, 1], [0, 0, 0]], [[0, 1, 0], [0, 0, 1], [0, 0, 0]]], -1.0)
+    found = optimum(mdp, 0.5)
+    assert found.value == pytest.approx([-1.5, -1, 0])
+    assert found.q == pytest.approx(np.array([[-np.inf, -1.5], [-1, -1], [-np.inf, -np.inf]]))
+    assert found.policy.tolist() == [1, 0, -1]
+    assert found.optimal.tolist() == [[False, True], [True, True], [False, False]]
+    assert policy_values(mdp, 0.5, [[1, 1, -1]])[0] == pytest.approx(found.value)
+    with pytest.raises(InputError, match=r'can terminate \(in state "1"'):
+        optimum(mdp, 1.0)
+    with pytest.raises(InputError, match='action "0" is not available in state "0"'):
+        policy_values(mdp, 0.5, [[0, 0, 0]])
+    with pytest.raises(InputError, match="from 0 to 1"):
+        policy_values(mdp, 0.5, [[257, 0, 0]])
+
+
+def test_a_huge_penalty_does_not_blur_the_rest():
+    found = optimum(from_arrays(np.ones((3, 1, 1)), by_pair([[1, 1 - 1e-9, -1e15]])), 0.9)
+    assert found.error_bound < 1e-11
+    assert found.optimal.tolist() == [[True, False, False]]
+
+
+def test_repeated_policies_keep_their_places():
+    policies = np.random.default_rng(0).integers(2, size=(100_000, 2))
+    values = policy_values(gosavi(), 0.8, policies)
+    for policy in all_policies(gosavi()):
+        expected = rational_values(gosavi(), 0.8, policy).astype(float)
+        assert np.allclose(values[(policies == policy).all(axis=1)], expected, rtol=1e-13)
+    assert policy_values(gosavi(), 0.8, policies[:0]).shape == (0, 2)
+
+
+def test_a_small_model_loads_neither_scipy_nor_numba():
+    code = """
+import sys
+from fastac.analysis.exact import optimum, policy_values
+from fastac.models.mdp import FiniteMDP
+m = FiniteMDP.from_transitions(1, 1, state=[0], action=[0], next_state=[0], probability=1, reward=1)
+optimum(m, 0.9), optimum(m, 1.0), policy_values(m, 0.9, [[0]])
+assert not {"scipy", "numba"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
