@@ -1,7 +1,6 @@
 """Rules that hold however fastac is installed."""
 
 import errno
-import importlib.util
 import sys
 
 import pytest
@@ -46,14 +45,6 @@ def test_a_damaged_cache_is_done_without(signature, suffix, keep, tmp_path):
 def test_a_full_cache_is_done_without(signature, monkeypatch):
     monkeypatch.setattr(caching.IndexDataCacheFile, "save", refuse)
     assert compiled(double, signature)(3) == 6
-
-
-def test_the_compiled_reader_needs_no_folder_for_its_cache(monkeypatch):
-    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
-    spec = importlib.util.find_spec("fastac.models.readers.scan")
-    scan = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(scan)
-    assert scan._split.stats.cache_path is None
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):

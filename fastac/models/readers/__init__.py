@@ -6,6 +6,10 @@ from pathlib import Path
 from fastac.errors import InputError
 from fastac.files import expanded
 from fastac.models.mdp import FiniteMDP
+from fastac.models.readers.arrays import from_discrete_dp
+from fastac.models.readers.cassandra import read_cassandra
+from fastac.models.readers.gym import read_gym
+from fastac.models.readers.npz import read_npz
 
 TABLES = (".csv", ".tsv", ".tab", ".txt")
 CASSANDRA = (".mdp", ".pomdp")
@@ -16,14 +20,10 @@ def read(source: object) -> FiniteMDP:
     if isinstance(source, FiniteMDP):
         return source
     if hasattr(source, "unwrapped") or (isinstance(source, str) and source.startswith("gym:")):
-        from fastac.models.readers.gym import read_gym
-
         return read_gym(source)
     if isinstance(source, str | os.PathLike):
         return _read_file(expanded(source))
     if all(hasattr(source, name) for name in ("Q", "R", "beta")):
-        from fastac.models.readers.arrays import from_discrete_dp
-
         return from_discrete_dp(source)
     raise InputError(
         f"this {type(source).__name__} is not a model. Give a file, a Gymnasium environment, "
@@ -37,16 +37,12 @@ def _read_file(path: Path) -> FiniteMDP:
         if not path.is_file():
             raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file.")
         if suffix in TABLES:
-            from fastac.models.readers.table import read_table
+            from fastac.models.readers.delimited import read_delimited  # only tables need Arrow
 
-            return read_table(path)
+            return read_delimited(path)
         if suffix in CASSANDRA:
-            from fastac.models.readers.cassandra import read_cassandra
-
             return read_cassandra(path)
         if suffix == ".npz":
-            from fastac.models.readers.npz import read_npz
-
             return read_npz(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}.") from None

@@ -86,11 +86,11 @@ class Numbers:
             if "." in text or "," in text:
                 marks = [mark for mark in MARKS if spelled(text, mark) is not None]
                 if len(marks) == 1:
-                    self.mark, self.example = marks[0], text
+                    self.mark, self.example = marks[0], text.strip()
                     return
                 if marks:
                     doubtful.add("." if "." in text else ",")
-                    self.example = text
+                    self.example = text.strip()
         if doubtful == {self.usual_mark}:
             self.mark = self.usual_mark
 

@@ -66,14 +66,11 @@ def _splits(number: int, line: str) -> list[Header]:
     found = []
     for delimiter in ",;\t| ":
         text = " ".join(line.split()) if delimiter == " " else line
-        titles = [t.strip() for t in next(csv.reader([text], **dialect(delimiter)), [])]
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        titles = [cell.strip() for cell in cells]
         if delimiter != "\t" or "\t\t" not in line.strip():  # runs of tabs only line columns up
             found.append(Header(number, delimiter, titles, _roles(titles)))
     return found
-
-
-def dialect(delimiter: str) -> dict:
-    return {"delimiter": delimiter, "skipinitialspace": True}
 
 
 def _score(header: Header) -> tuple[int, int]:

@@ -10,10 +10,9 @@ from finite_models import array_rows, mangled, optimal_values, outcome, random_a
 
 from fastac.errors import InputError
 from fastac.models import mdp
-from fastac.models.readers import read, scan, table
-from fastac.models.readers.header import Header
+from fastac.models.readers import columns, delimited, read
 
-DATA = Path(__file__).parents[1] / "data"
+DATA = Path(__file__).parents[3] / "data"
 HEAD = "state,action,next_state,probability,reward\n"
 BODY = "neuf,run,neuf,0.75,1250.5\nneuf,run,usé,0.25,0\nusé,repair,neuf,1,-3000\n"
 CLEAN = HEAD + BODY
@@ -33,16 +32,16 @@ def with_column(title, *cells):
     return each_line(lambda i, row: ",".join([*row, (title, *cells)[i]]))
 
 
-def compile_everything(monkeypatch):
-    """Send all but a file's first row or two to the compiled scanner, in small blocks."""
-    monkeypatch.setattr(table, "COMPILED_FROM", 0)
-    monkeypatch.setattr(table, "BLOCK", 48)
+def use_small_blocks(monkeypatch):
+    """A row or two in each, so that every kind of row meets the edge of a block."""
+    monkeypatch.setattr(delimited, "FIRST_BLOCK", 3)
+    monkeypatch.setattr(delimited, "BLOCK", 48)
 
 
-@pytest.fixture(params=["csv module", "compiled"])
+@pytest.fixture(params=["one block", "small blocks"])
 def load(request, tmp_path, monkeypatch):
-    if request.param == "compiled":
-        compile_everything(monkeypatch)
+    if request.param == "small blocks":
+        use_small_blocks(monkeypatch)
 
     def load(text):
         (tmp_path / "m.csv").write_bytes(text.encode())
@@ -68,6 +67,12 @@ SAVED = {
     "lined up with tabs": CLEAN.replace(",", "\t\t"),
     "lined up with spaces": each_line(lambda i, row: "".join(f"{cell:>14}" for cell in row)),
     "padded": CLEAN.replace(",", " , "),
+    "spaces before quotes": each_line(lambda i, row: ' "' + '", "'.join(row) + '"'),
+    "quoted and lined up": each_line(lambda i, row: '  "' + '" \t"'.join(row) + '" '),
+    "ragged": HEAD[:-1]
+    + ",note\n"
+    + BODY.replace("1250.5", '1250.5,"a\nb",,').replace(",0\n", ",0,\n"),
+    "spaced total": (CLEAN + "Total,,,2,-1749.5\n").replace(",", ", "),
     "quoted decimal commas": each_line(lambda i, r: '"' + '","'.join(r).replace(".", ",") + '"'),
     "thousands": CLEAN.replace("-3000", '"-3,000"'),
     "money": CLEAN.replace("-3000", '"($3,000.00)"').replace("1250.5", "€1250.50"),
@@ -124,6 +129,15 @@ REFUSED = [
     (with_column("time", "1", "1", "0"), "line 4: the time is 0.0"),
     (with_column("note", "", '"open', ""), "line 3: a quote opens and is not closed"),
     (with_column("note", "", '"open', '"again'), "line 3: a quote opens and is not closed"),
+    (with_column("note", "", "", '"open'), "line 4: a quote opens and is not closed"),
+    (CLEAN + 'usé,"sell', "line 5: a quote opens and is not closed"),
+    (
+        with_column("note", '"a\nb"', '"c\n\nd",,', "") + "\nusé,sell,usé,1,?",
+        'line 9: the reward "?"',
+    ),
+    (CLEAN.replace("repair", "re\0pair"), 'line 4: the action "re\\x00pair" is not a name'),
+    (EUROPEAN.replace("-3000", "2.5"), 'line 4: the reward "2.5" does not fit "0,75"'),
+    (HEAD + "\n# none yet\n", "there are no rows below the header"),
     (CLEAN.replace("action", "what"), 'line 1: there is no "action" column'),
     (BODY, "found no header"),
     ("", "found no header"),
@@ -208,54 +222,57 @@ def test_a_model_written_and_read_back_is_the_same(load, tmp_path, seed):
 
 
 @pytest.mark.parametrize("way", ["clean", "semicolons", "notes", "lined up with spaces", "money"])
-def test_both_splitters_agree_on_mangled_files(tmp_path, monkeypatch, way):
+def test_a_mangled_file_is_read_alike_in_blocks_of_any_size(tmp_path, monkeypatch, way):
     path = tmp_path / "m.csv"
     for data in mangled(SAVED[way].encode(), seed=1, count=200):
         path.write_bytes(data)
+        whole = outcome(path)
         with monkeypatch.context() as patch:
-            compile_everything(patch)
-            compiled = outcome(path)
-            patch.setattr(table, "COMPILED_FROM", math.inf)
-            assert compiled == outcome(path), data
+            use_small_blocks(patch)
+            pieces = outcome(path)
+        # Of two faults, either may be met first.
+        assert pieces == whole or (isinstance(pieces, str) and isinstance(whole, str)), data
 
 
-def test_compiled_decimals_have_the_bits_of_float():
+def forbid_reading_cell_by_cell(monkeypatch):
+    monkeypatch.delattr(columns._Column, "distinct")
+    monkeypatch.delattr(delimited, "_tidy")
+
+
+@pytest.mark.parametrize("delimiter, mark", [(",", "."), (", ", "."), (" ", "."), (";", ",")])
+def test_decimals_have_the_bits_of_float(tmp_path, monkeypatch, delimiter, mark):
     rng = np.random.default_rng(2)
     numbers = (rng.normal(size=20_000) * 10.0 ** rng.integers(-30, 30, 20_000)).tolist()
     texts = [format(x, spec) for x in numbers for spec in ("", ".18e", ".6f", ".25g")]
     texts += ["9007199254740993", "5e-324", "1.7976931348623157e308", "-0", ".5", "+5.", "1e23"]
     texts += ["0." + "0" * 400 + "1e401", "2.00000000000000011102230246251565404236316680908203126"]
-    scanner = scan.Scanner(Header(1, ",", ["reward"], ["reward"]), {0: float})
-    split = scanner.split("\n".join(texts) + "\n", ".")
-    assert len(split.left) < 0.1 * len(texts)
-    assert scanner.complete(split)
-    assert split.values.tobytes() == np.array([float(text) for text in texts]).tobytes()
+    text = HEAD + "".join(f"{s},0,{s},1,{reward}\n" for s, reward in enumerate(texts))
+    (path := tmp_path / "m.csv").write_text(text.replace(",", delimiter).replace(".", mark))
+    forbid_reading_cell_by_cell(monkeypatch)
+    assert read(path).reward.tobytes() == np.array([float(text) for text in texts]).tobytes()
 
 
-def test_a_large_file_is_scanned_and_its_faults_are_placed(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "COMPILED_FROM", 0)
-    monkeypatch.setattr(table, "BLOCK", 2**14)
-    monkeypatch.setattr(scan, "REMEMBERED", 500)
-    slow_blocks, split = [], table._Table._split
-    monkeypatch.setattr(table._Table, "_split", lambda *a: slow_blocks.append(1) or split(*a))
+def test_a_large_file_is_read_and_its_faults_are_placed(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 2**14)
     text = HEAD + "".join(f's{s},"go",s{s + 1},1/1,{s}.5\n\n' for s in range(20_000))
     (path := tmp_path / "m.csv").write_text(text)
     model = read(path)
-    assert len(slow_blocks) == 1
     assert model.next_state.tolist() == list(range(1, 20_001))
     assert model.reward.tolist() == [s + 0.5 for s in range(20_000)]
     path.write_text(text.replace("s15001,1/1", "s15001,1/2"))
     assert "line 30002: the probabilities" in outcome(path)
+    path.write_text(text.replace("s15001,1/1", ",1/1"))
+    assert "line 30002: the next state is missing" in outcome(path)
 
 
 def test_limits_are_refused(load, monkeypatch):
     with pytest.raises(InputError, match="20,000 states × 20,000 actions is above the limit"):
-        monkeypatch.setattr(table, "BLOCK", 2**20)
+        monkeypatch.setattr(delimited, "BLOCK", 2**20)
         load(HEAD + "".join(f"{s},{s},{s},1,0\n" for s in range(20_000)))
     monkeypatch.setattr(mdp, "MAX_TRANSITIONS", 2)
     with pytest.raises(InputError, match="more than the limit of 2 rows"):
         load(CLEAN)
-    monkeypatch.setattr(table, "MAX_BYTES", 50)
+    monkeypatch.setattr(delimited, "MAX_BYTES", 50)
     with pytest.raises(InputError, match="bytes is above the limit of 50"):
         load(CLEAN)
 
@@ -272,9 +289,11 @@ def test_what_is_not_a_model_file_is_refused(tmp_path):
         read([1, 2])
 
 
-def test_a_small_file_needs_only_numpy():
+@pytest.mark.parametrize("name, needed", [("machine.csv", {"pyarrow"}), ("robot.mdp", set())])
+def test_a_small_file_loads_only_the_packages_that_it_needs(name, needed):
     code = (
         "import sys; from fastac.models.readers import read; read(sys.argv[1]);"
-        "assert not {'numba', 'scipy', 'pandas'} & set(sys.modules)"
+        "print(*{'numba', 'scipy', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
-    subprocess.run([sys.executable, "-c", code, DATA / "machine.csv"], check=True)
+    loaded = subprocess.check_output([sys.executable, "-c", code, DATA / name], text=True)
+    assert set(loaded.split()) == needed

@@ -11,56 +11,32 @@ from numpy.typing import NDArray
 from fastac.errors import InputError
 from fastac.language.spaces import labels
 from fastac.models.mdp import quoted
-from fastac.models.readers.cells import label
 
 Codes = NDArray[np.int32]
 
-MAX_DIGITS = 7
-_NUMBERED = re.compile(rf"0|[1-9][0-9]{{0,{MAX_DIGITS - 1}}}")
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
-class Codebook:
-    """Stands an integer for each name: 0, 1, 2, ... for themselves, negative ones for the rest."""
+def ordered(*columns: tuple[NDArray[Any], Codes]) -> tuple[NDArray[Any], list[Codes]]:
+    """The labels that some columns use, and the columns as positions among them.
 
-    def __init__(self) -> None:
-        self.texts: dict[str, int] = {}
-
-    def __call__(self, text: str) -> int:
-        name = label(text)
-        if _NUMBERED.fullmatch(name):
-            return int(name)
-        return self.texts.setdefault(name, -1 - len(self.texts))
-
-    def ordered(self, *columns: Codes) -> tuple[NDArray[Any], list[Codes]]:
-        """The labels that these columns use, and the columns as positions among them.
-
-        Numbers go in numeric order, and other names in order of first appearance.
-        """
-        # Negative codes index this table from its end.
-        position = np.zeros(
-            max(int(c.max(initial=0)) for c in columns) + 1 + len(self.texts), np.int32
-        )
-        if min(map(np.min, columns)) >= 0:
-            for column in columns:
-                position[column] = 1
-            codes = np.flatnonzero(position)
-            if codes[-1] == len(codes) - 1:
-                return codes, list(columns)
-            names, position[codes] = codes, np.arange(len(codes))
-        else:
-            codes = _by_first_appearance(np.stack(columns, axis=1).ravel(), len(position))
-            texts = list(self.texts)
-            typed = [texts[~code] if code < 0 else str(code) for code in codes.tolist()]
-            names, position[codes] = _arranged(typed)
-        return names, [position[column] for column in columns]
-
-
-def _by_first_appearance(codes: Codes, size: int) -> NDArray[Any]:
-    from_end = np.zeros(size, np.int32)
-    np.maximum.at(from_end, codes, np.arange(len(codes), 0, -1, dtype=np.int32))
-    return codes[np.sort(len(codes) - from_end[from_end > 0])]
+    A column is its distinct names, in order of first appearance, and each row's position among
+    those. Labels go in numeric order if all are numbers, and otherwise in that order, row by row.
+    """
+    typed = np.concatenate([names for names, _ in columns])
+    if typed.dtype != object:
+        names, position = np.unique(typed.astype(np.int64), return_inverse=True)
+    else:
+        first_rows = [
+            np.searchsorted(np.maximum.accumulate(codes), np.arange(len(names), dtype=np.int32))
+            for names, codes in columns
+        ]
+        order = np.argsort(np.concatenate(first_rows), kind="stable")
+        position = np.empty_like(order)
+        names, position[order] = _arranged(list(map(str, typed[order])))
+    tables = np.split(position.astype(np.int32), np.cumsum([len(names) for names, _ in columns]))
+    return names, [table[codes] for table, (_, codes) in zip(tables, columns, strict=False)]
 
 
 def _arranged(typed: list[str]) -> tuple[NDArray[Any], list[int]]:
@@ -83,15 +59,14 @@ def refuse_lookalikes(
     names: NDArray[Any],
     state: Codes,
     action: Codes,
-    continues_to: Codes,
+    next_state: Codes,
+    terminal: NDArray[np.bool_] | bool,
     place: Callable[[NDArray[np.intp]], str],
 ) -> None:
-    """Refuse "Worn" beside "worn" where it would quietly end runs or take an action away.
-
-    `continues_to` is each row's next state, or -1 where the row is marked terminal.
-    """
+    """Refuse "Worn" beside "worn" where it would quietly end runs or take an action away."""
     if names.dtype != object:
         return
+    continues_to = np.where(terminal, np.int32(-1), next_state)
     acts, entered = np.zeros((2, len(names) + 1), bool)
     acts[state] = entered[continues_to] = True
     loose = np.flatnonzero((acts != entered)[:-1]).tolist()

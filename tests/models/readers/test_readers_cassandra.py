@@ -7,7 +7,7 @@ from finite_models import array_rows, mangled, outcome, random_arrays, rows
 from fastac.errors import InputError
 from fastac.models.readers import read
 
-ROBOT = Path(__file__).parents[1] / "data" / "robot.mdp"
+ROBOT = Path(__file__).parents[3] / "data" / "robot.mdp"
 HEAD = "discount: 0.9\nvalues: reward\nstates: a b c\nactions: L R\n"
 STAY = "T: * identity\n"
 

@@ -1,0 +1,185 @@
+"""A model from a CSV file with a row per transition.
+
+Arrow splits the file, a block at a time, into cells of text. It guesses no types: `columns` says
+what the cells mean. Here the rows that hold no transition are left out, and the rest get their
+line numbers.
+"""
+
+import itertools
+import re
+from codecs import BOM_UTF8
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from fastac.errors import InputError
+from fastac.models import mdp
+from fastac.models.readers.cells import BLANK
+from fastac.models.readers.columns import Block, from_columns
+from fastac.models.readers.header import MAX_LINE, NAMES, NUMBERS, Header, find_header
+from fastac.models.readers.text import at, opened
+
+MAX_BYTES = 10**10
+BLOCK = 2**22
+FIRST_BLOCK = 2**16
+"""Short, because Python searches it for the decimal mark."""
+
+
+def read_delimited(path: Path) -> mdp.FiniteMDP:
+    with opened(path, MAX_BYTES) as file:
+        header = find_header(path, file)
+        _refuse_too_many_rows(path)
+        with ThreadPoolExecutor(1) as pool:
+            jobs = (
+                pool.submit(_transitions, path, header, data, span)
+                for data, span in _blocks(path, file, header)
+            )
+            # Pairing starts the split of the next block before this one is converted.
+            pairs = itertools.pairwise(itertools.chain(jobs, [None]))
+            return from_columns(path, header, (job.result() for job, _ in pairs if job))
+
+
+def _refuse_too_many_rows(path: Path) -> None:
+    if path.stat().st_size > 10 * mdp.MAX_TRANSITIONS:  # the shortest row has 10 bytes
+        with path.open("rb") as file:
+            lines = sum(block.count(b"\n") for block in iter(partial(file.read, BLOCK), b""))
+        if lines - 1 > mdp.MAX_TRANSITIONS:
+            raise InputError(f"{path}: more than the limit of {mdp.MAX_TRANSITIONS:,} rows.")
+
+
+def _blocks(path: Path, file: TextIO, header: Header) -> Iterator[tuple[bytes, range]]:
+    """The rest of the file in blocks of whole rows, each with its line numbers."""
+    line, length = header.line + 1, FIRST_BLOCK
+    while text := file.read(length):
+        parts, quotes = [text], '"' in text and text.count('"')
+        # A quoted cell may hold newlines, but a lone quote, as in 5" pipe, never closes.
+        while len(parts) == 1 or (quotes % 2 and len(parts) < 100):
+            parts.append(file.readline(MAX_LINE))
+            quotes += parts[-1].count('"')
+            if len(parts[-1]) == MAX_LINE:
+                raise InputError(f"{path}: a line is longer than {MAX_LINE:,} characters.")
+        text = "".join(parts)
+        data = _unpadded(text if text.endswith("\n") else text + "\n", header.delimiter).encode()
+        end = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        yield data, range(line, end)
+        line, length = end, BLOCK
+
+
+def _unpadded(text: str, delimiter: str) -> str:
+    """Without the spaces before a cell, where Arrow would miss its quote or count empty cells."""
+    if delimiter == " ":
+        text = text.replace("\t", " ")
+    lined_up = delimiter == " " and ("  " in text or "\n " in text or text[0] == " ")
+    if lined_up or ('"' in text and ' "' in text):
+        # A quoted cell is matched whole, so that the spaces inside it stay.
+        return re.sub(rf'(?<![^\n{delimiter}])(?: *("[^"]*(?:""[^"]*)*"?)| +)', r"\1", text)
+    return text
+
+
+def _split(data: bytes, delimiter: str, width: int) -> tuple[pa.Table, dict[int, list[str]]]:
+    """The rows of `width` cells as a table, and the others by their positions among all rows."""
+    ragged: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        ragged[row.actual_columns][row.number - 1] = row.text + "\n"
+        return "skip"
+
+    names = [str(i) for i in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(BOM_UTF8 + data),  # Arrow drops one, which must not be part of a cell
+        # With threads, Arrow does not number the rows that it sets aside.
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 4),
+        csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    others: dict[int, list[str]] = {}
+    for cells, texts in ragged.items():
+        alike, _ = _split("".join(texts.values()).encode(), delimiter, cells)
+        others.update(zip(texts, _listed(alike), strict=True))
+    return table, others
+
+
+def _listed(table: pa.Table) -> Iterator[list[str]]:
+    return map(list, zip(*table.to_pydict().values(), strict=True))
+
+
+def _transitions(path: Path, header: Header, data: bytes, span: range) -> Block:
+    """The rows of these lines that hold transitions."""
+    table, odd = _split(data, header.delimiter, len(header.roles))
+    multiline = len(table) < len(span) or "\n" in table[-1][-1].as_py()
+    usual = _usual(table, header, multiline)
+    if not odd and pc.all(usual).as_py():
+        return np.arange(span.start, span.stop, dtype=np.int32), table
+
+    positions = np.delete(np.arange(len(table) + len(odd)), list(odd))
+    usual = usual.to_numpy()
+    odd.update(zip(positions[~usual].tolist(), _listed(table.filter(~usual)), strict=True))
+    heights = np.ones(len(positions[usual]) + len(odd), np.int32)
+    heights[list(odd)] = [1 + "".join(row).count("\n") for row in odd.values()]
+    lines = span.start + heights.cumsum(dtype=np.int32) - heights
+    kept = {}
+    for i, row in sorted(odd.items()):
+        try:
+            if lines[i] + heights[i] > span.stop or _swallows_rows(row, header.delimiter):
+                raise InputError("a quote opens and is not closed.")
+            if row := _tidy(row, header):
+                kept[i] = dict(zip(table.column_names, row, strict=True))
+        except InputError as error:
+            raise InputError(f"{at(path, lines[i])}{error}") from None
+    tidied = pa.Table.from_pylist(list(kept.values()), table.schema)
+    lines = lines[[*positions[usual].tolist(), *kept]]
+    return np.sort(lines), pa.concat_tables([table.filter(usual), tidied]).take(lines.argsort())
+
+
+def _usual(table: pa.Table, header: Header, multiline: bool) -> pa.ChunkedArray:
+    """Which rows are plainly one line and one transition, so that `_tidy` need not see them."""
+    by_role = dict(zip(header.roles, table.columns, strict=True))
+    usual = pc.ascii_is_decimal(pc.utf8_slice_codeunits(by_role["probability"], 0, 1))
+    if not pc.all(usual).as_py():  # a search takes five times as long
+        usual = pc.match_substring_regex(by_role["probability"], r"\d")
+    for role in NAMES[1:]:
+        usual = pc.and_(usual, pc.binary_length(pc.ascii_ltrim(by_role[role], " ")).cast("bool"))
+    for column in table.columns if multiline else ():
+        usual = pc.and_not(usual, pc.match_substring(column, "\n"))
+    return pc.and_not(usual, pc.starts_with(pc.ascii_ltrim(table[0], " "), "#"))
+
+
+def _swallows_rows(row: list[str], delimiter: str) -> bool:
+    later_lines = (part for cell in row for part in cell.split("\n")[1:])
+    return any(
+        part.count(delimiter) >= len(NAMES) + 1 and any(map(str.isdigit, part))
+        for part in later_lines
+    )
+
+
+def _tidy(row: list[str], header: Header) -> list[str]:
+    """An unusual row at the header's width; nothing if it holds no transition."""
+    width = len(header.roles)
+    row = [cell.strip(BLANK) for cell in row] + [""] * (width - len(row))
+    by_role = dict(zip(header.roles, row, strict=False))
+    has_numbers = all(any(map(str.isdigit, by_role[role])) for role in by_role.keys() & NUMBERS)
+    if not any(row) or (not has_numbers and header.repeated_in(row)):
+        return []
+    if row[0].startswith("#") and (row[0][1:2] in " " or not has_numbers):
+        return []
+    if sum(not by_role[role] for role in NAMES) > 1 and row[0].lower().startswith(("total", "```")):
+        return []
+    if any(row[width:]):
+        raise InputError(
+            f"there are {len(row)} cells, but the header has {width}. "
+            f'Put quotes round a cell that holds "{header.delimiter}".'
+        )
+    return row[:width]
