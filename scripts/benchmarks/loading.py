@@ -2,6 +2,7 @@
 
 pandas alone makes a table, so it is also timed with the steps that make a checked model of it. Each
 reader runs in a fresh process, so its time includes its imports and its peak memory is its own.
+CPU time adds up all threads.
 """
 
 import argparse
@@ -30,7 +31,8 @@ import resource, sys, time
 path, began = sys.argv[1], time.perf_counter()
 {}
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - began, peak * (1 if sys.platform == "darwin" else 1024))
+peak *= 1 if sys.platform == "darwin" else 1024
+print(time.perf_counter() - began, time.process_time(), peak)
 """
 ACTIONS, BRANCHES = 10, 10
 ROUNDS = 3
@@ -58,11 +60,10 @@ def write_model(path: Path, states: int, prefix: str = "") -> None:
             )
 
 
-def measure(code: str, path: Path) -> tuple[float, float]:
-    """Seconds and peak bytes."""
+def measure(code: str, path: Path) -> tuple[float, ...]:
+    """Seconds, CPU seconds and peak bytes."""
     output = subprocess.check_output([sys.executable, "-c", TIMER.format(code), path], text=True)
-    seconds, peak = map(float, output.split())
-    return seconds, peak
+    return tuple(map(float, output.split()))
 
 
 def main(states: int = 10**5, prefix: str = "") -> None:
@@ -73,11 +74,11 @@ def main(states: int = 10**5, prefix: str = "") -> None:
             f"Loading {states:,} states and {states * ACTIONS * BRANCHES:,} transitions "
             f"from {path.stat().st_size / 1e6:.0f} MB of CSV (best of {ROUNDS})"
         )
-        # Readers take turns, so that none alone pays for compiling or for cold memory.
+        # Readers take turns, so that none alone pays for cold memory.
         rounds = [{name: measure(READERS[name], path) for name in READERS} for _ in range(ROUNDS)]
         for name in READERS:
-            seconds, peak = min(results[name] for results in rounds)
-            print(f"  {name:<32}{seconds:6.2f} s {peak / 1e9:6.2f} GB")
+            seconds, cpu, peak = min(results[name] for results in rounds)
+            print(f"  {name:<32}{seconds:6.2f} s {cpu:6.2f} s of CPU {peak / 1e9:6.2f} GB")
 
 
 if __name__ == "__main__":
