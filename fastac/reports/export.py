@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from fastac.analysis.sampler import Rows, Sampler
@@ -112,21 +111,25 @@ def cell(label: object) -> bytes:
     return text.encode()
 
 
-def _numbers(values: NDArray[Any]) -> list[bytes]:
-    """The shortest text that reads back as each. `repr` would take most of an export's time."""
-    listing = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    cells = listing[1:-1].split(b",") if len(values) else []
-    for i in np.flatnonzero(~np.isfinite(values)).tolist():
-        cells[i] = repr(float(values[i])).encode()
-    return cells
+def _arrow(values: NDArray[Any] | list[bytes]) -> Any:
+    """Numbers or texts as Arrow holds them. `pyarrow.array` would import pandas, which is slow."""
+    import pyarrow as pa
+
+    if isinstance(values, list):
+        kind, buffers = pa.large_string(), [np.cumsum([0, *map(len, values)]), b"".join(values)]
+    else:
+        kind, buffers = pa.from_numpy_dtype(values.dtype), [np.ascontiguousarray(values)]
+    return pa.Array.from_buffers(kind, len(values), [None, *map(pa.py_buffer, buffers)])
 
 
-def _cells(labels: NDArray[Any], before: bytes, after: bytes) -> NDArray[Any]:
-    text = _numbers(labels) if labels.dtype.kind == "i" else map(cell, labels.tolist())
-    return np.array([before + item + after for item in text], object)
+def _cells(values: NDArray[Any]) -> Any:
+    """A number becomes the shortest text that reads back as it, six times as fast as by `repr`."""
+    return _arrow([*map(cell, values)] if values.dtype == object else values).cast("large_string")
 
 
 def _write_csv(run: Sampler, names: list[str], rows: Rows | None, file: IO[bytes]) -> None:
+    from pyarrow.compute import binary_join_element_wise as joined
+
     trace, columns = run.trace, tables.header(run.trace, names)
     inner = {axis for name in names for axis in tables.axes_of(trace, name)[1:]}
     labels = {axis: trace.labels(axis) for axis in inner}
@@ -134,38 +137,27 @@ def _write_csv(run: Sampler, names: list[str], rows: Rows | None, file: IO[bytes
     if not all(text.isascii() for some in texts for text in some):
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
     file.write(b",".join(map(cell, columns)))
+    inside = {axis: _cells(values) for axis, values in labels.items()}
     for name in names:
-        places = [columns.index(column) for column in tables.columns_of(trace, name)]
-        before = np.diff([0, *sorted(places)])[np.argsort(np.argsort(places))]
-        after = [(len(columns) - 1 - place) * (place == max(places)) for place in places]
-        axes = zip(tables.axes_of(trace, name)[1:], before[1:], after[1:], strict=True)
-        fields = [_cells(labels[axis], b"," * left, b"," * right) for axis, left, right in axes]
-        while len(fields) > 1 and places == sorted(places) and _fit(fields[-2], fields[-1]):
-            fields[-2:], places = [np.add.outer(*fields[-2:]).ravel()], places[:-1]
-        opening, slots = b"\n" + cell(name) + b"," * before[0], np.argsort(np.argsort(places))
+        opening, blank, comma = _arrow([b"\n" + cell(name), b"", b","])
         for leading, pieces in _blocks(run, name, rows):
-            parts, done = [_cells(leading, opening, b"," * after[0]), *fields], 0
-            for piece in map(np.ravel, pieces):
-                for first in range(0, len(piece), LINES):
-                    values = piece[first : first + LINES]
-                    at = np.arange(done, done + len(values))
-                    kept = tables.meaningful(trace, name, values, done)
-                    file.write(_lines(parts, slots, at[kept], values[kept]))
-                    done += len(values)
+            axes = [_cells(leading), *(inside[axis] for axis in tables.axes_of(trace, name)[1:])]
+            for at, values in _kept(trace, name, pieces):
+                where = map(_arrow, np.unravel_index(at, [len(axis) for axis in axes]))
+                taken = (axis.take(i) for axis, i in zip(axes, where, strict=True))
+                own = dict(zip(tables.columns_of(trace, name), taken, strict=True))
+                middle = (own.get(column, blank) for column in columns[1:-1])
+                _, ends, text = joined(opening, *middle, _cells(values), comma).buffers()
+                file.write(text[: np.frombuffer(ends, np.int64)[len(values)]])
     file.write(b"\n")
 
 
-def _fit(outer: NDArray[Any], inner: NDArray[Any]) -> bool:
-    """Whether two axes' cells may be joined beforehand, which leaves less to do for each line."""
-    return len(outer) * len(inner) <= STRETCH
-
-
-def _lines(parts: list[NDArray[Any]], slots: Any, at: Rows, values: NDArray[Any]) -> bytes:
-    """`parts` holds each axis's cells, `slots` their order in a line, and `at` flat positions."""
-    width = len(parts) + 1
-    words: list[Any] = [None] * (width * len(values))
-    indices = np.unravel_index(at, [len(part) for part in parts])
-    for part, slot, index in zip(parts, slots, indices, strict=True):
-        words[slot::width] = part[index].tolist()
-    words[width - 1 :: width] = _numbers(values)
-    return b"".join(words)
+def _kept(trace: Trace, name: str, pieces: Iterable[Any]) -> Iterator[tuple[Rows, NDArray[Any]]]:
+    """The values that get a line, after their flat positions."""
+    done = 0
+    for piece in map(np.ravel, pieces):
+        for values in np.split(piece, range(LINES, len(piece), LINES)):
+            kept = tables.meaningful(trace, name, values, done)
+            if len(at := np.arange(done, done + len(values))[kept]):
+                yield at, values[kept]
+            done += len(values)

@@ -48,6 +48,14 @@ def test_csv_has_a_line_for_each_number_to_the_last_bit(tmp_path, monkeypatch, p
     assert [[*list(line.values())[:-1], float(line["value"])] for line in found] == expected
 
 
+@pytest.mark.parametrize("kind", ["f4", "f8"])
+def test_any_float_reads_back_to_the_last_bit(kind):
+    values = np.frombuffer(np.random.default_rng(0).bytes(80_000), kind)
+    values = np.r_[values[~np.isnan(values)], np.array([-0.0, 1, np.inf, -np.inf, np.nan], kind)]
+    read = np.array([*map(float, export._cells(values).to_pylist())], kind)
+    assert read.tobytes() == values.tobytes()
+
+
 @pytest.mark.parametrize("make", [case_2, runaway, labelled])
 def test_pandas_gives_the_same_table_as_the_csv(make, tmp_path):
     trace = make()
