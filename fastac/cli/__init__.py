@@ -1,7 +1,6 @@
-"""The `fastac` command. Each subcommand is `command` in the module of its name."""
+"""The `fastac` command. Its modules load no numerical package, so that help is instant."""
 
 import gc
-import importlib
 import io
 import signal
 import sys
@@ -10,34 +9,19 @@ from typing import Any
 import click
 
 from fastac import __version__
+from fastac.cli import evaluate, models, resume, run, studies, sweep, traces
 from fastac.errors import InputError, RunError
 
 COMMANDS = [
-    "run",
-    "resume",
-    "inspect",
-    "plot",
-    "report",
-    "export",
-    "solve",
-    "evaluate",
-    "policy",
-    "compress",
-    "sweep",
-    "compare",
-    "reproduce",
-    "list",
+    *(run.command, resume.command, traces.inspect, traces.plot, traces.report, traces.export),
+    *(models.solve, evaluate.command, traces.policy, traces.compress),
+    *(sweep.command, studies.compare, studies.reproduce, models.listing),
 ]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> Any:
-        return COMMANDS
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
-        if cmd_name in COMMANDS:
-            return importlib.import_module(f"fastac.cli.{cmd_name}").command
-        return None
+        return list(self.commands)  # in the order of use, not of the alphabet
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -58,7 +42,9 @@ class _Commands(click.Group):
         sys.exit(status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="fastac")
 def cli() -> None:
     """Fast actor-critic simulation, with iterate histories streamed to HDF5."""

@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import fastac
 from fastac.analysis.statistics import Statistic
 from fastac.cli import cli
-from fastac.cli.reproduce import command
+from fastac.cli.studies import reproduce as command
 from fastac.papers import catalog, claims_table
 from fastac.papers.experiment import Claim, Range, near, near_share, ratio
 

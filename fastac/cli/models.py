@@ -1,3 +1,5 @@
+"""The commands that need no run."""
+
 import json
 
 import click
@@ -19,7 +21,7 @@ from fastac.language.parameters import changed
     "For lqr: W1,SIGMA.",
 )
 @options.as_json
-def command(
+def solve(
     model: str,
     discount: str | None,
     average: bool,
@@ -34,3 +36,10 @@ def command(
     problem = changed(find(model), set)
     solved = fastac.solve(problem, discount=discount, average=average, policy=policy)
     click.echo(json.dumps(solved.as_json()) if as_json else solved)
+
+
+@click.command("list")
+@click.argument("name", required=False)
+def listing(name: str | None) -> None:
+    """Show the models, learners, parameters and defaults."""
+    click.echo(fastac.list(name))
