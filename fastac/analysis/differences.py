@@ -46,14 +46,13 @@ def differences(values: Floats, others: Floats) -> Floats:
 def mean_difference(pairs: Floats, level: float, comparisons: int) -> Difference:
     """Where a difference is infinite there is no mean, and Wilcoxon's signed ranks are tested."""
     if not np.isfinite(pairs).all():
+        from scipy.stats import rankdata  # slow to import, and seldom needed
+
         untied = pairs[pairs != 0]
-        sizes = np.sort(np.abs(untied))
-        ranks = sum(np.searchsorted(sizes, np.abs(untied), side) for side in ("left", "right")) + 1
-        signed = np.sign(untied) * ranks
+        signed = np.sign(untied) * rankdata(np.abs(untied))
         p = min(flip_test(signed) * comparisons, 1.0)
-        return Difference(
-            math.nan, math.nan, math.nan, p, int(np.sign(signed.sum())) * (p <= level)
-        )
+        sign = int(np.sign(signed.sum())) * (p <= level)
+        return Difference(math.nan, math.nan, math.nan, p, sign)
 
     centre, error = moments(pairs)
     if len(pairs) < 2:

@@ -10,21 +10,17 @@ from typing import Any
 from fastac.analysis.statistics import Statistic
 from fastac.papers.catalog import EXPERIMENTS
 from fastac.papers.experiment import Claim, Range
-from fastac.reports.text import aligned, plain
+from fastac.reports.text import aligned, number, plain
 
 Claims = Mapping[str, Sequence[Claim]]
 """By experiment."""
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _measured(estimate: Statistic) -> str:
     """To the second digit of the interval's width, or to four digits if that is fewer."""
     value, low, high = estimate
     if not 0 < high - low < math.inf:
-        return _number(value)
+        return number(value)
     places = min(1 - math.floor(math.log10(high - low)), 3 - math.floor(math.log10(abs(high) or 1)))
     return "{:,.{n}f} ({:,.{n}f} to {:,.{n}f})".format(*estimate, n=max(places, 0))
 

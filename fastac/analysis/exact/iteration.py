@@ -1,6 +1,6 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,31 +85,13 @@ class Search:
         model, cost = self.model, self.model.cost.take(self.pairs)
         share = model.share(dearest := cost.max())
         if self.chain is None or self.chained is not self.pairs:
-            self.chain = Chain(self._rows(), model.factor, cost * share, 0, self.effort)
+            self.chain = Chain(model.matrix[self.pairs], model.factor, cost * share, 0, self.effort)
             self.chained = self.pairs
         step, residual = self.chain.solve(residual, max(tolerance, self._noise() / 2))
         self.level += float(step[0] * share)
         self.x = self.x + step
         self.size = model.magnitude.take(self.pairs).max() + abs(self.level) * dearest
         return residual
-
-    def _rows(self) -> Any:
-        """The policy's matrix: if few rows changed and they fit, written over the last one's."""
-        matrix, terms = self.model.matrix, self.model.terms
-        if self.chain is not None and not isinstance(matrix, np.ndarray):
-            states = np.flatnonzero(self.pairs != self.chained)
-            new, rows = self.pairs[states], self.chain.matrix
-            counts = terms.take(new)
-            if (
-                8 * len(new) < len(self.pairs)
-                and (counts == terms.take(self.chained[states])).all()
-            ):
-                offsets = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-                to = np.repeat(rows.indptr[states], counts) + offsets
-                source = np.repeat(matrix.indptr[new], counts) + offsets
-                rows.data[to], rows.indices[to] = matrix.data[source], matrix.indices[source]
-                return type(rows)((rows.data, rows.indices, rows.indptr), rows.shape)
-        return matrix[self.pairs]
 
     def _sprint(self) -> None:
         """Policy iteration that looks only at actions close to the best. `settle` checks the rest.
