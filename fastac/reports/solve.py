@@ -1,7 +1,7 @@
 """`fastac solve`: a model's exact optimum, or the exact value of a given policy."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,8 +18,21 @@ from fastac.models.task import criterion
 from fastac.reports.solved import Solved, SolvedRegulator
 
 
+class _Environment(Protocol):
+    """Gymnasium's, which need not be installed."""
+
+    @property
+    def unwrapped(self) -> object: ...
+
+
+class _DiscreteDP(Protocol):
+    """QuantEcon's."""
+
+    beta: Any
+
+
 def solve(
-    model: PathLike | Model | type[Model] | FiniteMDP,
+    model: PathLike | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP,
     *,
     discount: float | str | None = None,
     average: bool = False,

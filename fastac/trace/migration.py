@@ -32,6 +32,8 @@ def migrate(settings: dict[str, Any], layout: dict[str, Any]) -> None:
         actors = {(True, True): Role.LOGITS, (False, False): Role.GAUSSIAN_WEIGHTS}
         roles["w"] = actors.get(finite, Role.WEIGHTS)
         roles["J"] = None if learner["parameters"].get("boxes") == 0 else Role.POLICY_VALUE
+    if layout.get("learner.H", {}).get("shape") == [model["states"], model["actions"]]:
+        roles["Q"] = None
     for path in layout:
         role = roles.get(path.rpartition(".")[2]) if path.startswith("learner.") else None
         layout[path] = {"role": role} | layout[path]
