@@ -9,7 +9,6 @@ import fastac
 class WiderGap(fastac.Bounded):
     """Each action's target is lowered by a share of how far it trails the best one."""
 
-    lane_safe = True
     widening: float = 0.5
 
     def update(self, t, rng):

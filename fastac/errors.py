@@ -22,6 +22,10 @@ class Interrupted(KeyboardInterrupt):
     """A run stopped on request, after committing. Exit status 130."""
 
 
+class OneLaneWarning(UserWarning):
+    """Some line keeps a user's code out of SIMD lanes. That costs time, and changes no result."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`, with the nearest one if any is near."""
     names = list(choices)

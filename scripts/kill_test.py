@@ -24,7 +24,8 @@ import h5py
 import numpy as np
 
 import fastac
-from fastac.engine import driver
+from fastac.engine import pacing
+from fastac.engine.job import Job
 from fastac.learners.catalog import BUILT_IN
 from fastac.learners.tabular import TabularLearner
 
@@ -35,11 +36,11 @@ def fork(work: Callable[[], object]) -> int:
     if child := os.fork():
         return child
     try:
-        advance = driver.Job.advance
-        driver.Job.advance = lambda job, until, waiting: advance(
+        advance = Job.advance
+        Job.advance = lambda job, until, waiting: advance(
             job, min(until, job.simulation.done + BLOCK), waiting
         )
-        driver._commit_is_due = lambda job, waited: True
+        pacing.commit_interval = lambda job: -1
         work()
     except fastac.Interrupted:
         pass

@@ -187,9 +187,9 @@ def run(name, steps=3000, replicas=4, **options):
 
 
 def hashes(trace):
-    """By path. `last_greedy` is left out: it is a guess that only a lone replica keeps."""
-    paths = [path for path in trace.state_layout if not path.endswith("last_greedy")]
-    arrays = trace.checkpoint(paths)[2] | {"episode_length": trace.episode_length[:]}
+    arrays = trace.checkpoint([*trace.state_layout])[2] | {
+        "episode_length": trace.episode_length[:]
+    }
     return {
         path: hashlib.sha256(a.tobytes()).hexdigest()[:12] for path, a in sorted(arrays.items())
     }

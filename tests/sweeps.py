@@ -10,7 +10,7 @@ from subprocess import PIPE
 import numpy as np
 
 import fastac
-from fastac.engine.driver import FIRST_COMMIT_SECONDS
+from fastac.engine.pacing import FIRST_COMMIT_SECONDS
 
 DATA = Path(__file__).parent.parent / "data"
 

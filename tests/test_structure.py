@@ -1,6 +1,7 @@
 """Imports point one way, and heavy packages load only when they are used."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -35,6 +36,34 @@ def test_imports_point_one_way():
         above = LAYERS[: LAYERS.index(own)]
         upward += [(path.name, layer) for layer in imported_layers(path) if layer in above]
     assert not upward
+
+
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in names)
+
+
+def test_no_import_cycle():
+    graph = {name: MODULES.keys() & imported(path) for name, path in MODULES.items()}
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_the_compiler_imports_numba_and_only_its_hooks_reach_far_inside():
+    for name, path in MODULES.items():
+        theirs = {found for found in imported(path) if found.startswith(("numba", "llvmlite"))}
+        assert not theirs or name.startswith("fastac.compiler."), name
+        public = {"numba", "numba.extending", "numba.core.errors", "llvmlite"}
+        assert theirs <= public or name.startswith("fastac.compiler.hooks."), name
 
 
 def test_every_export_exists():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastac
-from fastac.engine import driver
+from fastac.engine import commands
 from fastac.engine.settings import configure
 
 SMALL = {"replicas": 3, "seed": 5}
@@ -28,7 +28,7 @@ def stopped(path, model="gosavi-1", blocks=1, **options):
     settings = configure(model, **SMALL | {"steps": 6_000_000} | options)
     asked = itertools.count(1)
     with pytest.raises(fastac.Interrupted):
-        driver.start(settings, path, threads=1, stopping=lambda: next(asked) >= blocks)
+        commands.start(settings, path, threads=1, stopping=lambda: next(asked) >= blocks)
     return path
 
 

@@ -4,6 +4,7 @@ import gc
 import io
 import signal
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -25,7 +26,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: click.echo(f"Note: {message}", err=True)
+                return super().invoke(ctx)
         except InputError as error:
             message, status = f"Error: {error}", 2
         except RunError as error:

@@ -14,6 +14,7 @@ from fastac.cli import options
 @click.option("--seed", default="0", metavar="S", show_default=True)
 @options.own_model
 @options.own_learner
+@options.same_code
 @click.option(
     "--policy",
     metavar="ACTIONS",
@@ -24,6 +25,7 @@ from fastac.cli import options
 @options.average
 @options.assignments
 @options.threads
+@options.backend
 @options.as_json
 def command(as_json: bool, **given: Any) -> None:
     """Play a trace's final policies, frozen, and say what they earn."""

@@ -34,6 +34,15 @@ against = click.option(
     help="Compare with this setting, not the best. Repeatable.",
 )
 threads = click.option("--threads", metavar="T", help="[default: one for each core]")
+backend = click.option(
+    "--backend",
+    type=click.Choice(["cpu", "python"]),
+    default="cpu",
+    help="python runs the classes uncompiled, for print and breakpoint.",
+)
+same_code = click.option(
+    "--same-code", is_flag=True, help="Take your word that it has not changed."
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 own_model = click.option("--model", metavar="FILE.py:NAME", help="Your own model, again.")

@@ -11,7 +11,9 @@ from fastac.cli import options
 @click.option("--steps", metavar="TOTAL", help="Extend the run to this many steps in all.")
 @options.own_model
 @options.own_learner
+@options.same_code
 @options.threads
+@options.backend
 def command(path: str, **given: Any) -> None:
     """Finish a stopped run, or extend one."""
     before = fastac.open(path)

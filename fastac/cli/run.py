@@ -23,6 +23,7 @@ from fastac.cli import options
 @click.option("--record-replicas", metavar="N", help="Record them for the first N replicas only.")
 @click.option("--float32", is_flag=True, help="Store them in single precision.")
 @options.threads
+@options.backend
 @options.out("The trace file. Without it, only the summary is kept.", required=False)
 @options.overwrite
 def command(**given: Any) -> None:

@@ -12,6 +12,7 @@ from fastac.cli import options
 @click.option("--dry-run", is_flag=True, help="Check it, and give the runs and the disk space.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @options.threads
+@options.backend
 @click.option("--overwrite", is_flag=True, help="Run again where a file is damaged or foreign.")
 def command(**given: Any) -> None:
     """Run every setting of a study.

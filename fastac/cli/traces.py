@@ -65,6 +65,7 @@ def export(**given: Any) -> None:
 @click.option("--replica", default="0", metavar="R", show_default=True, help="Counted from 0.")
 @options.own_model
 @options.own_learner
+@options.same_code
 @options.out("The CSV file.")
 @options.overwrite
 def policy(out: str, overwrite: bool, **given: Any) -> None:

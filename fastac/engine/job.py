@@ -1,8 +1,8 @@
 """A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
+import json
 import shutil
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -34,13 +34,14 @@ class Job:
         threads: int | None = None,
         lanes: int | None = None,
         old: Trace | None = None,
+        backend: str = "cpu",
     ) -> None:
         """With `old`, the run goes on from that trace, up to `settings.steps`."""
         self.settings, self.old = settings, old
         task, replicas = settings.task, settings.replicas
         _fits_memory(8 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
         self.simulation = Simulation(
-            task, settings.learner, replicas, settings.seed, threads, lanes, settings.steps
+            task, settings.learner, replicas, settings.seed, threads, lanes, settings.steps, backend
         )
         layout = self.simulation.layout
         self.selection = Selection(layout.fields, settings.recording, replicas)
@@ -61,6 +62,7 @@ class Job:
                     "role": a.role,
                 }
                 for path, (offset, a) in layout.fields.items()
+                if not a.hint
             },
             width=layout.width,
             mdp=task.mdp,
@@ -75,13 +77,16 @@ class Job:
             self._places = places(file, plan.datasets())
         found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
         series = self.selection.series.items()
-        if _shapes(old.state_layout) != _shapes(plan.state_layout) or any(
-            found[name] != (each.shape, each.dtype) for name, each in series
-        ):
-            raise InputError(f"the arrays in {old.name} are not those of this model and learner.")
-        return old.steps == self.settings.steps and all(
-            self._places[name].offset and self._places[name].shape == shape
-            for name, (shape, *_) in plan.datasets().items()
+        if any(found[name] != (each.shape, each.dtype) for name, each in series):
+            raise _other_arrays(old)
+        same_places = json.loads(old.attributes["state_layout"]) == plan.state_layout
+        return (
+            same_places
+            and old.steps == self.settings.steps
+            and all(
+                self._places[name].offset and self._places[name].shape == shape
+                for name, (shape, *_) in plan.datasets().items()
+            )
         )
 
     def _advice(self) -> str:
@@ -139,9 +144,12 @@ class Job:
 
     def _load(self, trace: Trace) -> None:
         simulation = self.simulation
-        self.writer.slot, header, arrays = trace.checkpoint(list(trace.state_layout))
+        self.writer.slot, header, arrays = trace.state_for(simulation.layout.fields)
         for path, values in arrays.items():
-            simulation[path][:] = values
+            own = simulation[path] if path in simulation.layout.fields else None
+            if own is None or (own.shape, own.dtype) != (values.shape, values.dtype):
+                raise _other_arrays(trace)
+            own[:] = values
         simulation.episode_length[:] = trace.episode_length
         simulation.done, self.writer.rows = header.step, header.rows
 
@@ -190,8 +198,8 @@ class Job:
         return Trace(self._medium.bytes[: self._medium.size])
 
 
-def _shapes(layout: dict[str, Any]) -> dict[str, Any]:
-    return {path: (field["shape"], field["dtype"]) for path, field in layout.items()}
+def _other_arrays(trace: Trace) -> InputError:
+    return InputError(f"the arrays in {trace.name} are not those of this model and learner.")
 
 
 def _fits_memory(size: int, advice: str) -> None:

@@ -1,24 +1,20 @@
 """Everything that decides a run's result, from what a user gave or from what a trace holds."""
 
 import dataclasses
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from fastac.engine.simulation import LEARNER_METHODS, MODEL_METHODS
+from fastac.engine.identity import extent, identity
 from fastac.errors import InputError, unknown
-from fastac.kernels.parts import Array, Fault, Part, Schedule
-from fastac.kernels.source import fingerprint
 from fastac.language.component import Component
 from fastac.language.parameters import changed, checked, choice, count, meanings, values_of
 from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import catalog as learners
-from fastac.learners.learner import Learner
+from fastac.learners.learner import Learner, check_schedules, completed
 from fastac.models import catalog as models
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded, Tabular
@@ -52,23 +48,19 @@ class Settings:
                 "name": model.name,
                 "parameters": values_of(model),
                 "set": list(self.changed.get("model", ())),
-                "code": None if _stands_alone(task) else _identity(model, task, MODEL_METHODS),
+                "code": None if _stands_alone(task) else identity(model, task),
                 "tables": task.mdp and model_digest(task.mdp),
                 "tabular": isinstance(model, Tabular),
-                "states": _space(model.states),
-                "actions": _space(model.actions),
+                "states": extent(model.states),
+                "actions": extent(model.actions),
                 "reward_bound": task.reward_bound,
-                **({} if _stands_alone(task) else _outline(model)),
+                **({} if _stands_alone(task) else _outline(task)),
             },
             "learner": {
                 "name": learner.name,
                 "parameters": values_of(learner),
                 "set": list(self.changed.get("learner", ())),
-                "code": (
-                    None
-                    if learners.is_built_in(learner)
-                    else _identity(learner, task, LEARNER_METHODS)
-                ),
+                "code": (None if learners.is_built_in(learner) else identity(learner, task)),
                 "bounds": vars(type(learner)).get("bounds"),
                 **({"exploit": True} if hasattr(learner, "exploit") else {}),
             },
@@ -112,8 +104,8 @@ def configure(
     problem = changed(problem, own["model"])
     task = Task(model=problem, discount=criterion(problem, discount, average), **own["task"])
     task = task.completed(paper)
-    agent = changed(agent, own["learner"]).completed(task, paper)
-    agent.check_schedules(task, total)
+    agent = completed(changed(agent, own["learner"]), task, paper)
+    check_schedules(agent, task, total)
     named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
     return Settings(task, agent, total, size, key, Recording(**own["recording"]), preset, named)
 
@@ -135,7 +127,7 @@ def _share_out(changes: Mapping[str, Any], **owners: Any) -> dict[str, dict[str,
     return shares
 
 
-def restore_task(trace: Trace, model: Any = None) -> Task:
+def restore_task(trace: Trace, model: Any = None, same_code: bool = False) -> Task:
     """A trace's task. A user's own model has to be given again, unchanged."""
     stored = trace.settings
     about = stored["model"]
@@ -148,21 +140,23 @@ def restore_task(trace: Trace, model: Any = None) -> Task:
         problem = changed(models.built_in(about["name"]), about["parameters"])
     discount = criterion(problem, stored["discount"], average=stored["discount"] is None)
     task = Task(model=problem, discount=discount, **{k: stored[k] for k in meanings(Task)})
-    if about["code"] and about["code"] != _identity(problem, task, MODEL_METHODS):
+    if about["code"] and not (same_code or _is_same(about, problem, task)):
         raise _changed("model", about, trace)
     return task
 
 
-def restore(trace: Trace, model: Any = None, learner: Any = None) -> Settings:
+def restore(
+    trace: Trace, model: Any = None, learner: Any = None, same_code: bool = False
+) -> Settings:
     """A trace's settings. Names in it are looked up among the built-ins, and never imported."""
-    stored, task = trace.settings, restore_task(trace, model)
+    stored, task = trace.settings, restore_task(trace, model, same_code)
     about = stored["learner"]
     if about["code"]:
         agent = _again("learner", about, trace, learner and learners.find(learner, task.model))
     else:
         agent = changed(learners.built_in(about["name"]), about["parameters"])
-    agent = agent.completed(task, stored["preset"] == "paper")
-    if about["code"] and about["code"] != _identity(agent, task, LEARNER_METHODS):
+    agent = completed(agent, task, stored["preset"] == "paper")
+    if about["code"] and not (same_code or _is_same(about, agent, task)):
         raise _changed("learner", about, trace)
     recording = changed(Recording(), stored["recording"])
     return Settings(task, agent, trace.steps, trace.replicas, stored["seed"], recording)
@@ -199,11 +193,15 @@ def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
     return changed(given, {name: about["parameters"][name] for name in about["set"]})
 
 
+def _is_same(about: dict[str, Any], component: Component, task: Task) -> bool:
+    return bool(about["code"] == identity(component, task))
+
+
 def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
     return InputError(
         f"this {kind} is not the {about['name']} that made {trace.name}: its code, its "
         f"parameters or a value it reads has changed, or Python has (from "
-        f"{trace.versions.get('python')})."
+        f"{trace.versions.get('python')}). If you are sure that it does the same, say --same-code."
     )
 
 
@@ -211,17 +209,11 @@ def _stands_alone(task: Task) -> bool:
     """Whether a trace is enough to make the model again."""
     model = task.model
     if isinstance(model, Tabular):
-        return all(getattr(type(model), m) is getattr(Tabular, m) for m in MODEL_METHODS)
+        return all(getattr(type(model), m) is getattr(Tabular, m) for m in ("reset", "step"))
     return models.is_built_in(model)
 
 
-def _space(space: Space) -> Any:
-    if isinstance(space, Box):
-        return {"low": space.low.tolist(), "high": space.high.tolist(), "plain": space.plain}
-    return len(space)
-
-
-def _outline(model: Model) -> dict[str, Any]:
+def _outline(task: Task) -> dict[str, Any]:
     """What lets a policy be used without the user's model."""
 
     def members(space: Space) -> Any:
@@ -231,8 +223,8 @@ def _outline(model: Model) -> dict[str, Any]:
         return {} if counted else {"labels": space.labels.tolist()}  # type: ignore[union-attr]
 
     return {
-        "members": {"states": members(model.states), "actions": members(model.actions)},
-        "restricted": model.available() is not None,
+        "members": {"states": members(task.model.states), "actions": members(task.model.actions)},
+        "restricted": task.available is not None,
     }
 
 
@@ -254,26 +246,3 @@ def spaces(trace: Trace) -> tuple[Space, Space]:
         return Discrete(members.get("labels", size))
 
     return space("states"), space("actions")
-
-
-def _identity(component: Component, task: Task, methods: tuple[str, ...]) -> str:
-    """A hash of all that a user's model or learner puts into the loop."""
-
-    def describe(member: Any) -> Any:
-        match member:
-            case Part():
-                return [(name, describe(inner)) for name, inner in member.members.items()]
-            case FunctionType():
-                return fingerprint(member, located=False)
-            case Array():
-                return member.shape, member.integer, describe(np.asarray(member.initial, float))
-            case np.ndarray():
-                return member.shape, hashlib.sha256(member.tobytes()).hexdigest()
-            case Schedule():
-                return member.fault.message
-        return None if isinstance(member, Fault) else member
-
-    spaces = _space(task.model.states), _space(task.model.actions)
-    available = task.model.available()
-    whole = describe(component.part(task, methods)), spaces, describe(available)
-    return hashlib.sha256(repr(whole).encode()).hexdigest()[:24]

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from fastac.kernels.layout import FAR
+from fastac.compiler.layout import FAR
 
 WORTH_A_KERNEL = 5 * 10**6
 """Steps, of all replicas together, from which left-over replicas get a narrower kernel."""

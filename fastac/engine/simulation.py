@@ -1,72 +1,35 @@
-"""A task and a learner as one compiled loop, with the state of all their replicas."""
+"""A task and a learner as one loop on some back end, with the state of all their replicas."""
 
-import math
+import importlib
 import threading
+import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.engine.shares import cores, share_out
-from fastac.errors import RunError
-from fastac.kernels import compiler, loop, random
-from fastac.kernels.layout import Layout
-from fastac.kernels.mistakes import raised
-from fastac.kernels.parts import Array, Output, Part
-from fastac.language.spaces import Box
+from fastac.compiler.blocks import Block, Stopped
+from fastac.compiler.layout import Layout
+from fastac.engine.loop import Loop
+from fastac.engine.shares import Stretch, cores, share_out
+from fastac.errors import OneLaneWarning, RunError
+from fastac.kernels import generator
+from fastac.language.parameters import checked, choice
 from fastac.learners.learner import Learner
-from fastac.models.guarded import explaining, guarded, whereabouts
 from fastac.models.task import Task
 
-MODEL_METHODS = ("reset", "step")
-LEARNER_METHODS = ("start", "begin", "act", "update")
+BackendName = Literal["cpu", "python"]
+"""Each is a module of `fastac.compiler`, with a function `kernel(layout, lanes)`."""
 
 
 class Failure(RunError):
-    """A value went wrong at a known step. The rows before it are sound; the state is not."""
+    """The run went wrong at a known step. The rows before it are sound; the state is not."""
 
     def __init__(self, step: int, cause: str) -> None:
         super().__init__(f"at step {step:,}, {cause}.")
         self.step = step
-
-
-def _root(task: Task, learner: Learner, replicas: int) -> Part:
-    """The `self` of `kernels.loop`."""
-    states = task.model.states
-    model, agent = task.model.part(task, MODEL_METHODS), learner.part(task, LEARNER_METHODS)
-    if model.checked or agent.checked:
-        model = guarded(model, task, whereabouts(learner, "act"))
-    continuous = isinstance(states, Box)
-    timed = task.model.timed
-    return Part(
-        {
-            "state": Array(
-                {"dimension": len(states) if continuous else 1}, integer=not continuous, swept=True
-            ),
-            "replica": Array(integer=True),
-            "began": Array(integer=True),
-            "deadline": Array(),
-            "episodes": Array(integer=True, record=True),
-            "reward": Array(record=True),
-            "time": Array(record=timed),
-            "diverged_at": Array(initial=-1, integer=True),
-            "episode_length": Output((task.keep_episodes + 1) * replicas),
-            "keep_episodes": task.keep_episodes,
-            "replicas": replicas,
-            "time_limit": float(task.time_limit or math.inf),
-            "timed": timed,
-            "restart": task.restart,
-            "restart_scale": 1 / math.log1p(-task.restart) if 0 < task.restart < 1 else 0.0,
-            "discount": task.discount,
-            "log_discount": math.log(task.discount) if task.discount else -math.inf,
-            "discount_over": loop.discount_per_time if timed else loop.discount_per_step,
-            "rng": random.generator(),
-            "learner": agent,
-            "model": model,
-        }
-    )
 
 
 class Simulation:
@@ -81,33 +44,55 @@ class Simulation:
         threads: int | None = None,
         lanes: int | None = None,
         steps: int = 0,
+        backend: str = "cpu",
+        chooser: Callable[..., Any] | None = None,
     ) -> None:
-        self.task, self.learner, self.replicas, self.seed = task, learner, replicas, seed
-        root = _root(task, learner, replicas)
-        self.layout = Layout(root)
-        parts = root.walk()
-        self.runs_users_code = any(part.checked for part in parts)
+        """`chooser` is the method to blame for a wrong action, by default the learner's `act`."""
+        self.replicas, self.seed, self.steps = replicas, seed, steps
+        self.backend = checked("backend", choice(*get_args(BackendName)), backend)
+        self._kernel = importlib.import_module(f"fastac.compiler.{self.backend}").kernel
+        self.layout = Layout(
+            Loop(task, learner, replicas, chooser or learner.act), ("start", "step")
+        )
+        self._threads, self._lanes = threads or cores(), lanes
+        alone = any(hasattr(frame.source, "prefers_one_lane") for frame in self.layout.frames)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
-        if len(task.model.actions) > 1024 or not all(part.lane_safe for part in parts):
-            lanes = 1
-        self.shares = share_out(replicas, threads or cores(), steps, self.layout.width, lanes)
-        self.lanes = self.shares[0][0].lanes
+        if alone or len(task.model.actions) > 1024:
+            self._lanes = 1
+        if self.interpreted:  # a debugger follows only the thread that it is on
+            self._threads = self._lanes = 1
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""
 
+    @property
+    def interpreted(self) -> bool:
+        return self.backend == "python"
+
     @cached_property
-    def kernels(self) -> dict[int, Any]:
-        """By number of lanes."""
-        widths = {stretch.lanes for share in self.shares for stretch in share}
-        with explaining(self.task.model, self.learner):
-            return {lanes: compiler.kernel(self.layout.plan, lanes) for lanes in widths}
+    def compiled(self) -> tuple[list[list[Stretch]], dict[int, Any]]:
+        """Each thread's work, and the kernels by their number of lanes."""
+        shares, kernels = self._compile(self._lanes)
+        if max(kernels) > 1 and (reason := kernels[max(kernels)].one_lane):
+            shares, kernels = self._compile(1)
+            message = f"{reason}, so replicas run one at a time. The results are the same."
+            warnings.warn(message, OneLaneWarning, stacklevel=1)
+        return shares, kernels
+
+    def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
+        shares = share_out(self.replicas, self._threads, self.steps, self.layout.width, lanes)
+        widths = {stretch.lanes for share in shares for stretch in share}
+        return shares, {width: self._kernel(self.layout, width) for width in widths}
+
+    @property
+    def lanes(self) -> int:
+        return max(self.compiled[1])
 
     @cached_property
     def state(self) -> NDArray[np.float64]:
         """[replica, word]"""
         state = self.layout.initial_state(self.replicas)
         self.layout.fields["replica"].view(state)[:] = np.arange(self.replicas)
-        self.layout.fields["rng.words"].view(state)[:] = random.seeds(self.seed, self.replicas)
+        self.layout.fields["rng.words"].view(state)[:] = generator.seeds(self.seed, self.replicas)
         return state
 
     def __getitem__(self, path: str) -> NDArray[Any]:
@@ -117,7 +102,7 @@ class Simulation:
     @property
     def episode_length(self) -> NDArray[np.int64]:
         """[episode, replica]"""
-        return self.layout.tables["episode_length"].reshape(-1, self.replicas)[:-1]
+        return self.layout.tables["episode_length"].reshape(-1, self.replicas)
 
     def advance(
         self,
@@ -126,48 +111,44 @@ class Simulation:
         recorder: tuple[NDArray[Any], ...] | None = None,
         waiting: Callable[[], None] | None = None,
     ) -> None:
-        """Run to step `until`, recording at `stops` into (rows, columns): see the loop.
+        """Run to step `until`, recording at `stops` into (rows, columns): see `blocks.Block`.
 
         `waiting` is called now and then while the threads work, and may raise to abandon them.
         """
         if stops is None or recorder is None:
             stops = np.zeros(0, np.int64)
             recorder = np.zeros(0), np.zeros((0, 6), np.int64)
-        block = (self.done, np.append(stops, until), *recorder)
-        kernels, state, threads = self.kernels, self.state, len(self.shares)
-        faults, errors = np.full((threads, 3), np.inf), []
+        words, rows = self.state.reshape(-1).view(np.int64), recorder[0].view(np.int64)
+        block = Block(
+            words, self.layout.width, self.done, np.append(stops, until), rows, recorder[1]
+        )
+        (shares, kernels), stopped = self.compiled, list[Stopped]()
 
-        def work(i: int) -> None:
-            try:
-                for lanes, first, end in self.shares[i]:
-                    kernels[lanes](self.layout.words, state, faults[i], first, end, *block)
-            except Exception as error:
-                errors.append(error)
+        def work(share: list[Stretch]) -> None:
+            for lanes, first, end in share:  # a later group may go wrong at an earlier step
+                while first < end and (found := kernels[lanes](self.layout, first, end, block)):
+                    stopped.append(found)
+                    first = found.replica + lanes
 
-        # Daemons, so that a user's endless loop cannot keep the process alive.
-        workers = []
-        if threads > 1 or waiting:
-            workers = [
-                threading.Thread(target=work, args=(i,), daemon=True) for i in range(threads)
-            ]
+        if self.interpreted or (len(shares) == 1 and not waiting):
+            work(shares[0])
         else:
-            work(0)
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            while worker.is_alive():
-                worker.join(0.1)
-                if waiting and worker.is_alive():
-                    waiting()
-
-        step, code, value = faults[faults[:, 0].argmin()]
-        # A fault comes first, since a wrong value often leads to an exception. One beyond `until`
-        # is in a schedule, worked out ahead for steps that may never be taken.
-        if step <= until:
-            cause = self.layout.faults[int(code)].message.replace("{value}", f"{value:.12g}")
-            failure = Failure(int(step), cause)
-            raise RunError(str(failure)) if errors else failure  # an exception spoils the rows
-        if errors:
-            cause = raised(errors[0]) or f"a library call in your code raised {errors[0]!r}"
-            raise RunError(f"after step {max(self.done, 0):,}, {cause}.") from errors[0]
+            _on_threads(work, shares, waiting)
+        if stopped:
+            first = min(stopped, key=lambda found: (found.step, found.replica))
+            raise Failure(first.step, first.cause) from first.error
         self.done = until
+
+
+def _on_threads(
+    work: Callable[[Any], None], shares: list[Any], waiting: Callable[[], None] | None
+) -> None:
+    # Daemons, so that a user's endless loop cannot keep the process alive.
+    workers = [threading.Thread(target=work, args=(share,), daemon=True) for share in shares]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        while worker.is_alive():
+            worker.join(0.1)
+            if waiting and worker.is_alive():
+                waiting()

@@ -1,1 +1,1 @@
-"""All that is compiled: lanes, maths, random numbers, update rules, dynamics, the one loop."""
+"""Pure rules: numbers in, numbers out. Each is plain Python, and compiles wherever it is called."""

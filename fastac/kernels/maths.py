@@ -1,25 +1,23 @@
 """exp, log, powers, sine and cosine as short polynomials.
 
-Numba has no vector form of these, and the C library's would differ in the last bit from one
-machine to the next.
+The C library's work on one number at a time, and differ in the last bit from one machine to the
+next.
 """
 
 import math
 from math import inf, nan
 
-from fastac.kernels.lanes import (
+from fastac.kernels.primitives import (
     floor,
     fma,
     from_bits,
     maximum,
     minimum,
-    polynomial,
     rarely,
     shift_right,
     to_bits,
     where,
 )
-from fastac.kernels.rule import Real, rule
 
 TINY = 2.0**-1022
 """The smallest normal number. Arithmetic below it is slow, so these functions treat it as 0."""
@@ -34,27 +32,33 @@ _SIN = tuple((-1) ** (i + 1) / math.factorial(2 * i + 3) for i in range(7))
 _COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(9))
 
 
-@rule
-def clip(x: Real, low: Real, high: Real) -> Real:
+def clip(x: float, low: float, high: float) -> float:
     """x held within [low, high]. NaN stays NaN."""
     return minimum(high, maximum(low, x))
 
 
-@rule
-def exp(x: Real) -> Real:
+def polynomial(x: float, terms: tuple[float, ...]) -> float:
+    """The sum of terms[i] * x**i by Estrin's scheme, whose chain is log2(degree) long."""
+    for _ in range((len(terms) - 1).bit_length()):
+        even = len(terms) - len(terms) % 2
+        terms = (*(fma(terms[i + 1], x, terms[i]) for i in range(0, even, 2)), *terms[even:])
+        x *= x
+    return terms[0]
+
+
+def exp(x: float) -> float:
     """Within 4 units in the last place; 0 below -707 and infinite above 709.782."""
     rounded = fma(x, 1 / _LN2, _ROUNDER)
     twos = rounded - _ROUNDER
     rest = fma(twos, -_LN2_REST, fma(twos, -_LN2, x))
     # Twice the series times half the power, so that 2**1024 is never formed.
     value = polynomial(rest, _TWICE_EXP) * from_bits((to_bits(rounded) + 1022) << 52)
-    if rarely(~(abs(x) <= 707.0)):
+    if rarely(not abs(x) <= 707.0):
         value = where(x < -707.0, 0.0, where(x <= 709.782, value, x * inf))
     return value
 
 
-@rule
-def log_positive(x: Real) -> Real:
+def log_positive(x: float) -> float:
     """`log` for callers who know that x is finite and at least TINY."""
     shifted = to_bits(x) + (0x3FF0000000000000 - _ROOT_HALF)
     twos = from_bits(shift_right(shifted, 52) | 0x4330000000000000) - (2.0**52 + 1023)
@@ -63,23 +67,26 @@ def log_positive(x: Real) -> Real:
     return fma(twos, _LN2, s * fma(s * s, polynomial(s * s, _ATANH), 2.0))
 
 
-@rule
-def log(x: Real) -> Real:
+def log(x: float) -> float:
     """Within 4 units in the last place; -inf from 0 up to TINY, and NaN below 0."""
     beyond = where(x >= TINY, inf, where(x >= 0.0, -inf, nan))
     return where((x >= TINY) & (x < inf), log_positive(x), beyond)
 
 
-@rule
-def power(x: Real, y: Real) -> Real:
+def log1p(x: float) -> float:
+    """log(1 + x) for x above -1, with its digits kept near 0."""
+    rounded = 1.0 + x
+    return x if rounded == 1.0 else log(rounded) * x / (rounded - 1.0)
+
+
+def power(x: float, y: float) -> float:
     """x**y, with a relative error of about 4e-16 times (1 + |y log x|)."""
     size = where(y == 0.0, 1.0, exp(y * log(abs(x))))
     sign = where(y == 2.0 * floor(0.5 * y), 1.0, where(y == floor(y), -1.0, nan))
     return where(x < 0.0, sign * size, size)
 
 
-@rule
-def sin_cos(x: Real) -> tuple[Real, Real]:
+def sin_cos(x: float) -> tuple[float, float]:
     """Each within 4e-16 of the truth for |x| up to 1e9."""
     rounded = fma(x, 1 / _HALF_PI, _ROUNDER)
     quarters = rounded - _ROUNDER

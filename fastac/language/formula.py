@@ -4,14 +4,17 @@ The text is parsed against a fixed list of names and is never evaluated as Pytho
 """
 
 import ast
-from collections.abc import Mapping
+import dataclasses
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastac.errors import InputError
-from fastac.kernels.parts import Fault, Schedule, Tree, variables
+from fastac.kernels import maths, primitives
+from fastac.language.blame import Fault
 from fastac.language.parameters import parameter
 
 MAX_LENGTH = 300
@@ -29,6 +32,37 @@ _FUNCTIONS = {
     "min": np.minimum,
     "max": np.maximum,
 }
+RULES: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": maths.power,
+    "exp": maths.exp,
+    "log": maths.log,
+    "sqrt": primitives.sqrt,
+    "floor": primitives.floor,
+    "abs": abs,
+    "min": primitives.minimum,
+    "max": primitives.maximum,
+}
+"""What each function is inside a run. The parts that are known beforehand are NumPy's work."""
+
+Tree: TypeAlias = float | str | tuple[Any, ...]
+"""A number, a variable's name, or (function's name, *arguments)."""
+
+
+def variables(tree: Tree) -> set[str]:
+    if type(tree) is tuple:
+        return set().union(*map(variables, tree[1:]))
+    return {tree} if isinstance(tree, str) else set()
+
+
+def within(value: float, low: float, high: float, subject: str, rule: str) -> float:
+    """A formula's value inside a run, which is never clamped."""
+    if not (value >= low) & (value <= high):
+        raise Fault(f"{subject} came to {value:.12g}; {rule}")
+    return value
 
 
 @dataclass(frozen=True)
@@ -37,6 +71,11 @@ class Formula:
     tree: Tree
     low: float
     high: float
+    name: str = ""
+
+    def __call__(self, n: float = 0.0, m: float = 0.0, A: float = 0.0) -> float:
+        """Its value at this step."""
+        raise TypeError("a schedule has values only inside a run")
 
     def __str__(self) -> str:
         return self.text
@@ -48,7 +87,8 @@ class Formula:
     def variables(self) -> set[str]:
         return variables(self.tree)
 
-    def _range(self) -> str:
+    @property
+    def rule(self) -> str:
         if self.high == np.finfo(float).max:
             return "it must be finite and " + ("above 0" if self.low else "at least 0")
         return f"it must lie in [{self.low:g}, {self.high:g}]"
@@ -64,12 +104,11 @@ class Formula:
                 point = known | {"k": k[i]}
                 used = ", ".join(f"{v} = {point[v]:g}" for v in VARIABLES if v in self.variables)
                 found = f" is {values[i]:g} at {used};" if used else ":"
-                raise InputError(f"{name} = {self.text}{found} {self._range()}.")
+                raise InputError(f"{name} = {self.text}{found} {self.rule}.")
 
-    def schedule(self, name: str, discount: float, choices: list[int]) -> Schedule:
-        known = {"discount": discount} | ({"A": float(choices[0])} if len(choices) == 1 else {})
-        fault = Fault(f"{name} = {self.text} came to {{value}}; {self._range()}")
-        return Schedule(_fold(self.tree, known), self.low, self.high, fault)
+    def folded(self, name: str, known: Mapping[str, float]) -> "Formula":
+        """As a run takes it: with a name, and with what is known already worked out."""
+        return dataclasses.replace(self, name=name, tree=_fold(self.tree, known))
 
 
 def schedule(

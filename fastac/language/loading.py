@@ -1,4 +1,4 @@
-"""Users' own code: loading it from "FILE.py:NAME", and blaming it for what it raises."""
+"""Loading users' own code from "FILE.py:NAME"."""
 
 import contextlib
 import hashlib
@@ -15,7 +15,7 @@ from typing import Any
 
 from fastac.errors import InputError, unknown
 from fastac.files import expanded
-from fastac.kernels.mistakes import raised
+from fastac.language.blame import blaming
 
 _LOADING = threading.RLock()
 
@@ -23,19 +23,6 @@ _LOADING = threading.RLock()
 def is_reference(source: Any) -> bool:
     is_text = isinstance(source, str | os.PathLike)
     return is_text and bool(re.search(r"\.py(:[^:/]*)?$", os.fspath(source)))
-
-
-@contextlib.contextmanager
-def blaming() -> Iterator[None]:
-    """Report an exception that came through users' code by its function and line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        if cause := raised(error):
-            raise InputError(f"{cause}.") from error
-        raise
 
 
 def load(reference: Any, kind: type) -> Any:

@@ -1,14 +1,17 @@
 """Named, checked parameters: what `--set` changes and `fastac list` shows."""
 
+import copy
 import dataclasses
 import math
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Any, Self, TypeVar, dataclass_transform
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 from fastac.errors import InputError, unknown
+from fastac.language.blame import blaming
 
 Reader = Callable[[Any], Any]
 """Turns what a user typed or passed into a value, or raises ValueError("must be ...")."""
@@ -110,22 +113,26 @@ def _reader(field: dataclasses.Field[Any]) -> Reader:
     return field.metadata.get("read") or by_type.get(annotation, lambda value: value)
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
-class _Frozen:
+@dataclass_transform(kw_only_default=True)
+class _Fields:
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+        dataclass(kw_only=True, eq=False)(cls)
 
 
-class Parameters(_Frozen):
-    """A frozen set of checked values. Each annotated attribute of a subclass is one."""
+class Parameters(_Fields):
+    """Each annotated attribute of a subclass is a parameter: checked, and then never changed."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             if (given := getattr(self, field.name)) is not None or field.default is not None:
-                object.__setattr__(self, field.name, checked(field.name, _reader(field), given))
+                vars(self)[field.name] = checked(field.name, _reader(field), given)
 
-    def _replaced(self, changes: Mapping[str, Any]) -> Self:
-        return dataclasses.replace(self, **changes)
+    if not TYPE_CHECKING:  # or mypy would take any name for a member
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if name in vars(self) and name in self.__dataclass_fields__:
+                raise dataclasses.FrozenInstanceError(f"cannot assign to parameter {name!r}")
+            super().__setattr__(name, value)
 
 
 P = TypeVar("P", bound=Parameters)
@@ -145,7 +152,16 @@ def changed(owner: P, changes: Mapping[str, Any]) -> P:
     """A copy with some parameters replaced."""
     for name in changes.keys() - meanings(owner).keys():
         raise unknown("parameter", name, meanings(owner))
-    return owner._replaced(changes) if changes else owner
+    if not changes:
+        return owner
+    twin = copy.copy(owner)
+    for name in vars(owner):
+        if isinstance(getattr(type(owner), name, None), cached_property):
+            del vars(twin)[name]
+    vars(twin).update(changes)
+    with blaming():
+        twin.__post_init__()
+    return twin
 
 
 def _plain(value: Any) -> Any:

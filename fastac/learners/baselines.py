@@ -9,11 +9,13 @@ import dataclasses
 from typing import Any, ClassVar
 
 from fastac.errors import InputError
-from fastac.kernels import exploration as choosing
-from fastac.kernels import tabular
-from fastac.kernels.parts import Array
+from fastac.kernels import updates
+from fastac.kernels.primitives import Floats, where
 from fastac.language.formula import Formula
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
 from fastac.language.roles import Role
+from fastac.learners.learner import Transition
 from fastac.learners.tabular import TabularLearner
 from fastac.models.task import Task
 
@@ -21,36 +23,57 @@ from fastac.models.task import Task
 class _ActionValues(TabularLearner):
     """J follows H, so there is no critic's step to set."""
 
-    bootstrap_step: ClassVar = "actor_step"
     critic_step: Formula = dataclasses.field(default=None, repr=False)  # type: ignore[assignment]
 
     defaults: ClassVar = {"actor_step": "1/(1+(1-discount)*n)"}
     average_defaults: ClassVar = {"actor_step": "1/(1+0.05*n)", "gain_step": "0.2/(1+0.01*k)"}
     paper: ClassVar = {"actor_step": TabularLearner.paper["critic_step"]}
 
-    move_q = tabular.move_q
+    def move(self, t: Transition, next_value: float) -> None:
+        q, target = self.H[t.state, t.action], self.target(t, next_value)
+        n, m = self._counter.add(t, self.H, self.visits, True)
+        paced = n * self.criterion.pace(t, q == self.J[t.state])
+        alpha = self.actor_step(paced, m, self.explorer.choices(t.state))
+        self.H[t.state, t.action] = updates.towards(q, target, alpha)
+        self.J[t.state] = max(self.H[t.state])
+        self.learn_gain(target - q)
 
 
 class QLearning(_ActionValues):
     """Watkins's Q-learning: H estimates the optimal action values."""
 
     name = "q-learning"
-    update = tabular.q_update
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        self.move(t, self.J[t.next_state])
 
 
 class Sarsa(_ActionValues):
     """SARSA: H estimates the action values of the policy that it follows, exploration and all."""
 
     name = "sarsa"
-    roles: ClassVar = Role.POLICY_VALUE, Role.POLICY_Q
 
     # Its values are the explorer's, so it has to explore little, in rarely seen states too.
     defaults: ClassVar = {"exploration": "0.2/(1+k*1e-6)"}
 
-    begin = tabular.drop_action
-    act = tabular.sarsa_act
-    choose = choosing.mostly_greedy
-    update = tabular.sarsa_update
+    J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)
+    H: Floats = Array(record=True, peak=True, role=Role.POLICY_Q)
+    kept: int = Array(integer=True)
+    """The action that the last update chose; -1 at the start of an episode."""
+
+    def begin(self, state: int) -> None:
+        self.kept = -1
+
+    def act(self, state: int, rng: Rng) -> int:
+        if self.kept < 0:
+            self.kept = super().act(state, rng)
+        return self.kept
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        # A terminal state's row is -inf, which a discount of 0 would turn into NaN.
+        state = where(t.terminated, t.state, t.next_state)
+        self.kept = super().act(state, rng)
+        self.move(t, self.H[state, self.kept])
 
     def automatic(self, task: Task) -> dict[str, Any]:
         if task.average:
@@ -59,9 +82,6 @@ class Sarsa(_ActionValues):
                 "For --average, use q-learning, bounded or classical."
             )
         return super().automatic(task)
-
-    def declare(self, task: Task) -> dict[str, Any]:
-        return super().declare(task) | {"kept": Array(integer=True)}
 
 
 Sarsa.average_defaults = {}  # so that `fastac list` shows none

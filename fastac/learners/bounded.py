@@ -4,8 +4,10 @@ H(i,a) ← H(i,a) + α [r + γ J(j) − H(i,a)]
 J(i)   ← J(i)   + β [r + γ J(j) − J(i)]      only if a was greedy
 """
 
-from fastac.kernels import tabular
+from fastac.kernels import updates
+from fastac.language.rng import Rng
 from fastac.language.roles import Bounds
+from fastac.learners.learner import Transition
 from fastac.learners.tabular import TabularLearner
 
 
@@ -14,4 +16,13 @@ class Bounded(TabularLearner):
 
     name = "bounded"
     bounds = Bounds.THEOREM_2
-    update = tabular.bounded_update
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        h, j = self.H[t.state, t.action], self.J[t.state]
+        greedy = h == self.best
+        alpha, beta = self.step_sizes(t, greedy)
+        target = self.target(t, self.J[t.next_state])
+        self.H[t.state, t.action], self.J[t.state] = updates.bounded(
+            h, j, target, greedy, alpha, beta
+        )
+        self.learn_gain(target - h)

@@ -3,7 +3,9 @@
 from typing import Any
 
 from fastac.errors import InputError, unknown
+from fastac.files import PathLike
 from fastac.language import loading
+from fastac.language.component import made, require
 from fastac.language.spaces import Discrete
 from fastac.learners.baselines import QLearning, Sarsa
 from fastac.learners.bounded import Bounded
@@ -12,6 +14,7 @@ from fastac.learners.eligibility import Eligibility
 from fastac.learners.learner import Learner
 from fastac.models.model import Model
 
+LearnerSource = PathLike | Learner | type[Learner]
 BUILT_IN: dict[str, type[Learner]] = {
     cls.name: cls for cls in (Bounded, Classical, Eligibility, QLearning, Sarsa)
 }
@@ -35,7 +38,7 @@ def find(source: Any, model: Model) -> Learner:
     if loading.is_reference(source):
         source = loading.load(source, Learner)
     if isinstance(source, type) and issubclass(source, Learner):
-        source = source.made()
+        source = made(source)
     if isinstance(source, str):
         return built_in(source)
     if not isinstance(source, Learner):
@@ -43,12 +46,13 @@ def find(source: Any, model: Model) -> Learner:
         raise InputError(
             f"{name} is not a learner: a subclass of fastac.Learner or fastac.Bounded."
         )
-    source.require(
-        Learner,
+    require(
+        source,
         "act(self, state, rng)",
         "update(self, transition, rng)",
         "start(self, rng)",
         "begin(self, state)",
+        "end(self, transition, rng)",
         *["exploit(self, state, rng)"] * hasattr(source, "exploit"),
     )
     return source

@@ -8,14 +8,19 @@ with actions drawn in proportion to exp(H(i,a) / T).
 import math
 from typing import Any, ClassVar
 
-from fastac.kernels import exploration as choosing
-from fastac.kernels import tabular
+from fastac.kernels import updates
 from fastac.kernels.maths import TINY
-from fastac.kernels.parts import Array
+from fastac.kernels.primitives import Floats, fma, where
+from fastac.language.component import Members, declared
 from fastac.language.formula import Formula, schedule
 from fastac.language.parameters import parameter, real
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
 from fastac.language.roles import Role
-from fastac.learners.learner import error_scaling
+from fastac.learners.learner import Transition
+from fastac.learners.parts.criteria import Average
+from fastac.learners.parts.explorers import MostlySoftmax
+from fastac.learners.parts.scaling import Relative, Unscaled
 from fastac.learners.tabular import BEFORE_ACTING, TabularLearner
 from fastac.models.task import Task
 
@@ -24,8 +29,6 @@ class Classical(TabularLearner):
     """The actor-critic with a softmax actor, which grows for as long as it explores."""
 
     name = "classical"
-    roles: ClassVar = Role.POLICY_VALUE, Role.PREFERENCES
-    H_is_value: ClassVar = False
 
     exploration: Formula = schedule("chance of a uniformly random action", uses=BEFORE_ACTING)
     temperature: Formula = schedule("of the softmax", low=TINY, high=math.inf, uses=BEFORE_ACTING)
@@ -47,15 +50,32 @@ class Classical(TabularLearner):
     }
     paper: ClassVar = {"exploration": 0, "scale_error": False}
 
-    act = choosing.mostly_softmax
-    update = tabular.classical_update
+    J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)
+    H: Floats = Array(record=True, peak=True, role=Role.PREFERENCES)
+    clipped: int = Array(integer=True, record=True, role=Role.CLIPPED)
+    scaling: Unscaled = declared()
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        h, j = self.H[t.state, t.action], self.J[t.state]
+        # Under average reward the critic skips exploring steps, or rho would count them.
+        counts = h == self.best if isinstance(self.criterion, Average) else True
+        alpha, beta = self.step_sizes(t, counts)
+        error = self.target(t, self.J[t.next_state]) - j
+        limit = where(self.clip > 0.0, self.clip, math.inf)
+        self.H[t.state, t.action], clipped = updates.classical(
+            h, self.scaling.of(error), alpha, limit
+        )
+        self.clipped += clipped
+        self.J[t.state] = where(counts, fma(beta, error, j), j)
+        self.learn_gain(where(counts, error, 0.0))
 
     def automatic(self, task: Task) -> dict[str, Any]:
         """Whoever chooses a step, a temperature or a clip gets equation 2 as it stands."""
         untouched = self.actor_step is None and self.temperature is None and not self.clip
         return super().automatic(task) | {"scale_error": untouched}
 
-    def declare(self, task: Task) -> dict[str, Any]:
-        counted = Array(integer=True, record=True, role=Role.CLIPPED)
-        own = {"limit": self.clip or math.inf, "clipped": counted, "on_policy": not task.average}
-        return super().declare(task) | own | error_scaling(self.scale_error)
+    def declare(self, task: Task) -> Members:
+        members = super().declare(task)
+        self.explorer = MostlySoftmax(task, self.exploration, self.temperature)
+        self.scaling = Relative() if self.scale_error else Unscaled()
+        return members

@@ -6,20 +6,25 @@ The critic V has one value for each box of the state space, or for each finite s
 Gaussian for continuous actions and a softmax for finite ones.
 """
 
+import dataclasses
 import math
 from typing import Any, ClassVar
 
 import numpy as np
 
 from fastac.errors import InputError
-from fastac.kernels import actors, eligibility, loop, traces
-from fastac.kernels.layout import SWEPT
-from fastac.kernels.parts import Array, Part
+from fastac.kernels.actors import box_of
+from fastac.kernels.primitives import Floats, fma
+from fastac.language.component import Members, declared
 from fastac.language.formula import Formula, schedule
-from fastac.language.parameters import changed, count, parameter, real, reals
+from fastac.language.parameters import count, parameter, real, reals
+from fastac.language.parts import Array, Part, sized
+from fastac.language.rng import Rng
 from fastac.language.roles import Role
-from fastac.language.spaces import Box, Discrete
-from fastac.learners.learner import Learner, error_scaling, typical_value
+from fastac.language.spaces import Box, Discrete, Space
+from fastac.learners.learner import Learner, Transition, typical_value
+from fastac.learners.parts import actors, traces
+from fastac.learners.parts.scaling import Relative, Unscaled
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -27,11 +32,22 @@ MAX_BOXES = 10**8
 _NO_COUNTS = ("k", "discount")
 
 
+class Boxes(Part):
+    """The critic's division of the states. A finite state is a box of its own."""
+
+    def __init__(self, states: Space, across: int) -> None:
+        self.finite, self.across = isinstance(states, Discrete), float(across)
+        if isinstance(states, Box):
+            self.low, self.density = states.low, across / (states.high - states.low)
+
+    def of(self, state: Any) -> int:
+        return state if self.finite else box_of(state, self.low, self.density, self.across)
+
+
 class Eligibility(Learner):
     """Kimura and Kobayashi's actor with an eligibility trace."""
 
     name = "eligibility"
-    lane_safe = True
 
     actor_step: Formula = schedule(
         "the step size of w; auto: 0.001, or 0.01 on finite states", high=math.inf, uses=_NO_COUNTS
@@ -73,10 +89,39 @@ class Eligibility(Learner):
     }
     paper: ClassVar = {"scale_error": False, "critic_initial": 0, "wide_start": 0}
 
-    start = eligibility.start
-    begin = eligibility.begin
-    act = eligibility.act
-    update = eligibility.update
+    J: Floats = Array(record=True, peak=True, swept=True, role=Role.POLICY_VALUE)
+    box: int = Array(integer=True)
+    """The present state's."""
+    actor: actors.Actor = declared()
+    division: Boxes = declared()
+    critic_trace: traces.Eligibilities | None = declared()
+    scaling: Unscaled = declared()
+
+    def start(self, rng: Rng) -> None:
+        self.actor.start(rng)
+
+    def begin(self, state: Any) -> None:
+        self.box = self.division.of(state)
+        self.actor.trace.clear()
+        if self.critic_trace is not None:
+            self.critic_trace.clear()
+
+    def act(self, state: Any, rng: Rng) -> Any:
+        return self.actor.act(state, rng)
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
+        next_box, value = self.division.of(t.next_state), self.J[self.box]
+        error = fma(t.discount, self.J[next_box], t.reward - value)
+        distance = self.actor_step() * self.scaling.of(error)
+        self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
+        change = self.critic_step() * error
+        if self.critic_trace is not None:
+            self.critic_trace.add(self.box, 0, 1.0)
+            self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)
+        else:
+            self.J[self.box] = value + change
+        self.box = next_box
 
     def automatic(self, task: Task) -> dict[str, Any]:
         model, states = task.model, task.model.states
@@ -103,135 +148,66 @@ class Eligibility(Learner):
         # The trace makes up for a critic that cannot be exact. With one that can, it is only noise.
         return settings | ({} if self.boxes == 0 else {"trace_decay": 0})
 
-    def declare(self, task: Task) -> dict[str, Any]:
-        steps = self if self.boxes else changed(self, {"critic_step": 0})
-        members = Learner.declare(steps, task) | self._critic(task) | {"actor": self._actor(task)}
-        return members | error_scaling(self.scale_error)
-
-    def _critic(self, task: Task) -> dict[str, Any]:
-        states, available = task.model.states, task.model.available()
+    def declare(self, task: Task) -> Members:
+        states, available = task.model.states, task.available
+        across = max(self.boxes, 1)  # with no critic there is one box, which never moves
         first: Any = self.critic_initial
-        members: dict[str, Any]
         if isinstance(states, Discrete):
-            size, boxes = len(states), states.labels
+            size, labels = len(states), states.labels
             first = first if available is None else np.where(available.any(axis=1), first, 0.0)
-            members = {"box_of": loop.unchanged}
-        else:
-            across = max(self.boxes, 1)  # with no critic there is one box, which never moves
-            size = boxes = across ** len(states)
-            if size > MAX_BOXES:
-                raise InputError(
-                    f"boxes = {across} along each of {len(states)} dimensions is above the limit "
-                    f"of {MAX_BOXES:,} in all."
-                )
-            members = {
-                "box_of": eligibility.box_of,
-                "across": float(across),
-                "box_low": states.low,
-                "box_density": across / (states.high - states.low),
-            }
-        # A small table's trace is there whatever λ, so that changing λ recompiles nothing.
-        traced = self.critic_trace_decay or size <= SWEPT
-        return members | {
-            "J": Array(
-                {"state": boxes},
-                first,
-                record=True,
-                peak=True,
-                swept=True,
-                role=Role.POLICY_VALUE if self.boxes else None,
-            ),
-            "critic_trace": _trace(size) if traced else traces.latest(1),
-            "box": Array(integer=True),
-        }
+        elif (size := (labels := across ** len(states))) > MAX_BOXES:
+            raise InputError(
+                f"boxes = {across} along each of {len(states)} dimensions is above the limit "
+                f"of {MAX_BOXES:,} in all."
+            )
+        self.J = sized(self.J, {"state": labels}, first)
+        if not self.boxes:
+            self.J = dataclasses.replace(self.J, role=None)
+            vars(self)["critic_step"] = dataclasses.replace(self.critic_step, tree=0.0)
+        self.critic_trace = traces.decaying(size) if self.critic_trace_decay else None
+        self.division, self.actor = Boxes(states, across), _actor(self, task)
+        self.scaling = Relative() if self.scale_error else Unscaled()
+        return super().declare(task)
 
-    def _actor(self, task: Task) -> Part:
-        states, actions = task.model.states, task.model.actions
-        members: dict[str, Any] = {"trace_decay": self.trace_decay}
-        if isinstance(actions, Box):
-            centre, radius = _unit(actions, self.scale_action)
-            members |= {
-                "action": Array({"dimension": len(actions)}, swept=True),
-                "action_centre": centre,
-                "action_scale": radius,
-                "sigma_floor": self.sigma_floor,
-            }
-        else:
-            members["chance"] = Array({"choice": len(actions)}, swept=True)
-        if isinstance(states, Discrete):
-            return Part(members | self._tabular(task))
-        return Part(members | self._linear(states, actions))
 
-    def _tabular(self, task: Task) -> dict[str, Any]:
-        """A row of weights for each state."""
-        actions, available = task.model.actions, task.model.available()
-        gaussian = isinstance(actions, Box)
-        width = len(actions) * (2 if gaussian else 1)
-        size = len(task.model.states) * width
-        start = self._widened(size, 2) if gaussian else self._each("initial", size)
-        if not gaussian and available is not None:
-            start = np.where(available.ravel(), start, -np.inf)
-        return self._weights(np.arange(size), start, Role.WEIGHTS if gaussian else Role.LOGITS) | {
-            "trace": _trace(size) if self.trace_decay else traces.latest(width),
-            "act": actors.tabular_gaussian_act if gaussian else actors.tabular_softmax_act,
-        }
-
-    def _linear(self, states: Box, actions: Box | Discrete) -> dict[str, Any]:
-        """A row of weights for each action."""
-        size = len(actions) * (len(states) + self.bias + isinstance(actions, Box))
-        labels, (centre, radius) = np.arange(1, size + 1), _unit(states, self.scale_state)
-        members = {
-            "centre": centre,
-            "scale": 1 / radius,
-            "trace_scale": 1 / radius if self.scale_eligibility else np.ones(len(states)),
-            "bias": self.bias,
-        }
-        if isinstance(actions, Discrete):
-            own = {"trace": traces.dense(size), "act": actors.linear_softmax_act}
-            return members | self._weights(labels, self._each("initial", size)) | own
-        return members | {
-            "w": Array(
-                {"weight": labels}, record=True, peak=True, swept=True, role=Role.GAUSSIAN_WEIGHTS
-            ),
-            "trace": Array({"weight": labels}, swept=True),
-            "centre_w": self._widened(size, size // len(actions)),
-            "spread": self._each("initial_spread", size),
-            "start": eligibility.gaussian_start,
-            "act": eligibility.gaussian_act,
-            "climb": eligibility.climb,
-            "forget": eligibility.forget,
-        }
-
-    def _weights(self, labels: Any, first: Any, role: Role = Role.WEIGHTS) -> dict[str, Any]:
-        spread = self._each("initial_spread", len(labels))
-        return {
-            "w": Array({"weight": labels}, first, record=True, peak=True, swept=True, role=role),
-            "scattered": bool(spread.any()),
-            "spread": spread if spread.any() else spread[:1],
-            "start": actors.start,
-            "climb": actors.climb,
-            "forget": actors.forget,
-        }
-
-    def _widened(self, size: int, width: int) -> Any:
-        """A Gaussian actor's first weights, of which the last in every `width` is a σ's."""
-        return self._each("initial", size) + self.wide_start * (
-            np.arange(size) % width == width - 1
+def _actor(learner: Eligibility, task: Task) -> actors.Actor:
+    states, actions = task.model.states, task.model.actions
+    unit = actors.Unit.of(actions, learner.scale_action) if isinstance(actions, Box) else None
+    actor: actors.Actor
+    if isinstance(states, Discrete):
+        row = 2 if unit else 1
+        actor = (
+            actors.TabularGaussian(unit, learner.sigma_floor)
+            if unit
+            else actors.TabularSoftmax(len(actions))
         )
+        labels = np.arange(size := len(states) * len(actions) * row)
+        actor.trace = (
+            traces.decaying(size) if learner.trace_decay else traces.Latest(len(actions) * row)
+        )
+    else:
+        seen = actors.Unit.of(states, learner.scale_state)
+        inputs = actors.Inputs(seen, learner.scale_eligibility, learner.bias)
+        row = inputs.count + bool(unit)
+        actor = (
+            actors.LinearGaussian(unit, learner.sigma_floor, inputs)
+            if unit
+            else actors.LinearSoftmax(len(actions), inputs)
+        )
+        labels = np.arange(size := len(actions) * row) + 1
+        actor.trace = traces.Dense(size, busy=bool(unit))
 
-    def _each(self, name: str, size: int) -> Any:
-        values = getattr(self, name)
-        if len(values) not in (1, size):
-            raise InputError(f"{name} has {len(values)} numbers, and the actor has {size} weights.")
-        return np.broadcast_to(values, size)
+    first = _each(learner, "initial", size)
+    if unit:  # the last weight of each row is a σ's
+        first = first + learner.wide_start * (np.arange(size) % row == row - 1)
+    elif task.available is not None:
+        first = np.where(task.available.ravel(), first, -np.inf)
+    actor.weigh(labels, first, _each(learner, "initial_spread", size))
+    return actor
 
 
-def _trace(size: int) -> Part:
-    return traces.dense(size) if size <= SWEPT else traces.listed(size)
-
-
-def _unit(box: Box, scaled: bool) -> tuple[Any, Any]:
-    """The centre and radius of what the actor takes for [-1, 1]."""
-    if scaled:
-        return (box.high + box.low) / 2, (box.high - box.low) / 2
-    return np.zeros(len(box)), np.ones(len(box))
+def _each(learner: Eligibility, name: str, size: int) -> Any:
+    values = getattr(learner, name)
+    if len(values) not in (1, size):
+        raise InputError(f"{name} has {len(values)} numbers, and the actor has {size} weights.")
+    return np.broadcast_to(values, size)

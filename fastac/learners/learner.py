@@ -1,26 +1,37 @@
 """The interface of an algorithm, for built-in learners and users' own alike."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from abc import abstractmethod
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastac.kernels import eligibility, loop
-from fastac.kernels.parts import Array
-from fastac.language.component import Component
+from fastac.language.component import Component, attributes
 from fastac.language.formula import Formula
 from fastac.language.parameters import changed, meanings
-from fastac.language.spaces import Discrete
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
+from fastac.language.roles import Bounds, Role
 from fastac.models.task import Task
 
 
-class Learner(Component):
-    """A subclass declares its state as Arrays, and gives methods that are compiled:
+class Transition(NamedTuple):
+    """What a learner's `update` is told."""
 
-        act(self, state, rng) -> action
-        update(self, transition, rng)
-        start(self, rng)       optional: once, before the first step
-        begin(self, state)     optional: at the start of each episode
+    state: Any
+    action: Any
+    reward: float
+    elapsed: float
+    next_state: Any
+    terminated: bool
+    discount: float
+    """What the next state's value is worth now: discount**elapsed, or 0 after termination."""
+    truncated: bool = False
+    """Whether a time limit or a restart ends the episode here. The next state keeps its value."""
+
+
+class Learner(Component):
+    """A subclass declares its state as Arrays, and gives at least `act` and `update`.
 
     A parameter left at None is filled in from the tables below, which add to the parent's.
     """
@@ -30,9 +41,8 @@ class Learner(Component):
     """What differs from `defaults` under the average-reward criterion."""
     paper: ClassVar[dict[str, Any]] = {}
     """The printed settings."""
-
-    start: ClassVar[Any] = loop.nothing
-    begin: ClassVar[Any] = loop.nothing
+    bounds: ClassVar[Bounds | None] = None
+    """What this class claims of its arrays. A subclass does not inherit the claim."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -46,26 +56,59 @@ class Learner(Component):
         """Defaults that are worked out from the task. Raise InputError if it does not suit."""
         return {}
 
-    def completed(self, task: Task, paper: bool) -> Self:
-        """With a value for whatever was not set."""
-        settings = self.automatic(task) | self.defaults
-        settings |= self.average_defaults if task.average else {}
-        settings |= self.paper if paper else {}
-        for cls in reversed(type(self).__mro__):  # a variant inherits its parent's tuning
-            settings |= task.tuning(vars(cls).get("name", ""), paper)
-        return changed(self, {k: v for k, v in settings.items() if getattr(self, k, None) is None})
+    def start(self, rng: Rng) -> None:
+        """Once, before the first step."""
 
-    def formulas(self) -> dict[str, Formula]:
-        values = {name: getattr(self, name) for name in meanings(self)}
-        return {name: value for name, value in values.items() if isinstance(value, Formula)}
+    def begin(self, state: Any) -> None:
+        """At the start of each episode."""
 
-    def check_schedules(self, task: Task, steps: int) -> None:
-        for name, formula in self.formulas().items():
-            formula.check(name, task.discount, _choices(task), steps)
+    @abstractmethod
+    def act(self, state: Any, rng: Rng) -> Any:
+        """A position among finite actions, or a tuple of floats."""
 
-    def declare(self, task: Task) -> dict[str, Any]:
-        choices = _choices(task)
-        return {n: f.schedule(n, task.discount, choices) for n, f in self.formulas().items()}
+    @abstractmethod
+    def update(self, t: Transition, rng: Rng) -> None:
+        """After each step of the model."""
+
+    def end(self, t: Transition, rng: Rng) -> None:
+        """After the `update` of an episode's last step."""
+
+    def _learn(self, t: Transition, rng: Rng) -> None:
+        """What the loop calls: `update`, and any chores that a variant should not have to do."""
+        self.update(t, rng)
+
+    def _finish(self, task: Task) -> None:
+        """A learner that says nothing of its policy has the one that is greedy in its table H."""
+        arrays = [member for member in attributes(self).values() if isinstance(member, Array)]
+        silent = not (hasattr(self, "exploit") or any(array.role for array in arrays))
+        table, pairs = getattr(self, "H", None), (len(task.model.states), len(task.model.actions))
+        if silent and isinstance(table, Array) and table.shape == pairs:
+            vars(self)["H"] = dataclasses.replace(table, role=Role.PREFERENCES)
+
+
+L = TypeVar("L", bound=Learner)
+
+
+def completed(learner: L, task: Task, paper: bool) -> L:
+    """With a value for whatever was not set."""
+    settings = learner.automatic(task) | learner.defaults
+    settings |= learner.average_defaults if task.average else {}
+    settings |= learner.paper if paper else {}
+    for cls in reversed(type(learner).__mro__):  # a variant inherits its parent's tuning
+        settings |= task.tuning(vars(cls).get("name", ""), paper)
+    return changed(
+        learner, {k: v for k, v in settings.items() if getattr(learner, k, None) is None}
+    )
+
+
+def formulas(learner: Learner) -> dict[str, Formula]:
+    values = {name: getattr(learner, name) for name in meanings(learner)}
+    return {name: value for name, value in values.items() if isinstance(value, Formula)}
+
+
+def check_schedules(learner: Learner, task: Task, steps: int) -> None:
+    for name, formula in formulas(learner).items():
+        formula.check(name, task.discount, task.choices, steps)
 
 
 def typical_value(task: Task) -> float:
@@ -79,18 +122,3 @@ def typical_value(task: Task) -> float:
     with np.errstate(all="ignore"):  # if it overflows so will the run, and say where
         value = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean() / np.float64(lost)
     return float(value) if np.isfinite(value) else 0.0
-
-
-def error_scaling(wanted: bool) -> dict[str, Any]:
-    """The members behind `self.scaled(error)`."""
-    if wanted:
-        return {"mean_square": Array(), "scaled": eligibility.relative}
-    return {"scaled": loop.unchanged}
-
-
-def _choices(task: Task) -> list[int]:
-    """The values that a schedule's A takes."""
-    actions, available = task.model.actions, task.model.available()
-    if available is None:
-        return [len(actions) if isinstance(actions, Discrete) else 0]
-    return [count for count in np.unique(available.sum(axis=1)).tolist() if count]

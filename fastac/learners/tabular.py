@@ -1,23 +1,24 @@
 """What the learners with a table H[state, action] and a critic J[state] share."""
 
-import dataclasses
-import inspect
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
 
+from fastac.compiler.fingerprints import mentions
+from fastac.compiler.layout import FAR, LINE
 from fastac.errors import InputError
-from fastac.kernels import exploration as choosing
-from fastac.kernels import loop, tabular
-from fastac.kernels.layout import FAR, LINE
-from fastac.kernels.parts import Array, Fault, Fixed, Part
-from fastac.kernels.source import mentions
+from fastac.kernels.primitives import Floats, prefetch
+from fastac.language.blame import is_ours
+from fastac.language.component import Members, declared
 from fastac.language.formula import Formula, evaluate, schedule
 from fastac.language.parameters import count, parameter
+from fastac.language.parts import Array, Part, sized
+from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Discrete
-from fastac.learners.learner import Learner, typical_value
+from fastac.learners.learner import Learner, Transition, formulas, typical_value
+from fastac.learners.parts.criteria import Average, Discounted, Paced, WarmUp
+from fastac.learners.parts.explorers import Explorer, MostlyGreedy
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -26,20 +27,31 @@ BEFORE_ACTING = ("k", "m", "A", "discount")
 WARM_UP = 100
 
 
+class Counter(Part):
+    """Keeps a schedule's m, if one reads it."""
+
+    def __init__(self, states: dict[str, Any], wanted: bool, far: bool) -> None:
+        self.wanted, self.far = wanted, far
+        if wanted:
+            self.updates: Floats = Array(states, role=Role.UPDATES)
+
+    def m(self, state: int) -> float:
+        return self.updates[state] if self.wanted else 0.0
+
+    def add(self, t: Transition, H: Floats, visits: Floats, moved: bool) -> tuple[float, float]:
+        """Count an update. Returns n and m as they were before it."""
+        if self.far:
+            prefetch(H, t.next_state)
+            prefetch(visits, t.next_state)
+        n, m = visits[t.state, t.action], self.m(t.state)
+        visits[t.state, t.action] = n + 1.0
+        if self.wanted:
+            self.updates[t.state] = m + moved
+        return n, m
+
+
 class TabularLearner(Learner):
-    """Its methods can also call:
-
-    self.step_sizes(transition, critic_moves) -> (alpha, beta), counting the update
-    self.target(transition, next_value) -> the one-step return, under either criterion
-    self.learn_gain(error) -> moves rho under --average, and otherwise does nothing
-    """
-
-    lane_safe = True
-    roles: ClassVar = Role.OPTIMAL_VALUE, Role.OPTIMAL_Q
-    H_is_value: ClassVar = True
-    """False if only differences within a row matter, so that H starts at 0 wherever J does."""
-    bootstrap_step: ClassVar = "critic_step"
-    """The step size of the table that targets are read from."""
+    """A subclass gives `update`."""
 
     actor_step: Formula = schedule("the step size of H")
     critic_step: Formula = schedule("the step size of J")
@@ -71,9 +83,42 @@ class TabularLearner(Learner):
         "warm_up": 0,
     }
 
-    act = choosing.mostly_greedy
-    tally = tabular.tally
-    step_sizes = tabular.step_sizes
+    J: Floats = Array(record=True, peak=True, role=Role.OPTIMAL_VALUE)
+    H: Floats = Array(record=True, peak=True, role=Role.OPTIMAL_Q)
+    visits: Floats = Array(role=Role.VISITS)
+    best: float = Array()
+    """In `update`: the largest H of the state, before the update."""
+    explorer: Explorer = declared()
+    criterion: Discounted = declared()
+    _counter: Counter = declared()
+    _warm_up: WarmUp | None = declared()
+    _acts_otherwise: bool = declared()
+
+    def act(self, state: int, rng: Rng) -> int:
+        action, self.best = self.explorer.choose(self.H, state, self._counter.m(state), rng)
+        return action
+
+    def step_sizes(self, t: Transition, critic_moves: bool) -> tuple[float, float]:
+        """The actor's and the critic's for this update, which is then counted."""
+        n, m = self._counter.add(t, self.H, self.visits, critic_moves)
+        paced, choices = m * self.criterion.pace(t, critic_moves), self.explorer.choices(t.state)
+        return self.actor_step(n, m, choices), self.critic_step(n, paced, choices)
+
+    def target(self, t: Transition, next_value: float) -> float:
+        """The one-step return, under either criterion."""
+        return self.criterion.target(t, next_value)
+
+    def learn_gain(self, error: float) -> None:
+        """Moves rho under --average, and otherwise does nothing."""
+        self.criterion.learn_gain(error)
+
+    def _learn(self, t: Transition, rng: Rng) -> None:
+        if self._acts_otherwise:
+            self.best = max(self.H[t.state])
+        self.criterion.note(t, self.visits)
+        self.update(t, rng)
+        if self._warm_up is not None:
+            self._warm_up.note(t, self.J, self.H)
 
     def automatic(self, task: Task) -> dict[str, Any]:
         model = task.model
@@ -86,119 +131,53 @@ class TabularLearner(Learner):
         unknown = self.initial is None and task.mdp is None and not task.average
         return {"initial": typical_value(task), "warm_up": WARM_UP if unknown else 0}
 
-    def declare(self, task: Task) -> dict[str, Any]:
-        states, actions, available = task.model.states, task.model.actions, task.model.available()
+    def declare(self, task: Task) -> Members:
+        states, actions, available = task.model.states, task.model.actions, task.available
         assert isinstance(states, Discrete) and isinstance(actions, Discrete)
         by_state = {"state": states.labels}
         by_pair = by_state | {"action": actions.labels}
         allowed = np.True_ if available is None else available
         live = np.True_ if available is None else available.any(axis=1)
-        first_H = self.initial if self.H_is_value else 0.0
-        members = super().declare(task) | {
-            "J": Array(
-                by_state,
-                np.where(live, self.initial, 0),
-                record=True,
-                peak=True,
-                role=self.roles[0],
-            ),
-            "H": Array(
-                by_pair,
-                np.where(allowed, first_H, -np.inf),
-                record=True,
-                peak=True,
-                role=self.roles[1],
-            ),
-            "visits": Array(by_pair, role=Role.VISITS),
-            "far": len(states) * len(actions) > FAR and len(actions) <= LINE,
-            "best": Array(),
-            "last_greedy": Array(by_state, integer=True),
-        }
+        H_is_value = getattr(self.H, "role", None) is not Role.PREFERENCES
+        self.J = sized(self.J, by_state, np.where(live, self.initial, 0))
+        self.H = sized(self.H, by_pair, np.where(allowed, self.initial * H_is_value + 0.0, -np.inf))
+        self.visits = sized(self.visits, by_pair)
 
-        if any("m" in formula.variables for formula in self.formulas().values()):
-            members["updates"] = Array(by_state)
-            members |= {
-                "state_updates": tabular.state_updates,
-                "count_update": tabular.count_update,
-            }
-        else:
-            members |= {"state_updates": tabular.uncounted, "count_update": tabular.uncounted}
+        self.explorer, self.criterion = (
+            MostlyGreedy(task, self.exploration),
+            _criterion(self, task, by_pair),
+        )
+        reads_m = any("m" in formula.variables for formula in formulas(self).values())
+        far = len(states) * len(actions) > FAR and len(actions) <= LINE
+        self._counter = Counter(by_state, reads_m, far)
+        self._warm_up = (
+            WarmUp(self.warm_up, H_is_value) if self.warm_up and not task.average else None
+        )
+        self._acts_otherwise = type(self).act is not TabularLearner.act and not is_ours(type(self))
+        return super().declare(task)
 
-        if available is None:
-            members["action_count"] = Fixed(len(actions))
-            members |= {"choices": choosing.all_actions, "nth_action": choosing.same_action}
-        else:
-            members["menu"] = np.argsort(~available, axis=1, kind="stable")
-            members["menu_length"] = np.maximum(available.sum(axis=1), 1.0)
-            members |= {
-                "choices": choosing.available_actions,
-                "nth_action": choosing.action_from_menu,
-            }
 
-        if task.average:
-            return members | self._average(task, by_pair)
-        del members["gain_step"]
-        return members | self._discounted(task)
+def _criterion(learner: TabularLearner, task: Task, by_pair: dict[str, Any]) -> Discounted:
+    if not task.average:
+        paced = task.model.timed and _counts_discounting(learner)
+        return Paced(task.discount) if paced else Discounted()
+    if not is_ours(learner.update) and "learn_gain" not in mentions(learner, "update"):
+        raise InputError(
+            f"{type(learner).__name__}.update never calls self.learn_gain(error), so under "
+            "--average rho would stay 0. Call it with the update's error, or give a discount."
+        )
+    return Average(task, by_pair, learner.gain_step)
 
-    def part(self, task: Task, called: Iterable[str]) -> Part:
-        part = super().part(task, called)
-        methods = filter(inspect.isfunction, part.members.values())
-        if task.average and not any("learn_gain" in mentions(method) for method in methods):
-            raise InputError(
-                f"{type(self).__name__}.update never calls self.learn_gain(error), so under "
-                "--average rho would stay 0. Call it with the update's error, or give a discount."
-            )
-        acts_otherwise = part.checked and part.members["act"] is not choosing.mostly_greedy
-        if not (task.average or self.warm_up or acts_otherwise):
-            return part
-        members = {"_before_update": loop.nothing, "_after_update": loop.nothing, **part.members}
-        members |= {"update": tabular.attended_update, "_update": members["update"]}
-        return dataclasses.replace(part, members=members | {"_acts_otherwise": acts_otherwise})
 
-    def _counts_discounting(self) -> bool:
-        """Whether the bootstrapping step reads the discount and its count only as their product.
+def _counts_discounting(learner: TabularLearner) -> bool:
+    """Whether the bootstrapping step reads the discount and its count only as their product.
 
-        Scaling the count by `pace` then gives `discount` the value of a step's mean discount,
-        and the formula's other parts can still be worked out before the run.
-        """
-        formula = getattr(self, self.bootstrap_step)
-        name = "m" if self.bootstrap_step == "critic_step" else "n"
-        counts = np.geomspace(1, 1e15, 50)
-        known = {"k": counts, "n": counts, "m": counts, "A": 3.0}
-        slower = evaluate(formula.text, **known, discount=0.875)
-        fewer = evaluate(formula.text, **known | {name: counts / 2}, discount=0.75)
-        return "discount" in formula.variables and np.allclose(slower, fewer, 1e-9, 0)
-
-    def _discounted(self, task: Task) -> dict[str, Any]:
-        members: dict[str, Any] = {
-            "target": tabular.discounted_target,
-            "learn_gain": loop.nothing,
-            "pace": tabular.unit_pace,
-        }
-        if self.warm_up:
-            members |= {"earned": Array(), "discounted": Array(), "_after_update": tabular.warm_up}
-        if task.model.timed and self._counts_discounting():
-            members |= {
-                "horizon": 1 / (1 - task.discount),
-                "greedy_steps": Array(),
-                "extra_pace": Array(),
-                "mean_pace": Array(initial=1.0),
-                "pace": tabular.timed_pace,
-            }
-        return members
-
-    def _average(self, task: Task, by_pair: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "pace": tabular.unit_pace,
-            "rho": Array(record=True, peak=True, role=Role.GAIN),
-            "mean_time": Array(by_pair),
-            "time_so_far": Array(),
-            "_before_update": tabular.note_time,
-            "_may_terminate": bool(task.model.terminates),
-            "_terminated": Fault(
-                f"{task.model.name} terminated, so it has no long-run average reward. Give "
-                "--discount G, or have it start again by itself"
-            ),
-            "target": tabular.average_target,
-            "learn_gain": tabular.learn_gain,
-        }
+    Scaling the count by `pace` then gives `discount` the value of a step's mean discount,
+    and the formula's other parts can still be worked out before the run.
+    """
+    formula, name = (learner.critic_step, "m") if learner.critic_step else (learner.actor_step, "n")
+    counts = np.geomspace(1, 1e15, 50)
+    known = {"k": counts, "n": counts, "m": counts, "A": 3.0}
+    slower = evaluate(formula.text, **known, discount=0.875)
+    fewer = evaluate(formula.text, **known | {name: counts / 2}, discount=0.75)
+    return "discount" in formula.text and np.allclose(slower, fewer, 1e-9, 0)

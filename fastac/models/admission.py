@@ -1,15 +1,16 @@
 """Admission control at a queue (Naor 1969), as an event-driven model."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.kernels.parts import Array
+from fastac.kernels.discounting import decay_rate
 from fastac.language.parameters import choice, count, parameter, real
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
 from fastac.language.spaces import Discrete
-from fastac.models.events import EventModel, decay_rate, event
+from fastac.models.events.model import EventModel, event
 from fastac.models.mdp import FiniteMDP
 
 REFUSE, ADMIT = 0, 1
@@ -22,7 +23,6 @@ class Admission(EventModel):
 
     name = "admission"
     default_average = True
-    lane_safe = True
 
     capacity: int = parameter(20, "room for customers, those in service included", count(1, 10**6))
     servers: int = parameter(1, "how many serve at once", count(1, 10**5))
@@ -34,6 +34,8 @@ class Admission(EventModel):
     service_cv: float = parameter(0.5, "sd / mean, if gamma or lognormal", real(1e-6, 1e3))
     reward: float = parameter(10.0, "for each admission")
     holding_cost: float = parameter(1.0, "for each customer present, per unit time")
+
+    present: int = Array(integer=True)
 
     @property
     def states(self) -> Discrete:
@@ -51,55 +53,50 @@ class Admission(EventModel):
     def available(self) -> NDArray[np.bool_]:
         return np.arange(self.capacity + 1)[:, None] + [REFUSE, ADMIT] <= self.capacity
 
-    def declare(self, task: Any) -> dict[str, Any]:
-        return {
-            "present": Array(integer=True),
-            "service_time": getattr(Admission, self.service),
-            "sigma": math.sqrt(math.log1p(self.service_cv**2)),
-        }
+    @property
+    def sigma(self) -> float:
+        """Of the logarithm of a lognormal service time."""
+        return math.sqrt(math.log1p(self.service_cv**2))
 
-    def start(self, rng: Any) -> None:
+    def start(self, rng: Rng) -> None:
         self.schedule(self.arrival, rng.exponential(1 / self.arrival_rate))
 
     @event
-    def arrival(self, rng: Any) -> None:
+    def arrival(self, rng: Rng) -> None:
         self.schedule(self.arrival, rng.exponential(1 / self.arrival_rate))
         self.decide()
 
     @event
-    def departure(self, rng: Any) -> None:
+    def departure(self, rng: Rng) -> None:
         self.present -= 1
         self.serve(self.present >= self.servers, rng)
 
     def observe(self) -> int:
         return self.present
 
-    def apply(self, action: int, rng: Any) -> None:
+    def apply(self, action: int, rng: Rng) -> None:
         admitted = action == ADMIT
         self.present += admitted
         self.earn(self.reward * admitted)
         self.serve(admitted & (self.present <= self.servers), rng)
 
-    def serve(self, begins: bool, rng: Any) -> None:
+    def serve(self, begins: bool, rng: Rng) -> None:
         self.schedule(self.departure, self.service_time(1 / self.service_rate, rng), when=begins)
 
     def reward_rate(self) -> float:
         return -self.holding_cost * self.present
 
-    def exponential(self, mean: float, rng: Any) -> float:
-        return rng.exponential(mean)
-
-    def deterministic(self, mean: float, rng: Any) -> float:
+    def service_time(self, mean: float, rng: Rng) -> float:
+        match self.service:
+            case "exponential":
+                return rng.exponential(mean)
+            case "uniform":
+                return rng.uniform(0.0, 2 * mean)
+            case "gamma":
+                return rng.gamma(1 / self.service_cv**2, mean * self.service_cv**2)
+            case "lognormal":
+                return mean * rng.lognormal(-0.5 * self.sigma**2, self.sigma)
         return mean
-
-    def uniform(self, mean: float, rng: Any) -> float:
-        return rng.uniform(0.0, 2 * mean)
-
-    def gamma(self, mean: float, rng: Any) -> float:
-        return rng.gamma(1 / self.service_cv**2, mean * self.service_cv**2)
-
-    def lognormal(self, mean: float, rng: Any) -> float:
-        return mean * rng.lognormal(-0.5 * self.sigma**2, self.sigma)
 
     def exact(self, discount: float) -> FiniteMDP | None:
         """With exponential service, the count falls as a death process until the next arrival.

@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
-from fastac.kernels import cartpole
+from fastac.kernels.cartpole import Physics, euler_step
+from fastac.kernels.maths import clip
+from fastac.kernels.primitives import Point, where
 from fastac.language.parameters import parameter, real
+from fastac.language.rng import Rng
 from fastac.language.spaces import Box
 from fastac.models.model import Model
 
@@ -15,7 +18,6 @@ class CartPole(Model):
     """Kimura and Kobayashi's pole on a cart."""
 
     name = "cartpole"
-    lane_safe = True
     default_discount = 0.95
     default_time_limit = 5000
     reward_bound = 1.0
@@ -34,8 +36,15 @@ class CartPole(Model):
     speed_range: float = parameter(2.0, "the speed that learners scale to 1, m/s", _POSITIVE)
     spin_range: float = parameter(1.5, "the spin that learners scale to 1, rad/s", _POSITIVE)
 
-    reset = cartpole.reset
-    step = cartpole.step
+    def reset(self, rng: Rng) -> Point:
+        return 0.0, 0.0, 0.0, 0.0
+
+    def step(self, state: Point, action: Point, rng: Rng) -> tuple[Point, float, float, bool]:
+        state = euler_step(
+            state, clip(action[0], -self.force_limit, self.force_limit), self.physics
+        )
+        failed = (abs(state[0]) > self.track_limit) | (abs(state[2]) > self.angle_limit)
+        return state, where(failed, -1.0, 0.0), 1.0, failed
 
     @property
     def angle_limit(self) -> float:
@@ -50,13 +59,11 @@ class CartPole(Model):
     def actions(self) -> Box:
         return Box([-self.force_limit], [self.force_limit])
 
-    def declare(self, task: Any) -> dict[str, Any]:
-        moment = self.pole_mass * self.half_length
-        return {
-            "moment": moment,
-            "per_mass": 1 / (self.cart_mass + self.pole_mass),
-            "damping": self.pole_friction / moment,
-        }
+    @property
+    def physics(self) -> Physics:
+        moment, per_mass = self.pole_mass * self.half_length, 1 / (self.cart_mass + self.pole_mass)
+        given = self.gravity, self.pole_mass, self.half_length, self.cart_friction
+        return Physics(*given, moment, per_mass, self.pole_friction / moment, self.dt)
 
     def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
         """As printed it barely learns, so the defaults scale the eligibilities and step further."""

@@ -3,10 +3,13 @@
 import os
 import pkgutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from fastac.errors import InputError, unknown
+from fastac.files import PathLike
 from fastac.language import loading
+from fastac.language.component import made
+from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded
 
@@ -28,6 +31,22 @@ BUILT_IN = {
 """Each name's module and class, imported when it is asked for."""
 
 
+class _Environment(Protocol):
+    """Gymnasium's, which need not be installed."""
+
+    @property
+    def unwrapped(self) -> object: ...
+
+
+class _DiscreteDP(Protocol):
+    """QuantEcon's."""
+
+    beta: Any
+
+
+ModelSource = PathLike | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP
+
+
 def built_in(name: str) -> Model:
     if name not in BUILT_IN:
         raise unknown("model", name, BUILT_IN)
@@ -44,9 +63,9 @@ def find(source: Any) -> Model:
     if loading.is_reference(source):
         source = loading.load(source, Model)
     if isinstance(source, type) and issubclass(source, Model):
-        source = source.made()
+        source = made(source)
     if isinstance(source, Model):
-        source.check_interface()
+        source._check()
         return source
     if callable(source):
         raise InputError(

@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from fastac.kernels import lqr
+from fastac.kernels.lqr import regulate
+from fastac.kernels.maths import clip
+from fastac.kernels.primitives import Point
 from fastac.language.parameters import parameter, real
+from fastac.language.rng import Rng
 from fastac.language.spaces import Box
 from fastac.models.model import Model
 
@@ -12,7 +15,6 @@ class LQR(Model):
     """Kimura and Kobayashi's one-dimensional regulator."""
 
     name = "lqr"
-    lane_safe = True
     default_discount = 0.9
     timed = terminates = False
 
@@ -21,8 +23,13 @@ class LQR(Model):
     action_limit: float = parameter(4.0, "the action is truncated to ± this", real(0, above=True))
     start_at: float = parameter(0.0, "the first x")
 
-    reset = lqr.reset
-    step = lqr.step
+    def reset(self, rng: Rng) -> Point:
+        return (self.start_at,)
+
+    def step(self, state: Point, action: Point, rng: Rng) -> tuple[Point, float, float, bool]:
+        push = clip(action[0], -self.action_limit, self.action_limit)
+        x, reward = regulate(state[0], push, self.noise * rng.standard_normal(), self.state_limit)
+        return (x,), reward, 1.0, False
 
     @property
     def states(self) -> Box:

@@ -1,14 +1,14 @@
 """Age replacement (Barlow and Hunter 1960), as an event-driven model."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastac.kernels.parts import Array
+from fastac.kernels.discounting import decay_rate
 from fastac.language.parameters import count, parameter, real
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
 from fastac.language.spaces import Discrete
-from fastac.models.events import EventModel, decay_rate, event
+from fastac.models.events.model import EventModel, event
 from fastac.models.mdp import FiniteMDP, Floats
 
 RUN, MAINTAIN = 0, 1
@@ -20,7 +20,6 @@ class Maintenance(EventModel):
 
     name = "maintenance"
     default_average = True
-    lane_safe = True
     calendar_size = 2
 
     life_shape: float = parameter(2.5, "of the Weibull life; above 1 it wears", real(0.1, 100))
@@ -33,6 +32,11 @@ class Maintenance(EventModel):
     repair_time: float = parameter(20.0, "its mean", _TIME)
     maintenance_time: float = parameter(4.0, "its mean", _TIME)
     downtime_shape: float = parameter(4.0, "of the gamma law of both those times", real(0.1, 1e9))
+
+    age: int = Array(integer=True)
+    running: int = Array(integer=True)
+    next_failure: int = Array(integer=True)
+    next_check: int = Array(integer=True)
 
     @property
     def ages(self) -> Floats:
@@ -50,26 +54,22 @@ class Maintenance(EventModel):
     def available(self) -> NDArray[np.bool_]:
         return np.column_stack([self.ages < self.ages[-1], self.ages > 0])
 
-    def declare(self, task: Any) -> dict[str, Any]:
-        names = ("age", "running", "next_failure", "next_check")
-        return {name: Array(integer=True) for name in names}
-
-    def start(self, rng: Any) -> None:
+    def start(self, rng: Rng) -> None:
         self.schedule(self.renewal, 0.0)
 
     @event
-    def renewal(self, rng: Any) -> None:
+    def renewal(self, rng: Rng) -> None:
         life = self.life_scale * rng.weibull(self.life_shape)
         self.age, self.next_failure = 0, self.schedule(self.failure, life)
         self.decide()
 
     @event
-    def check_up(self, rng: Any) -> None:
+    def check_up(self, rng: Rng) -> None:
         self.age += 1
         self.decide()
 
     @event
-    def failure(self, rng: Any) -> None:
+    def failure(self, rng: Rng) -> None:
         self.running = False
         self.earn(-self.repair_cost)
         self.cancel(self.next_check)
@@ -78,15 +78,15 @@ class Maintenance(EventModel):
     def observe(self) -> int:
         return self.age
 
-    def apply(self, action: int, rng: Any) -> None:
+    def apply(self, action: int, rng: Rng) -> None:
         stop = action == MAINTAIN
         self.running = action == RUN
-        self.next_check = self.schedule(self.check_up, self.interval, when=self.running)
+        self.next_check = self.schedule(self.check_up, self.interval, when=not stop)
         self.earn(-self.maintenance_cost * stop)
         self.cancel(self.next_failure, when=stop)
         self.schedule(self.renewal, self.downtime(self.maintenance_time, rng), when=stop)
 
-    def downtime(self, mean: float, rng: Any) -> float:
+    def downtime(self, mean: float, rng: Rng) -> float:
         return rng.gamma(self.downtime_shape, mean / self.downtime_shape)
 
     def reward_rate(self) -> float:

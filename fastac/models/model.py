@@ -1,25 +1,25 @@
 """The interface of a problem, for built-in models and users' simulators alike."""
 
 import inspect
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.compiler.fingerprints import mentions
 from fastac.errors import InputError
-from fastac.kernels.parts import Part
-from fastac.language.component import Component
-from fastac.language.loading import blaming
-from fastac.language.spaces import Discrete, Space
-from fastac.models.mdp import FiniteMDP
+from fastac.language.blame import blaming
+from fastac.language.component import Component, attributes, require
+from fastac.language.loading import accepts
+from fastac.language.rng import Rng
+from fastac.language.spaces import Discrete, MultiDiscrete, Space
+from fastac.models.mdp import FiniteMDP, check_size
 
 
 class Model(Component):
-    """A simulator. A subclass gives `states`, `actions` and two methods that are compiled:
-
-        reset(self, rng) -> state
-        step(self, state, action, rng) -> (next_state, reward, [elapsed,] terminated)
+    """A simulator. A subclass gives `states`, `actions`, `reset` and `step`.
 
     Its annotated attributes are parameters, which `--set` can change.
     """
@@ -52,10 +52,42 @@ class Model(Component):
         terminates = True
         """False promises that no transition terminates."""
 
-    def check_interface(self) -> None:
+    @abstractmethod
+    def reset(self, rng: Rng) -> Any:
+        """The first state of an episode."""
+
+    @abstractmethod
+    def step(self, state: Any, action: Any, rng: Rng) -> tuple[Any, ...]:
+        """(next_state, reward, terminated), or (next_state, reward, elapsed, terminated)."""
+
+    def largest_reward(self, discount: float) -> float | None:
+        """`reward_bound`, for models in which it depends on the discount."""
+        return self.reward_bound
+
+    available: ClassVar[Callable[..., Any]] = lambda self: None
+    """`available(self, state)` gives a bool for each action, or `available(self)` a row for each
+    state. Without it, all actions can be taken everywhere."""
+
+    def exact(self, discount: float) -> FiniteMDP | None:
+        """The same problem as tables, if it has that form: what `solve` and `inspect` work from."""
+        return None
+
+    def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
+        """Settings that suit a learner on this model, in place of the learner's own defaults."""
+        return {}
+
+    def _check(self) -> None:
         """Refuse a subclass that lacks a part."""
-        self.require(Model, "reset(self, rng)", "step(self, state, action, rng)")
-        if self.exact.__func__ is not Model.exact:  # type: ignore[attr-defined]
+        require(self, "reset(self, rng)", "step(self, state, action, rng)")
+        stray = hasattr(self, "time_limit") and not self.default_time_limit
+        if stray and "time_limit" not in mentions(
+            self, *attributes(self).keys() - {*dir(Model)}, "reset", "step"
+        ):
+            raise InputError(
+                f"{type(self).__name__}.time_limit would have no effect. "
+                "Name it default_time_limit."
+            )
+        if type(self).exact is not Model.exact:
             return  # its spaces come from tables, which may be slow to build
         for name in ("states", "actions"):
             with blaming():
@@ -65,40 +97,35 @@ class Model(Component):
                     f"{type(self).__name__} needs `{name} = fastac.Discrete(n)`, or a "
                     "fastac.MultiDiscrete or fastac.Box."
                 )
-        with blaming():
-            available: Any = self.available()
-        if available is None:
-            return
-        finite = isinstance(self.states, Discrete) and isinstance(self.actions, Discrete)
-        bools = isinstance(available, np.ndarray) and available.dtype.kind == "b"
-        if not (finite and bools and available.shape == (len(self.states), len(self.actions))):
-            raise InputError(
-                f"{type(self).__name__}.available must return a NumPy array of bools, with a row "
-                "for each of finitely many states and a column for each action."
-            )
 
-    def part(self, task: Any, called: Iterable[str]) -> Part:
-        part = super().part(task, called)
-        unread = hasattr(self, "time_limit") and "time_limit" not in part.members
-        if unread and not self.default_time_limit:
-            raise InputError(
-                f"{type(self).__name__}.time_limit would have no effect. "
-                "Name it default_time_limit."
-            )
-        return part
 
-    def largest_reward(self, discount: float) -> float | None:
-        """`reward_bound`, for models in which it depends on the discount."""
-        return self.reward_bound
-
-    def available(self) -> NDArray[np.bool_] | None:
-        """[state, action]: which actions can be taken where; None if all can, everywhere."""
-        return None
-
-    def exact(self, discount: float) -> FiniteMDP | None:
-        """The same problem as tables, if it has that form: what `solve` and `inspect` work from."""
-        return None
-
-    def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
-        """Settings that suit a learner on this model, in place of the learner's own defaults."""
-        return {}
+def availability(model: Model) -> NDArray[np.bool_] | None:
+    """[state, action]: which actions can be taken where; None if all can, everywhere."""
+    by_state = not accepts(model.available, 0)
+    with blaming():
+        if not by_state and (table := model.available()) is None:
+            return None
+        who, states, actions = f"{type(model).__name__}.available", model.states, model.actions
+        if not (isinstance(states, Discrete) and isinstance(actions, Discrete)):
+            raise InputError(f"{who} needs finitely many states and actions.")
+        if by_state:
+            check_size(len(states), len(actions), 0)
+            grid = states.sizes if isinstance(states, MultiDiscrete) else None
+            table = np.empty((len(states), len(actions)), bool)
+            for position, state in enumerate(np.ndindex(grid) if grid else range(len(states))):
+                row = np.asarray(model.available(state))
+                if row.dtype.kind != "b" or row.size != len(actions):
+                    raise InputError(
+                        f"{who} must return a bool for each of the {len(actions):,} actions, and "
+                        f"for state {state} it does not."
+                    )
+                table[position] = row.ravel()
+    if not (isinstance(table, np.ndarray) and table.dtype.kind == "b") or table.shape != (
+        len(states),
+        len(actions),
+    ):
+        raise InputError(
+            f"{who} must return a NumPy array of bools, with a row for each state and a column "
+            "for each action."
+        )
+    return table

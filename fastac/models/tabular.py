@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.kernels import transitions
-from fastac.kernels.layout import FAR
-from fastac.kernels.parts import Fixed
+from fastac.language.component import declared
+from fastac.language.rng import Rng
 from fastac.language.spaces import Discrete
+from fastac.models.alias_cells import AliasCells
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 
@@ -18,9 +18,13 @@ from fastac.models.model import Model
 class Tabular(Model):
     """A finite model that `build` makes from the parameters."""
 
-    lane_safe = True
-    reset = transitions.reset
-    step = transitions.step
+    _cells: AliasCells = declared()
+
+    def reset(self, rng: Rng) -> int:
+        return self._cells.start(rng.random())
+
+    def step(self, state: int, action: int, rng: Rng) -> tuple[int, float, float, bool]:
+        return self._cells.transition(state, action, rng.random())
 
     def build(self) -> FiniteMDP:
         raise NotImplementedError
@@ -54,51 +58,8 @@ class Tabular(Model):
     def exact(self, discount: float) -> FiniteMDP:
         return self.mdp
 
-    def declare(self, task: Any) -> dict[str, Any]:
-        mdp = self.mdp
-        counts = np.maximum(np.diff(mdp.first) - 1, 1)
-        width = int(counts.max())
-        members: dict[str, Any]
-        if width == 1:
-            members = {"locate": transitions.single_cell}
-        elif width * len(counts) <= max(1.25 * counts.sum(), 4096):
-            counts[:] = width
-            members = {"locate": transitions.even_cells, "width": width}
-        else:
-            spans = np.column_stack([(np.cumsum(counts) - counts).view(np.float64), counts])
-            members = {"locate": transitions.ragged_cells, "spans": spans}
-
-        outcome = mdp.next_state.astype(np.int64) + mdp.terminal * transitions.TERMINAL
-        amounts = [mdp.rewards(task.discount)] + ([] if mdp.time is None else [mdp.time])
-        starts = np.flatnonzero(mdp.start * mdp.available.any(axis=1))
-        chances = mdp.start[starts] / mdp.start[starts].sum()
-        alone = np.array([0, len(starts)]), np.array([max(len(starts) - 1, 1)])
-        per_state = width * len(mdp.actions)
-        worth_fetching = counts.sum() > FAR and counts.min() == width and per_state <= 16
-        return members | {
-            "ahead": Fixed(per_state if worth_fetching else 0),
-            "action_count": Fixed(len(mdp.actions)),
-            "cells": _cells(mdp.first, counts, mdp.probability, outcome, amounts),
-            "starts": _cells(*alone, chances, starts, []),
-        }
-
-
-def _cells(
-    first: NDArray[np.int64],
-    counts: NDArray[np.int64],
-    probability: NDArray[np.float64],
-    outcome: NDArray[np.int64],
-    amounts: list[NDArray[np.float64]],
-) -> NDArray[np.float64]:
-    """Alias cells in the form that `transitions` describes."""
-    first_cell = np.concatenate([[0], np.cumsum(counts)])
-    threshold, picks = transitions.mixture(first, first_cell, probability)
-    cells = np.zeros((len(threshold), 2 << len(amounts)))
-    cells[:, 0] = threshold
-    cells[:, 1] = (outcome[picks[:, 0]] | outcome[picks[:, 1]] << 32).view(np.float64)
-    for i, amount in enumerate(amounts, 1):
-        cells[:, 2 * i : 2 * i + 2] = amount[picks]
-    return cells
+    def _finish(self, task: Any) -> None:
+        self._cells = AliasCells(self.mdp, task.discount)
 
 
 class Loaded(Tabular):

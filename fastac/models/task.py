@@ -4,12 +4,15 @@ import dataclasses
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastac.errors import InputError
-from fastac.language.loading import blaming
+from fastac.language.blame import blaming
 from fastac.language.parameters import Parameters, changed, checked, count, parameter, real
 from fastac.language.spaces import Discrete
 from fastac.models.mdp import FiniteMDP
-from fastac.models.model import Model
+from fastac.models.model import Model, availability
 
 RESTART = 0.01
 KEEP_EPISODES = 2000
@@ -61,6 +64,24 @@ class Task(Parameters):
     @cached_property
     def mdp(self) -> FiniteMDP | None:
         return self.model.exact(self.discount)
+
+    @cached_property
+    def available(self) -> NDArray[np.bool_] | None:
+        """[state, action]; None if every action can be taken everywhere."""
+        return availability(self.model)
+
+    @cached_property
+    def choices(self) -> list[int]:
+        """The values that a schedule's A takes."""
+        if self.available is None:
+            return [len(self.model.actions) if isinstance(self.model.actions, Discrete) else 0]
+        return [count for count in np.unique(self.available.sum(axis=1)).tolist() if count]
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The variables of formulas that are known before the run."""
+        same = {"A": float(self.choices[0])} if len(self.choices) == 1 else {}
+        return {"discount": self.discount} | same
 
     @property
     def reward_bound(self) -> float | None:

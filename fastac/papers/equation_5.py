@@ -16,7 +16,7 @@ from fastac.models.lqr import LQR
 from fastac.models.mdp import Floats
 from fastac.papers.experiment import Claim, Experiment, Range, Traces, legend_below, near, within
 from fastac.papers.feedback import DISCOUNT, START, printed
-from fastac.papers.gradient_probe import Frozen
+from fastac.papers.gradient_probe import GradientProbe
 from fastac.reports import style
 
 SIGMA = 0.5
@@ -57,7 +57,7 @@ def gradient() -> Floats:
 
 def _run(decay: float, changes: dict[str, Any]) -> dict[str, Any]:
     steps = STEPS if decay == DISCOUNT else STEPS // 20
-    policy = {"learner": Frozen, "actor_step": 1, "initial": (START, 0), "initial_spread": 0}
+    policy = {"learner": GradientProbe, "actor_step": 1, "initial": (START, 0), "initial_spread": 0}
     recording = {"steps": steps, "replicas": REPLICAS, "every": steps // 50, "record": "total"}
     return printed(trace_decay=decay, **changes) | policy | recording
 

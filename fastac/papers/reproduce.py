@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from matplotlib.figure import Figure
 
-from fastac.engine.driver import Progress, run
+from fastac.engine.commands import run
+from fastac.engine.driver import Progress
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, writing
 from fastac.language.parameters import checked, choice, count

@@ -1,38 +1,23 @@
 """`fastac solve`: a model's exact optimum, or the exact value of a given policy."""
 
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from fastac.analysis import exact, regulator
 from fastac.analysis.given_policy import GivenPolicy, policy_positions
 from fastac.errors import InputError
-from fastac.files import PathLike
 from fastac.language.parameters import changed, checked, real, reals
-from fastac.models.catalog import find
+from fastac.models.catalog import ModelSource, find
 from fastac.models.lqr import LQR
 from fastac.models.mdp import FiniteMDP
-from fastac.models.model import Model
 from fastac.models.task import criterion
 from fastac.reports.solved import Solved, SolvedRegulator
 
 
-class _Environment(Protocol):
-    """Gymnasium's, which need not be installed."""
-
-    @property
-    def unwrapped(self) -> object: ...
-
-
-class _DiscreteDP(Protocol):
-    """QuantEcon's."""
-
-    beta: Any
-
-
 def solve(
-    model: PathLike | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP,
+    model: ModelSource,
     *,
     discount: float | str | None = None,
     average: bool = False,

@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from fastac.analysis.exact.policies import policy_values
 from fastac.analysis.given_policy import policy_positions
 from fastac.engine import settings
+from fastac.engine.simulation import BackendName
 from fastac.errors import InputError
 from fastac.language.parameters import changed, checked, count
 from fastac.language.spaces import Discrete, MultiDiscrete
+from fastac.learners.catalog import LearnerSource
 from fastac.models import catalog
+from fastac.models.catalog import ModelSource
 from fastac.models.mdp import FiniteMDP
 from fastac.models.task import Task, criterion
 from fastac.studies.evaluation import Estimate, Evaluation
-from fastac.studies.frozen import RESULTS, Policies, is_greedy
+from fastac.studies.frozen import RESULTS, Policies, greedy_table
 from fastac.studies.policy import read_table
 from fastac.trace import reader
 
@@ -35,7 +38,7 @@ LANES = 32
 
 
 def evaluate(
-    source: Any,
+    source: reader.Trace | ModelSource,
     policy: Any = None,
     *,
     episodes: int | str | None = None,
@@ -43,8 +46,10 @@ def evaluate(
     seed: int | str = 0,
     discount: float | str | None = None,
     average: bool = False,
-    model: Any = None,
-    learner: Any = None,
+    model: ModelSource | None = None,
+    learner: LearnerSource | None = None,
+    same_code: bool = False,
+    backend: BackendName = "cpu",
     threads: int | str | None = None,
     progress: Callable[[int, int], None] | None = None,
     set: Mapping[str, Any] | None = None,
@@ -60,9 +65,13 @@ def evaluate(
     """
     changes = parameters | dict(set or {})
     if policy is None:
+        if not isinstance(source, str | os.PathLike | reader.Trace):
+            raise InputError("this is not a trace. To play a policy on a model, give `policy` too.")
         if changes or average or discount is not None:
             raise InputError("a trace has its own settings. To change them, give MODEL --policy.")
-        task, policies, replicas, diverged = _learned(reader.open(source), model, learner)
+        task, policies, replicas, diverged = _learned(
+            reader.open(source), model, learner, same_code
+        )
     else:
         problem = changed(catalog.find(source), changes)
         task = Task(model=problem, discount=criterion(problem, discount, average)).completed(False)
@@ -80,7 +89,18 @@ def evaluate(
     while True:
         budget = min(max(STEPS // cut, FEWEST), FEWEST if task.average else EPISODES)
         each = wanted or max(-(-budget // len(replicas)), 4)
-        kept = _play(task, policies, len(replicas), each, cut, warm_up, key, cores, progress)
+        kept = _play(
+            task,
+            policies,
+            len(replicas),
+            each,
+            cut,
+            warm_up,
+            key,
+            progress,
+            threads=cores,
+            backend=backend,
+        )
         if warm_up and kept["terminated"].any():  # then whole episodes are what it averages over
             warm_up = 0
         # Where steps take varying times, only a trial shows how many the discount needs.
@@ -109,15 +129,17 @@ def evaluate(
     )
 
 
-def _learned(trace: reader.Trace, model: Any, learner: Any) -> tuple[Task, Policies, Any, Any]:
+def _learned(
+    trace: reader.Trace, model: Any, learner: Any, same_code: bool
+) -> tuple[Task, Policies, Any, Any]:
     sound = np.flatnonzero(trace.diverged_at < 0)
     if not len(sound):
         raise InputError(f"every replica of {trace.name} diverged, so it has no policy.")
     agent: Any = None
-    if is_greedy(trace):
-        task = settings.restore_task(trace, model)
+    if greedy_table(trace):
+        task = settings.restore_task(trace, model, same_code)
     else:
-        restored = settings.restore(trace, model, learner)
+        restored = settings.restore(trace, model, learner, same_code)
         task, agent = restored.task, restored.learner
     policies = Policies.of_learner(trace, task, agent, sound)
     return task, policies, sound.tolist(), np.flatnonzero(trace.diverged_at >= 0).tolist()
@@ -125,7 +147,7 @@ def _learned(trace: reader.Trace, model: Any, learner: Any) -> tuple[Task, Polic
 
 def _table(task: Task, policy: Any) -> NDArray[Any]:
     """[state]: action positions."""
-    states, actions, available = task.model.states, task.model.actions, task.model.available()
+    states, actions, available = task.model.states, task.model.actions, task.available
     if not isinstance(states, Discrete) or not isinstance(actions, Discrete):
         raise InputError(
             f"a policy table needs finite states and actions; {task.model.name} lacks them."
@@ -168,8 +190,8 @@ def _play(
     cut: int,
     warm_up: int,
     seed: int,
-    threads: int | None,
     progress: Callable[[int, int], None] | None,
+    **how: Any,
 ) -> dict[str, NDArray[np.float64]]:
     """Each of RESULTS as [policy, episode].
 
@@ -178,7 +200,7 @@ def _play(
     copies = min(-(-LANES // count), episodes)
     each = -(-episodes // copies)
     task = changed(task, {"restart": 0, "time_limit": cut, "keep_episodes": 0})
-    loop = policies.simulation(task, seed, copies, each, warm_up, threads)
+    loop = policies.simulation(task, seed, copies, each, warm_up, **how)
     block = 64
     while loop["episodes"].min() < each:
         loop.advance(loop.done + block, waiting=lambda: None)
@@ -186,7 +208,7 @@ def _play(
         block = min(taken // 2 + 1, max(2 * 10**7 // loop.replicas, 1))
         if progress and taken * loop.replicas > 10**7:
             progress(int(np.minimum(loop["episodes"], each).sum()), each * loop.replicas)
-    results = loop["learner.results"][:, 1 : each + 1].reshape(count, -1, len(RESULTS))
+    results = loop["learner.results"][:, :each].reshape(count, -1, len(RESULTS))
     return dict(zip(RESULTS, np.moveaxis(results[:, :episodes], -1, 0), strict=True))
 
 

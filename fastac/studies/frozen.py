@@ -1,22 +1,26 @@
 """Policies that no longer learn, in the form that the loop runs.
 
 A learner's frozen form is the first of these that it has: its own `exploit` method; the greedy
-action of its table H; its `act`, with no `update` after it.
+action of a table whose role says so; its `act`, with no `update` after it.
 """
 
 import dataclasses
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.engine.simulation import LEARNER_METHODS, Simulation
-from fastac.kernels import actors, eligibility, frozen, loop
-from fastac.kernels.parts import Array, Part
+from fastac.compiler.layout import Layout
+from fastac.engine.simulation import Simulation
+from fastac.kernels.primitives import Floats, Integers
+from fastac.language.component import Members, prepared
+from fastac.language.parts import Array, sized
+from fastac.language.rng import Rng
+from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Space
-from fastac.learners.learner import Learner
+from fastac.learners.eligibility import Eligibility
+from fastac.learners.learner import Learner, Transition
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
 
@@ -26,50 +30,104 @@ _OTHER_STREAMS = 2**129
 """Added to a seed, so that a policy never meets the random numbers that it learned from."""
 
 
+class LookUp(Learner):
+    """One action for each state."""
+
+    table: Integers = Array(integer=True)
+
+    def declare(self, task: Task) -> Members:
+        self.table = sized(self.table, {"state": len(task.model.states)})
+        return super().declare(task)
+
+    def act(self, state: int, rng: Rng) -> int:
+        return self.table[state]
+
+
+class Player(Learner):
+    """Lets a policy act, and keeps each episode's RESULTS."""
+
+    policy: Any = dataclasses.field(repr=False)
+    episodes: int = 0
+    warm_up: int = 0
+
+    discounted: float = Array()
+    total: float = Array()
+    duration: float = Array()
+    length: float = Array()
+    weight: float = Array(initial=1.0)
+    episode: int = Array(integer=True)
+    results: Floats = Array()
+
+    def declare(self, task: Task) -> Members:
+        # The last row is a bin. With three or more, every count of episodes has the same kernel.
+        self.results = sized(self.results, {"episode": self.episodes + 3, "result": len(RESULTS)})
+        self.exploits = hasattr(self.policy, "exploit")
+        return super().declare(task)
+
+    def act(self, state: Any, rng: Rng) -> Any:
+        self.policy.begin(state)  # `update` is not there to tell it where it is
+        return self.policy.exploit(state, rng) if self.exploits else self.policy.act(state, rng)
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        self.discounted += self.weight * t.reward
+        if self.length >= self.warm_up:
+            self.total += t.reward
+            self.duration += t.elapsed
+        self.weight = self.weight * t.discount if self.weight > 1e-200 else 0.0  # never subnormal
+        self.length += 1.0
+
+    def end(self, t: Transition, rng: Rng) -> None:
+        found = self.discounted, self.total, self.duration, self.length, self.weight, t.terminated
+        self.results[min(self.episode, len(self.results) - 1)] = found
+        self.episode += 1
+        self.discounted = self.total = self.duration = self.length = 0.0
+        self.weight = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Policies:
-    """One for each replica: the same compiled `act`, and each one's own arrays."""
+    """One for each replica: the same learner, and each one's own arrays."""
 
-    part: Part
+    learner: Any
     arrays: dict[str, NDArray[Any]]
-    """[policy, ...], by path within the part."""
-    learner: Learner | None = None
+    """[policy, ...], by path within the learner."""
     step: int = 0
     """Where the learner's schedules had got to."""
+    logits: str | None = None
+    """The array whose softmax is the policy, if that is sure."""
 
     @classmethod
     def of_tables(cls, tables: NDArray[Any]) -> "Policies":
         """`tables` is [policy, state], of action positions."""
-        table = Array({"state": tables.shape[1]}, integer=True)
-        part = Part({"table": table, "act": frozen.look_up, "begin": loop.nothing})
-        return cls(part, {"table": np.maximum(tables, 0)})
+        return cls(LookUp(), {"table": np.maximum(tables, 0)})  # type: ignore[abstract]
 
     @classmethod
     def of_learner(cls, trace: Trace, task: Task, learner: Learner, which: Any) -> "Policies":
         """The policies of the replicas `which`, at the trace's last checkpoint."""
-        if is_greedy(trace):
+        if greedy_table(trace):
             return cls.of_tables(greedy(trace, which))
-        part = learner.part(task, [*LEARNER_METHODS, "exploit"])
-        act = part.members.get("exploit", part.members["act"])
-        part = dataclasses.replace(part, members={**part.members, "act": act})
-        paths = [path for path in trace.state_layout if path.startswith("learner.")]
-        _, header, arrays = trace.checkpoint(paths)
+        paths = [f"learner.{path}" for path in Layout(prepared(learner, task), ()).fields]
+        _, header, arrays = trace.state_for(paths, "learner.")
         own = {path.removeprefix("learner."): values[which] for path, values in arrays.items()}
-        return cls(part, own, learner, header.step)
+        logits = _with_role(trace, Role.LOGITS)
+        # A variant inherits the role, and may yet act in a way of its own.
+        is_variant = isinstance(learner, Eligibility) and type(learner).act is not Eligibility.act
+        sure = logits and not is_variant
+        return cls(
+            learner, own, header.step, logits.removeprefix("learner.") if logits and sure else None
+        )
 
     @property
     def tables(self) -> NDArray[Any] | None:
-        return None if self.learner else self.arrays["table"]
+        return self.arrays["table"] if isinstance(self.learner, LookUp) else None
 
     def chances(self, states: Space, actions: Space) -> NDArray[np.float64] | None:
         """[policy, state, action], for a softmax actor on finite states."""
-        actor = self.part.members.get("actor")
-        ours = self.part.members["act"] is eligibility.act and isinstance(actor, Part)
-        if not (ours and actor and actor.members["act"] is actors.tabular_softmax_act):
+        if not self.logits:
             return None
         from scipy.special import softmax
 
-        w = self.arrays["actor.w"].reshape(-1, len(states), len(actions))
+        w = self.arrays[self.logits].reshape(-1, len(states), len(actions))
         with np.errstate(invalid="ignore"):  # a terminal state's row is all -inf
             return np.nan_to_num(softmax(w, axis=-1))
 
@@ -80,56 +138,50 @@ class Policies:
         copies: int = 1,
         episodes: int = 0,
         warm_up: int = 0,
-        threads: int | None = None,
+        **how: Any,
     ) -> Simulation:
         """At its start, with `copies` replicas of each policy, next to one another."""
         count = len(next(iter(self.arrays.values()), [0]))
-        player = _Player(policies=self, episodes=episodes, warm_up=warm_up)
-        simulation = Simulation(task, player, count * copies, seed + _OTHER_STREAMS, threads)
+        player = Player(policy=self.learner, episodes=episodes, warm_up=warm_up)
+        chooser = getattr(self.learner, "exploit", self.learner.act)
+        loop = Simulation(
+            task, player, count * copies, seed + _OTHER_STREAMS, chooser=chooser, **how
+        )
         for path, values in self.arrays.items():
-            simulation[f"learner.policy.{path}"][:] = np.repeat(values, copies, axis=0)
-        simulation.advance(0)
-        simulation.done = self.step
-        simulation["deadline"][:] += self.step
-        return simulation
+            loop[f"learner.policy.{path}"][:] = np.repeat(values, copies, axis=0)
+        loop.advance(0)
+        loop.done = self.step
+        loop["deadline"][:] += self.step
+        return loop
 
 
-def is_greedy(trace: Trace) -> bool:
-    """Whether the frozen form is a table, which the trace alone is enough to give."""
-    model, shape = trace.settings["model"], trace.state_layout.get("learner.H", {}).get("shape")
-    return (
-        shape == [model["states"], model["actions"]] and "exploit" not in trace.settings["learner"]
-    )
+def _with_role(trace: Trace, *roles: Role) -> str | None:
+    """The learner's array that has one of these roles, and an entry for each state and action."""
+    model = trace.settings["model"]
+    if "exploit" in trace.settings["learner"] or not isinstance(model["states"], int):
+        return None
+    pairs = model["states"], model["actions"]
+    for path, field in trace.state_layout.items():
+        flat = (
+            Role.LOGITS in roles
+            and isinstance(pairs[1], int)
+            and field["shape"] == [pairs[0] * pairs[1]]
+        )
+        if (
+            path.startswith("learner.")
+            and field["role"] in roles
+            and (flat or field["shape"] == [*pairs])
+        ):
+            return path
+    return None
+
+
+def greedy_table(trace: Trace) -> str | None:
+    """The array whose largest entries are the frozen form. The trace alone is then enough."""
+    return _with_role(trace, *GREEDY)
 
 
 def greedy(trace: Trace, which: Any) -> NDArray[Any]:
-    """[replica, state]: the first action of greatest H; -1 where there is no action."""
-    h = trace.final("learner.H")[which]
+    """[replica, state]: the first of the best actions; -1 where there is no action."""
+    h = trace.final(str(greedy_table(trace)))[which]
     return np.where(h.max(axis=-1) == -np.inf, -1, h.argmax(axis=-1))
-
-
-class _Player(Learner):
-    policies: Policies = dataclasses.field(repr=False)
-    episodes: int = 0
-    warm_up: int = 0
-
-    @property
-    def act(self) -> Any:
-        """The function that messages blame for a wrong action."""
-        learner: Any = self.policies.learner
-        return getattr(learner, "exploit", getattr(learner, "act", frozen.look_up))
-
-    def part(self, task: Any, called: Iterable[str]) -> Part:
-        policy = self.policies.part
-        members = {name: Array() for name in RESULTS} | {
-            "policy": policy,
-            # At least three rows, so that every count of episodes has the same kernel.
-            "results": Array({"episode": max(self.episodes, 1) + 2, "result": len(RESULTS)}),
-            "episode": Array(integer=True),
-            "warm_up": float(self.warm_up),
-            "start": loop.nothing,
-            "begin": frozen.close_episode,
-            "act": frozen.act,
-            "update": frozen.tally,
-        }
-        return Part(members, checked=policy.checked)

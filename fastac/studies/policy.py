@@ -14,16 +14,19 @@ from numpy.typing import NDArray
 from fastac.engine import settings
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, writing
-from fastac.kernels import frozen
-from fastac.kernels.parts import Array
+from fastac.language.component import Members
 from fastac.language.parameters import changed, checked, count
+from fastac.language.parts import Array
+from fastac.language.rng import Rng
 from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import catalog as learners
+from fastac.learners.catalog import LearnerSource
+from fastac.models.catalog import ModelSource
 from fastac.models.mdp import quoted
 from fastac.models.model import Model
 from fastac.models.task import Task
 from fastac.reports.export import cell
-from fastac.studies.frozen import Policies, greedy, is_greedy
+from fastac.studies.frozen import Policies, greedy, greedy_table
 from fastac.trace import reader
 
 
@@ -114,8 +117,7 @@ class DrawnPolicy(Policy):
         self.chances = None if chances is None else chances[0]
         """[state, action], for a softmax actor on finite states."""
         self._loop = policies.simulation(_Listener.task(states, actions, 0.0), seed)
-        taken = next(path for path in self._loop.layout.fields if path.endswith("model.taken"))
-        self._state, self._taken = self._loop["state"][0], self._loop[taken][0]
+        self._state, self._taken = self._loop["state"][0], self._loop["model.taken"][0]
 
     def __call__(self, state: Any) -> Any:
         self._state[:] = self._read(state)
@@ -143,17 +145,26 @@ class _Listener(Model):
 
     states: Space = dataclasses.field(repr=False)
     actions: Space = dataclasses.field(repr=False)
-    lane_safe = True
     timed = False
-    reset, step = frozen.stay, frozen.note
+
+    def reset(self, rng: Rng) -> Any:
+        return self.anywhere
+
+    def step(self, state: Any, action: Any, rng: Rng) -> tuple[Any, float, float, bool]:
+        """It only keeps the action, for Python to read."""
+        self.taken[:] = action
+        return state, 0.0, 1.0, False
 
     @classmethod
     def task(cls, states: Space, actions: Space, discount: float) -> Task:
         model = cls(states=_loose(states), actions=_loose(actions))
         return Task(model=model, discount=discount, restart=0, time_limit=0, keep_episodes=0)
 
-    def declare(self, task: Any) -> dict[str, Any]:
-        return {"anywhere": _one(self.states), "taken": _one(self.actions)}
+    def declare(self, task: Any) -> Members:
+        finite = isinstance(self.actions, Discrete)
+        self.taken = Array({"dimension": 1 if finite else len(self.actions)}, integer=finite)
+        self.anywhere = (0.0,) * len(self.states) if isinstance(self.states, Box) else 0
+        return super().declare(task)
 
 
 def _loose(space: Space) -> Space:
@@ -162,18 +173,14 @@ def _loose(space: Space) -> Space:
     )
 
 
-def _one(space: Space) -> Array:
-    finite = isinstance(space, Discrete)
-    return Array({"dimension": 1 if finite else len(space)}, integer=finite, swept=True)
-
-
 def policy(
     trace: PathLike | reader.Trace,
     replica: int | str = 0,
     *,
     seed: int | str = 0,
-    model: Any = None,
-    learner: Any = None,
+    model: ModelSource | None = None,
+    learner: LearnerSource | None = None,
+    same_code: bool = False,
 ) -> Policy:
     """One replica's policy at the end of a run: greedy for a table H, else the actor itself.
 
@@ -185,14 +192,14 @@ def policy(
     if (step := run.diverged_at[index]) >= 0:
         raise InputError(f"replica {index} diverged at step {step:,}, so it has no policy.")
     states, actions = settings.spaces(run)
-    if is_greedy(run):
+    if greedy_table(run):
         return TablePolicy(states, actions, greedy(run, index))
     about, stored = run.settings["learner"], run.settings["model"]
     if stored["code"] and not (about["code"] or stored["restricted"]):
         task = _Listener.task(states, actions, run.settings["discount"] or 0.0)
         agent = changed(learners.built_in(about["name"]), about["parameters"])
     else:
-        restored = settings.restore(run, model, learner)
+        restored = settings.restore(run, model, learner, same_code)
         task, agent = restored.task, restored.learner
     policies = Policies.of_learner(run, task, agent, [index])
     return DrawnPolicy(states, actions, policies, checked("seed", count(0, 2**128), seed))

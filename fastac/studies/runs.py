@@ -5,8 +5,11 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastac.engine import driver
+from fastac.engine import commands
+from fastac.engine.driver import Progress
 from fastac.engine.job import Job
+from fastac.engine.simulation import BackendName
+from fastac.engine.stopping import Stopping
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Busy, Destination
 from fastac.reports.text import label
@@ -28,9 +31,10 @@ class Run(NamedTuple):
     size: int
     """At most this many bytes on disk."""
     memory: int
+    backend: BackendName
 
 
-def plan(study: Study, folder: Path, here: bool) -> list[Run]:
+def plan(study: Study, folder: Path, here: bool, backend: BackendName) -> list[Run]:
     """The distinct runs, all checked. `here` says that they must fit this machine's memory."""
     try:
         settings = study.settings()
@@ -39,7 +43,7 @@ def plan(study: Study, folder: Path, here: bool) -> list[Run]:
     runs: dict[Path, Run] = {}
     for setting in settings:
         try:
-            run = _checked(setting, folder, here)
+            run = _checked(setting, folder, here, backend)
         except InputError as error:
             where = f"with {label(setting.swept)}: " if setting.swept else ""
             raise InputError(f"{study.origin}{where}{error}") from None
@@ -47,18 +51,20 @@ def plan(study: Study, folder: Path, here: bool) -> list[Run]:
     return list(runs.values())
 
 
-def _checked(setting: Setting, folder: Path, here: bool) -> Run:
+def _checked(setting: Setting, folder: Path, here: bool, backend: BackendName) -> Run:
     settings = setting.configured()
-    job = Job(settings, threads=1)
+    job = Job(settings, threads=1, backend=backend)
     blueprint = job.blueprint
     path = folder / index.file_name(blueprint.settings)
     if here:
         job.check_room(Destination(path, overwrite=True), in_place=True)
-    if job.simulation.runs_users_code:
-        job.simulation.kernels  # noqa: B018  Code that cannot compile is bad input too.
+    if job.simulation.layout.has_users_code:
+        job.simulation.compiled  # noqa: B018  Code that cannot compile is bad input too.
     memory = 3 * (blueprint.state_bytes + blueprint.episode_bytes)
     identity = index.identity(settings.description)
-    return Run(setting, path, identity, settings.steps, settings.replicas, blueprint.size, memory)
+    return Run(
+        setting, path, identity, settings.steps, settings.replicas, blueprint.size, memory, backend
+    )
 
 
 def found(path: Path) -> Trace | None:
@@ -75,13 +81,20 @@ def finish(
     run: Run,
     threads: int,
     overwrite: bool,
-    stopping: driver.Stopping,
-    progress: driver.Progress | None = None,
+    stopping: Stopping,
+    progress: Progress | None = None,
 ) -> str | None:
     """Start or resume a run. Returns why it did not reach its end, if it did not."""
     while not stopping():
         try:
-            _attempt(run, overwrite, threads=threads, progress=progress, stopping=stopping)
+            _attempt(
+                run,
+                overwrite,
+                threads=threads,
+                backend=run.backend,
+                progress=progress,
+                stopping=stopping,
+            )
             return None
         except Busy:  # the worker of a sweep that was killed may still be committing
             time.sleep(0.1)
@@ -112,6 +125,6 @@ def _attempt(run: Run, overwrite: bool, **how: Any) -> None:
             raise InputError(f"{error} Move it away, or pass --overwrite.") from None
         begun, replace = None, True
     if begun:
-        driver.resume(run.path, model=settings.task.model, learner=settings.learner, **how)
+        commands.resume(run.path, model=settings.task.model, learner=settings.learner, **how)
     else:
-        driver.start(settings, run.path, overwrite=replace, **how)
+        commands.start(settings, run.path, overwrite=replace, **how)

@@ -17,7 +17,7 @@ from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
 from fastac.models.model import Model
-from fastac.models.readers.text import opened
+from fastac.models.readers.lines import opened
 from fastac.models.task import Task
 from fastac.trace.recording import Recording
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from fastac.engine.driver import Progress
 from fastac.engine.shares import cores
+from fastac.engine.simulation import BackendName
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, size_text
 from fastac.language.parameters import checked, count
@@ -60,6 +61,7 @@ def sweep(
     *,
     scheduler: Any = None,
     threads: int | None = None,
+    backend: BackendName = "cpu",
     dry_run: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -80,7 +82,7 @@ def sweep(
     study = study if isinstance(study, Study) else Study.read(study)
     folder = expanded(out or ".")
     with _terminating_as_ctrl_c():
-        runs = plan(study, folder.absolute(), here=scheduler is None)
+        runs = plan(study, folder.absolute(), scheduler is None, backend)
         with _writing_to(folder):
             todo = [run for run in runs if out is None or not _is_finished(run)]
             size = sum(run.size for run in todo if out is None or not run.path.exists())

@@ -105,7 +105,7 @@ class Blueprint:
     @cached_property
     def attributes(self) -> dict[str, Any]:
         packages = ("fastac", "numba", "numpy", "h5py")
-        versions = {name: sys.modules[name].__version__ for name in packages}
+        versions = {name: sys.modules[name].__version__ for name in packages if name in sys.modules}
         return {
             "fastac_format": FORMAT,
             "settings": json.dumps(self.settings),

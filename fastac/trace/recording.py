@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.compiler.layout import Field
 from fastac.errors import InputError, unknown
-from fastac.kernels.parts import Field
 from fastac.language.parameters import Parameters, changed, count, parameter, real
 from fastac.trace.tables import listed
 
@@ -122,7 +122,8 @@ class Selection:
 
 
 def _chosen(fields: Mapping[str, Field], names: tuple[str, ...] | None) -> list[str]:
-    paths = {path.rpartition(".")[2]: path for path in fields if "rng." not in path}
+    ranked = sorted(fields, key=lambda path: path.startswith("learner."))  # whose names come first
+    paths = {path.rpartition(".")[2]: path for path in ranked if "rng." not in path}
     offered = {name: path for name, path in paths.items() if name not in (*RESERVED, "state")}
     for name in set(names or ()) - offered.keys() - {"none"}:
         raise unknown("array", name, [*offered, "none"])

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +19,7 @@ from fastac.files import PathLike, expanded
 from fastac.models.mdp import FiniteMDP, quoted
 from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal
 from fastac.trace.history import History
-from fastac.trace.migration import migrate
+from fastac.trace.migration import brought_up_to_date, migrate
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
 
 _NOT_SERIES = ("diverged_at", "episode_length")
@@ -242,6 +242,17 @@ class StoredTrace:
                 if self._newest(file) == (slot, header):
                     break
         raise self._damaged("its checkpoint does not match its checksum")
+
+    def state_for(
+        self, paths: Collection[str], owner: str = ""
+    ) -> tuple[int, Header, dict[str, NDArray[Any]]]:
+        """`checkpoint` of the arrays under `owner`, for a run that has these `paths`."""
+        slot, header, arrays = self.checkpoint(
+            [p for p in self.state_layout if p.startswith(owner)]
+        )
+        if '"role"' not in self.attributes["state_layout"]:
+            arrays = brought_up_to_date(arrays, paths, self.settings)
+        return slot, header, arrays
 
     def _read_slot(self, state: Any, slot: int, paths: list[str]) -> tuple[int, dict[str, Any]]:
         fields = {path: self.state_layout[path] for path in paths}

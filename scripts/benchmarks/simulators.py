@@ -36,8 +36,6 @@ class Shop(fastac.Model):
 
 
 class LaneShop(Shop):
-    lane_safe = True
-
     def reset(self, rng):
         return 0
 

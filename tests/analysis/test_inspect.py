@@ -15,7 +15,7 @@ from fastac.analysis.convergence import slopes
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final, measure, measures
 from fastac.analysis.target import Target, reachable
-from fastac.engine import driver
+from fastac.engine import commands
 from fastac.engine.settings import configure
 from fastac.models.maintenance import Maintenance
 
@@ -222,7 +222,7 @@ def test_live_stopped_and_failed_files(tmp_path):
 
     with pytest.raises(fastac.Interrupted):
         settings = configure("gosavi-2", preset="paper", steps=1e12, replicas=32)
-        driver.start(settings, path, threads=1, stopping=watch)
+        commands.start(settings, path, threads=1, stopping=watch)
     assert seen[0].steps_done < seen[0].steps == 10**12
     for found in (*seen, stopped := fastac.inspect(path)):
         assert not found.complete and "Unfinished" in str(found)

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import fastac
 from fastac.analysis.learning_run import LearningRun
-from fastac.engine import driver
+from fastac.engine import commands
 from fastac.engine.settings import configure
 from fastac.reports import style
 from fastac.reports.panels import panels
@@ -62,7 +62,7 @@ def test_peaks_error_and_share():
 def just_started(tmp_path):
     with pytest.raises(fastac.Interrupted):
         settings = configure("gosavi-2", preset="paper", steps=1e12, replicas=32)
-        driver.start(settings, tmp_path / "new.h5", threads=1, stopping=lambda: True)
+        commands.start(settings, tmp_path / "new.h5", threads=1, stopping=lambda: True)
     return fastac.open(tmp_path / "new.h5")
 
 

@@ -55,7 +55,7 @@ def test_built_ins_get_what_they_declare(model, learner, options):
     trace = run(model, learner, steps=10, **options)
     settings, layout = as_old(trace)
     assert settings == trace.settings
-    assert roles(layout) | {"updates": 0} == roles(trace.state_layout) | {"updates": 0}
+    assert roles(layout) == roles(trace.state_layout)
 
 
 def test_a_users_learner_gets_a_policy_and_a_critic_but_no_bounds():

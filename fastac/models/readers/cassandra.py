@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP, check_size, quoted
-from fastac.models.readers.text import at, opened
+from fastac.models.readers.lines import at, opened
 
 Array = NDArray[Any]
 

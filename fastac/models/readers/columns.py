@@ -22,7 +22,7 @@ from fastac.models.mdp import FiniteMDP, quoted
 from fastac.models.readers.cells import BLANK, Numbers, flag, label, remark
 from fastac.models.readers.header import HEADINGS, NAMES, NUMBERS, Header
 from fastac.models.readers.labels import ordered, refuse_lookalikes
-from fastac.models.readers.text import at
+from fastac.models.readers.lines import at
 
 Array = NDArray[Any]
 Block = tuple[Array, pa.Table]

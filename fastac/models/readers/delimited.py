@@ -25,7 +25,7 @@ from fastac.models import mdp
 from fastac.models.readers.cells import BLANK
 from fastac.models.readers.columns import Block, from_columns
 from fastac.models.readers.header import MAX_LINE, NAMES, NUMBERS, Header, find_header
-from fastac.models.readers.text import at, opened
+from fastac.models.readers.lines import at, opened
 
 MAX_BYTES = 10**10
 BLOCK = 2**22

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from fastac.errors import InputError
 from fastac.models.mdp import quoted
-from fastac.models.readers.text import at
+from fastac.models.readers.lines import at
 
 MAX_LINE = 100_000
 MAX_TITLE_LINES = 1000

@@ -1,0 +1,303 @@
+"""Users' functions that do not run in lanes, compiled by Numba's own front end for one.
+
+Whatever such a function asks of `self`, `rng` or one of our rules comes back to our compiler, so
+no rule is written twice and the bits are the same.
+"""
+
+import contextlib
+import inspect
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core.errors import NumbaError
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, lower_setattr_generic
+
+from fastac.compiler import meanings
+from fastac.compiler.fingerprints import readable
+from fastac.compiler.hooks.crossing import Held, from_numba, to_numba, type_for
+from fastac.compiler.hooks.explanations import Marked, because
+from fastac.compiler.hooks.pipeline import UsersCompiler
+from fastac.compiler.lanes import rules
+from fastac.compiler.lanes.flow import Again
+from fastac.compiler.lanes.group import Group
+from fastac.compiler.lanes.natives import NATIVES
+from fastac.compiler.lanes.values import Unreachable, Unsupported
+from fastac.compiler.layout import Frame, Schedule, State, as_table, not_state
+from fastac.compiler.source import (
+    Refusal,
+    names_in,
+    outside,
+    python_function,
+    refuse_other_randomness,
+)
+from fastac.kernels import algebra
+from fastac.language.blame import Mistake, is_ours
+from fastac.language.spaces import MAX_DIMENSIONS
+
+# No fastmath: it would hide NaN, and make bits depend on the lane count.
+_OPTIONS = {"forceinline": True, "error_model": "numpy", "boundscheck": True}
+_OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_LONGEST_TUPLE = 100
+"""A longer list of numbers becomes an array, because Numba unrolls tuples."""
+_ON_NUMBERS = {int, float, pow, np.clip, operator.pow, operator.ipow} | {
+    function
+    for function in (*NATIVES, *rules.FUNCTIONS)
+    if getattr(function, "__self__", 0) is math
+}
+_PRODUCTS = np.dot, np.matmul, operator.matmul
+_ON_ARRAYS: dict[Any, Any] = {
+    **{(f, *axes): rule for f in _PRODUCTS for axes, rule in algebra.PRODUCTS.items()},
+    **{(np.linalg.solve, 2, axes): algebra.solve for axes in (1, 2)},
+    (np.linalg.inv, 2): meanings.IN_ORDER[np.linalg.inv],
+    (np.linalg.norm, 1): algebra.norm,
+}
+"""By function, and the number of axes of each argument."""
+
+
+def call(group: Group, function: FunctionType, arguments: tuple[Any, ...]) -> Any:
+    context, builder, build = group.context, group.builder, group.build
+    translator = build.translator = build.translator or Translator(group)
+    given = tuple(type_for(translator, value) for value in arguments)
+    try:
+        (dispatcher := translator.twin(function)).compile(given)
+    except NumbaError as error:
+        raise Refusal(Marked.within(error) or str(error)) from None
+    compiled = dispatcher.overloads[given]
+    context.add_linking_libs([compiled.library])
+    values = [to_numba(group, *pair) for pair in zip(arguments, given, strict=True)]
+    status, result = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, values
+    )
+    with builder.if_then(status.is_error, likely=False):
+        group.note_step()
+        context.call_conv.return_status_propagate(builder, status)
+    kind = compiled.signature.return_type
+    try:
+        found = from_numba(group, kind, result, MAX_DIMENSIONS)
+    except Unsupported as cause:
+        raise Refusal.at(function.__code__, None, str(cause)) from None
+    for pair in (*zip(given, values, strict=True), (kind, result)):
+        context.nrt.decref(builder, *pair)
+    return found
+
+
+class Translator:
+    """For one kernel: each function's twin for Numba."""
+
+    def __init__(self, group: Group) -> None:
+        self.build, self.context, self.name = group.build, group.context, group.build.name
+        self.pointers = [*group.pointers]
+        self.held: dict[Any, int] = {}
+        self._done: dict[Any, Any] = {}
+
+    def _once(self, key: Any, make: Callable[[], Any]) -> Any:
+        if key not in self._done:
+            self._done[key] = make()
+        return self._done[key]
+
+    def emitted(self, operation: Callable[..., Any], kinds: Any) -> tuple[Any, Callable[..., Any]]:
+        """The type of `operation(group, *arguments)`, and a function that emits it."""
+
+        def emit(context: Any, builder: ir.IRBuilder, values: Any) -> tuple[Group, Any]:
+            group = Group(context, builder, self.build, 1)
+            try:
+                return group, operation(
+                    group, *(from_numba(group, *x) for x in zip(kinds, values, strict=True))
+                )
+            except Unreachable:
+                builder.position_at_end(group.block())
+                return group, None
+
+        def lower(context: Any, builder: ir.IRBuilder, values: Any) -> ir.Value:
+            return to_numba(*emit(context, builder, values), result)
+
+        while True:
+            try:
+                with self._scratch(kinds) as (builder, values):
+                    result = type_for(self, emit(self.context, builder, values)[1])
+                return result, lower
+            except Again as again:
+                self.build.carried.add(again.args)
+            except Refusal as refusal:
+                raise Marked(str(refusal)) from None
+            except (Mistake, Unsupported, TypeError, ValueError) as cause:
+                raise because(cause) from None
+
+    @contextlib.contextmanager
+    def _scratch(self, kinds: Any) -> Iterator[tuple[ir.IRBuilder, list[ir.Value]]]:
+        """Somewhere to emit code that is only looked at."""
+        library = self.context.codegen().create_library("scratch")
+        signature = self.context.call_conv.get_function_type(types.none, ())
+        function = ir.Function(self.context.create_module("scratch"), signature, "scratch")
+        values = [self.context.get_value_type(kind)(ir.Undefined) for kind in kinds]
+        with self.context.push_code_library(library):
+            yield ir.IRBuilder(function.append_basic_block()), values
+
+    def _intrinsic(self, choose: Callable[..., Any]) -> Any:
+        """A function of one tuple. `choose` is given its types, and returns what `emitted` does."""
+
+        def typed(typing: Any, given: Any) -> Any:
+            result, lower = choose(typing, *given)
+
+            def unpacked(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+                items = [builder.extract_value(values[0], i) for i in range(len(given))]
+                return lower(context, builder, items)
+
+            return result(given), unpacked
+
+        made = intrinsic(typed)
+        self.context.typing_context.refresh()  # which a compilation does only as it begins
+        return made
+
+    def _passing_back(self, like: Callable[..., Any], operation: Callable[..., Any]) -> Any:
+        """A function with the arguments of `like`, whose body is our compiler's work."""
+        names = ", ".join(inspect.signature(like).parameters)
+        scope = {
+            "__name__": __name__,
+            "body": self._intrinsic(lambda _, *kinds: self.emitted(operation, kinds)),
+        }
+        exec(f"def back({names}): return body(({names}{',' * bool(names)}))", scope)
+        back: Any = scope["back"]
+        back.__defaults__, back.__qualname__ = (
+            like.__defaults__,
+            f"back_{self.name}_{len(self._done)}",
+        )
+        return njit(back, **_OPTIONS)
+
+    def method(self, callee: Any, bound: bool) -> Any:
+        """A function that takes `self` first, even if the callee does not."""
+
+        def schedule(self: Any, n: float = 0.0, m: float = 0.0, A: float = 0.0) -> None: ...
+
+        def make() -> Any:
+            if isinstance(callee, Schedule | Frame):
+                return self._passing_back(schedule, Group.call)
+            return self.twin(lambda self, *given: callee(*given), copied=True)
+
+        return self.twin(callee) if bound else self._once((callee, "method"), make)
+
+    def route(self, callee: Any) -> Any:
+        """What a twin calls in place of an operator or a library function, if anything."""
+
+        def choose(typing: Any, *kinds: Any) -> Any:
+            if callee in _ON_NUMBERS and all(
+                isinstance(k, types.Number | types.Boolean) for k in kinds
+            ):
+                like = pow if callee in (operator.pow, operator.ipow) else callee
+                return self.emitted(lambda group, *given: group.call(like, *given), kinds)
+            rule = _ON_ARRAYS.get((callee, *(getattr(kind, "ndim", 0) for kind in kinds)))
+            function = typing.resolve_value_type(self.twin(rule) if rule else callee)
+            if not (signature := typing.resolve_function_type(function, kinds, {})):
+                raise because(f"there is no {callee.__name__}({', '.join(map(str, kinds))})")
+
+            def lower(context: Any, builder: ir.IRBuilder, values: Any) -> Any:
+                cast = [
+                    context.cast(builder, *x)
+                    for x in zip(values, kinds, signature.args, strict=True)
+                ]
+                return context.get_function(function, signature)(builder, cast)
+
+            return signature.return_type, lower
+
+        if isinstance(callee, Hashable) and callee in _ON_NUMBERS | {key[0] for key in _ON_ARRAYS}:
+            return self._once((callee, "route"), lambda: self._intrinsic(choose))
+        return None
+
+    def twin(self, source: Any, copied: bool = False) -> Any:
+        if source in self._done:
+            return self._done[source]
+        if is_ours(source) and not (
+            copied or source.__module__ in (algebra.__name__, meanings.__name__)
+        ):
+            back = self._passing_back(source, lambda group, *given: group.call(source, *given))
+            return self._once(source, lambda: back)
+        code = source.__code__
+        try:
+            refuse_other_randomness(source)
+        except Refusal as refusal:
+            raise Marked(str(refusal)) from None
+        scope = {"__name__": __name__}  # which loading a kernel from the cache imports
+        cells = tuple(CellType() for _ in code.co_freevars)
+        twin: Any = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
+        # Two cached kernels in one process would share any symbol that has the same name in both.
+        twin.__qualname__, twin.route = (
+            f"{source.__name__}_{self.name}_{len(self._done)}",
+            self.route,
+        )
+        self._done[source] = njit(twin, pipeline_class=UsersCompiler, **_OPTIONS)
+        scope |= {name: self._converted(x, names_in(code)) for name, x in outside(source).items()}
+        for cell, name in zip(cells, code.co_freevars, strict=True):
+            cell.cell_contents = scope.get(name)
+        return self._done[source]
+
+    def _converted(self, value: Any, names: frozenset[str]) -> Any:
+        """A global as Numba can freeze it: it takes tuples and arrays, but no list or dict."""
+        if source := python_function(value):
+            return self.twin(source)
+        if (attributes := readable(value, names)) is not None:
+            if (key := (id(value), names)) not in self._done:
+                module = self._done[key] = ModuleType(
+                    getattr(value, "__name__", type(value).__name__)
+                )
+                vars(module).update({n: self._converted(x, names) for n, x in attributes.items()})
+            return self._done[key]
+        match value:
+            case np.ndarray():
+                return value.copy()
+            case list() | set() | frozenset() | range() if (table := as_table([*value])).size:
+                return table if len(table) > _LONGEST_TUPLE else _tuples(table.tolist())
+            case list() | set() | frozenset() | tuple() if not hasattr(value, "_fields"):
+                return tuple(self._converted(item, names) for item in value)
+            case dict() if value and all(isinstance(key, str) for key in value):
+                if all(np.ndim(item) == 0 and as_table([item]).size for item in value.values()):
+                    fields = [(key, np.asarray(item).dtype) for key, item in value.items()]
+                    return np.array([tuple(value.values())], fields)[0]
+        return value
+
+
+def _tuples(items: Any) -> Any:
+    return tuple(map(_tuples, items)) if isinstance(items, list) else items
+
+
+def _member(owner: Held, name: str) -> tuple[Any, Callable[..., Any]]:
+    return owner.translator.emitted(lambda group, frame: group.attribute(frame, name), [owner])
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = Held
+
+    def generic_resolve(self, owner: Held, name: str) -> Any:
+        if isinstance(owner.value, Frame) and (name in owner.value.members or name == "k"):
+            return owner.translator._once((owner, name), lambda: _member(owner, name))[0]
+        return None
+
+
+@lower_getattr_generic(Held)
+def _get_attribute(context: Any, builder: Any, owner: Held, value: Any, name: str) -> Any:
+    return owner.translator._once((owner, name), lambda: _member(owner, name))[1](
+        context, builder, [value]
+    )
+
+
+@lower_setattr_generic(Held)
+def _set_attribute(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    owner, kind = signature.args
+    if not isinstance(state := owner.value.members.get(name), State):
+        raise because(not_state(owner.value, name))
+    if not state.shape:
+        store = owner.translator.emitted(lambda g, f, x: g.set_member(f, name, x), signature.args)
+        return store[1](context, builder, values)
+
+    def fill(target: Any, given: Any) -> None:
+        target[:] = given
+
+    target = _get_attribute(context, builder, owner, values[0], name)
+    context.compile_internal(builder, fill, types.none(kind, kind), [target, values[1]])

@@ -1,0 +1,236 @@
+"""Numba's compiler as users' functions get it: with our arithmetic, and a line for each error."""
+
+import operator
+from types import ModuleType
+from typing import Any
+
+from numba import types
+from numba.core import (
+    analysis,
+    callconv,
+    compiler,
+    compiler_machinery,
+    cpu,
+    errors,
+    ir,
+    ir_utils,
+    lowering,
+    typed_passes,
+    untyped_passes,
+)
+from numba.extending import intrinsic
+
+from fastac.compiler.hooks.explanations import Marked, explain
+from fastac.compiler.lanes.operators import NUMBER_WITH_TEXT
+from fastac.compiler.source import Refusal
+
+_MUST_RETURN = ("reset", "step", "act", "observe", "exploit", "reward_rate")
+_COMPARISONS = operator.eq, operator.ne, operator.contains
+
+
+class _Located(callconv.CPUCallConv):
+    """Numba gives a line only to `raise`. This gives one to failed bounds checks and the like."""
+
+    def __init__(self, lower: lowering.Lower) -> None:
+        super().__init__(lower.context)
+        self.lower = lower
+
+    def set_static_user_exc(self, builder: Any, exc: Any, **details: Any) -> None:
+        if builder is self.lower.builder:
+            details |= {"loc": self.lower.loc, "func_name": self}
+        super().set_static_user_exc(builder, exc, **details)
+
+    def build_excinfo_struct(self, exc: Any, exc_args: Any, loc: Any, func_name: Any) -> Any:
+        identity = self.lower.func_ir.func_id
+        if func_name is self or func_name == identity.func_name:
+            return exc, exc_args, (identity.code.co_qualname, loc.filename, loc.line)
+        return super().build_excinfo_struct(exc, exc_args, loc, func_name)
+
+
+class _IntegersRaise(callconv.NumpyErrorModel):
+    """x / 0 is infinite, as it is in a vector lane; but x // 0 would be a silent 0."""
+
+    def fp_zero_division(self, builder: Any, exc_args: Any = None, loc: Any = None) -> bool:
+        self.raise_on_fp_zero_division = "integer" in str(exc_args)
+        return bool(super().fp_zero_division(builder, exc_args, loc))
+
+
+class _Context(cpu.CPUContext):
+    call_conv: Any = None
+
+
+class _Lower(lowering.Lower):
+    def init(self) -> None:
+        super().init()
+        self.context.__class__ = _Context  # a copy that is this function's alone
+        self.context.call_conv = _Located(self)
+        self.context.error_model = _IntegersRaise(self.context.call_conv)
+
+    def _return_present(self, name: str) -> None:
+        optional, value = self.typeof(name), self.loadvar(name)
+        given = self.context.make_helper(self.builder, optional, value)
+        with self.builder.if_then(self.builder.not_(given.valid), likely=False):
+            self.return_exception(TypeError, ("it came to its end with no return value",))
+        value = self.context.get_return_value(self.builder, optional.type, given.data)
+        self.call_conv.return_value(self.builder, value)
+
+    def lower_inst(self, inst: Any) -> None:
+        given = self.typeof(inst.value.name) if isinstance(inst, ir.Return) else None
+        if isinstance(given, types.Optional) and given.type == self.fndesc.restype:
+            return self._return_present(inst.value.name)
+        test = getattr(inst, "value", None)
+        if isinstance(test, ir.Expr) and test.op == "binop" and test.fn in _COMPARISONS:
+            sides = self.typeof(test.lhs.name), self.typeof(test.rhs.name)
+            if any(map(_is_text, sides)) and any(isinstance(x, types.Number) for x in sides):
+                raise errors.TypingError(NUMBER_WITH_TEXT, loc=inst.loc)
+        try:
+            super().lower_inst(inst)
+        except errors.NumbaError as error:
+            error.loc = self.loc
+            raise
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "fastac_lowering"
+    lowering_class = _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        # An `if` and `elif` with no `else` is fine as long as one of them holds.
+        optional = isinstance(state.return_type, types.Optional)
+        if optional and state.func_id.code.co_name in _MUST_RETURN:
+            state.return_type = state.return_type.type
+        return super().run_pass(state)
+
+
+def _read_first(blocks: dict[int, Any]) -> set[str]:
+    """The variables that some path reads before it writes them."""
+    reads, writes = analysis.compute_use_defs(blocks)
+    live, before = {label: set(names) for label, names in reads.items()}, -1
+    while before != (before := sum(map(len, live.values()))):
+        for label, block in blocks.items():
+            for following in block.terminator.get_targets():
+                live[label] |= live[following] - writes[label]
+    return live[min(blocks)]
+
+
+@intrinsic
+def _require_value(typing: Any, assigned: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.if_then(builder.not_(values[0]), likely=False):
+            message = "it reads a variable that has no value yet"
+            context.call_conv.return_user_exc(builder, UnboundLocalError, (message,))
+        return context.get_dummy_value()
+
+    return types.none(types.boolean), lower
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _CheckAssigned(compiler_machinery.FunctionPass):
+    """Numba reads an unassigned variable as 0. Each that may be gets a flag, tested at each use."""
+
+    _name = "fastac_check_assigned"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks
+        first = blocks[min(blocks)]
+        own = state.func_id.code.co_varnames  # not those that inner functions share
+        names = sorted(name for name in _read_first(blocks) if name.partition(".")[0] in own)
+        flags = {name: first.scope.redefine(f"assigned_{name}", first.loc) for name in names}
+
+        def store(value: Any, name: str = "") -> Any:
+            target = flags[name] if name else first.scope.make_temp(value.loc)
+            return ir.Assign(value, target, value.loc)
+
+        for block in blocks.values():
+            body = [store(ir.Const(False, block.loc), name) for name in names if block is first]
+            for inst in block.body:
+                written = inst.target if isinstance(inst, ir.Assign) else None
+                read = [var.name for var in inst.list_vars()]
+                if written:
+                    read.remove(written.name)
+                for name in sorted(flags.keys() & read):
+                    body.append(check := store(ir.Global("check", _require_value, inst.loc)))
+                    body.append(store(ir.Expr.call(check.target, [flags[name]], (), inst.loc)))
+                body.append(inst)
+                if written and written.name in flags:
+                    body.append(store(ir.Const(True, inst.loc), written.name))
+            block.body = body
+        state.func_ir._definitions = ir_utils.build_definitions(blocks)
+        return bool(flags)
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _Reroute(compiler_machinery.FunctionPass):
+    """Hands the arguments of some operators and calls, as a tuple, to other functions."""
+
+    _name = "fastac_reroute"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        function_ir, route = state.func_ir, state.func_id.func.route
+
+        def known(variable: Any) -> Any:
+            found = ir_utils.guard(ir_utils.get_definition, function_ir, variable)
+            if isinstance(found, ir.Expr) and found.op == "getattr":
+                owner = known(found.value)
+                return getattr(owner, found.attr, None) if isinstance(owner, ModuleType) else None
+            return found.value if isinstance(found, ir.Global | ir.FreeVar) else None
+
+        for block in function_ir.blocks.values():
+            body = []
+            for inst in block.body:
+                value, other = getattr(inst, "value", None), None
+                if isinstance(value, ir.Expr) and value.op.endswith("binop"):
+                    other, given = route(value.fn), [value.lhs, value.rhs]
+                elif isinstance(value, ir.Expr) and value.op == "call":
+                    simple = not (value.kws or value.vararg)
+                    other, given = simple and route(known(value.func)), value.args
+                if other:
+                    callee, packed = (block.scope.make_temp(inst.loc) for _ in range(2))
+                    body.append(ir.Assign(ir.Global("other", other, inst.loc), callee, inst.loc))
+                    body.append(
+                        ir.Assign(ir.Expr.build_tuple([*given], inst.loc), packed, inst.loc)
+                    )
+                    inst.value = ir.Expr.call(callee, [packed], (), inst.loc)
+                body.append(inst)
+            block.body = body
+        function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)
+        return True
+
+
+def _is_text(kind: Any) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        return any(map(_is_text, kind))
+    return isinstance(getattr(kind, "dtype", kind), types.UnicodeType | types.StringLiteral)
+
+
+class UsersCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        (passes,) = super().define_pipelines()
+        passes.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, about)
+            for step, about in passes.passes
+        ]
+        passes.add_pass_after(_CheckAssigned, untyped_passes.IRProcessing)
+        passes.add_pass_after(_Reroute, untyped_passes.IRProcessing)
+        passes.finalize()
+        return [passes]
+
+    def compile_extra(self, function: Any) -> Any:
+        try:
+            return super().compile_extra(function)
+        except errors.ForceLiteralArg:
+            raise
+        except Exception as error:
+            if Marked.within(error):  # in a function that this one calls
+                raise
+            code = function.__code__
+            arguments = dict(zip(code.co_varnames, self.state.args, strict=False))
+            line, cause = explain(error, code, arguments)
+            raise Marked(str(Refusal.at(code, line, cause))) from None

@@ -1,0 +1,272 @@
+"""Arrays, lists and tuples: making, indexing, and working entry by entry."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import typeof
+
+from fastac.compiler.lanes.code import Code
+from fastac.compiler.lanes.storage import Local, Own, Storage
+from fastac.compiler.lanes.values import (
+    Number,
+    Offset,
+    Unsupported,
+    View,
+    common_kind,
+    is_known,
+    kind_of,
+    noun,
+    varies,
+)
+from fastac.compiler.layout import SMALL, SWEPT, as_table
+from fastac.language.blame import Mistake
+
+Index = tuple[Any, ...]
+
+
+def whole(storage: Storage, shape: tuple[Any, ...], form: type = np.ndarray) -> View:
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return View(storage, shape, strides, form=form)
+
+
+def new(code: Code, kind: str, shape: tuple[int, ...], form: type = np.ndarray) -> View:
+    return whole(Local(code, kind, math.prod(shape)), shape, form)
+
+
+def constant(code: Code, values: Any) -> View:
+    """A global table, compiled in."""
+    table = np.asarray(values)
+    kind = table.dtype.kind.replace("u", "i")
+    padded = np.append(table.astype(float if kind == "f" else int), [0] * SMALL)
+    code.build.constants.append(padded)
+    array = code.context.make_constant_array(code.builder, typeof(padded), padded)
+    data = code.context.make_array(typeof(padded))(code.context, code.builder, array).data
+    return whole(Storage(code, data, kind, table.size), table.shape, type(values))
+
+
+def shape_of(code: Code, view: View) -> tuple[int, ...]:
+    return tuple(map(code.pinned, view.shape))
+
+
+def offset_at(view: View, index: Index) -> Offset:
+    offset = view.offset
+    for position, stride in zip(index, view.strides, strict=False):
+        offset = offset.moved(position, stride)
+    return offset
+
+
+def entry(x: Any, index: Index) -> Any:
+    """Of a View that is broadcast to as many axes as the index has; or a number itself."""
+    if not isinstance(x, View):
+        return x
+    pairs = zip(index[len(index) - len(x.shape) :], x.shape, strict=True)
+    own = tuple(0 if isinstance(length, int) and length == 1 else i for i, length in pairs)
+    return x.storage.get(offset_at(x, own))
+
+
+def each(code: Code, shape: tuple[int, ...], body: Callable[[Index], None], at: Index = ()) -> None:
+    if len(at) == len(shape):
+        return body(at)
+    small = math.prod(shape[len(at) :]) <= SMALL
+    code.repeat(shape[len(at)], lambda i: each(code, shape, body, (*at, i)), small)
+
+
+def filled(code: Code, shape: tuple[int, ...], value: Callable[[Index], Any]) -> View:
+    """A new array, of the kind that `value` turns out to give."""
+    made: list[View] = []
+
+    def body(index: Index) -> None:
+        item = value(index)
+        if not made:
+            made.append(new(code, common_kind(item), shape))
+        made[0].storage.put(offset_at(made[0], index), item, code.mask)
+
+    each(code, shape, body)
+    return made[0] if made else new(code, "f", shape)
+
+
+def as_array(code: Code, x: Any) -> Any:
+    """As `np.asarray`, but a number stays a number."""
+    if isinstance(x, View):
+        return dataclasses.replace(x, shape=shape_of(code, x), form=np.ndarray)
+    if not isinstance(x, tuple | list | range):
+        return x
+    if is_known(x) and as_table(x).size > SMALL:
+        return constant(code, np.asarray(x))
+    items = [as_array(code, item) for item in x]
+    shapes = {getattr(item, "shape", ()) for item in items}
+    if len(shapes) > 1:
+        raise Unsupported("it has rows of different lengths")
+    samples = [{"b": True, "i": 1, "f": 1.0}[kind_in(item)] for item in items or [1.0]]
+    array = new(code, common_kind(*samples), (len(items), *next(iter(shapes), ())))
+    for i, item in enumerate(items):
+        assign(code, part(array, i), item)
+    return array
+
+
+def kind_in(x: Any) -> str:
+    return x.storage.kind if isinstance(x, View) else common_kind(x)
+
+
+def part(view: View, i: Any) -> View:
+    """`view[i]`, unchecked. It may have no axes."""
+    offset = view.offset.moved(i, view.strides[0])
+    return View(view.storage, view.shape[1:], view.strides[1:], offset, view.form)
+
+
+def value_of(view: View) -> Any:
+    return view if view.shape else view.storage.get(view.offset)
+
+
+def copy(code: Code, view: View) -> View:
+    shape = shape_of(code, view)
+    found, count = new(code, view.storage.kind, shape, view.form), math.prod(shape)
+
+    def keep(i: Any, value: Any) -> None:
+        if not isinstance(i, int) or i < count:
+            found.storage.put(Offset().moved(i, 1), value, code.mask)
+
+    if view.strides != found.strides or not view.storage.lines(view.offset, count, keep):
+        assign(code, found, view)
+    return found
+
+
+def at_hand(code: Code, x: Any) -> Any:
+    """The same values, for reading them all: a copy, if each lane's are somewhere else."""
+    scattered = isinstance(x, View) and varies(x.offset.moving) and x.storage.padded
+    return copy(code, x) if scattered and math.prod(shape_of(code, x)) <= 4 * SWEPT else x
+
+
+def _broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise Mistake(f"arrays of shapes {' and '.join(map(str, shapes))} do not fit") from None
+
+
+def entrywise(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
+    arrays = [at_hand(code, as_array(code, x)) for x in operands]
+    if not (shapes := [x.shape for x in arrays if isinstance(x, View)]):
+        return function(*arrays)
+    return filled(code, _broadcast(*shapes), lambda at: function(*(entry(x, at) for x in arrays)))
+
+
+def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
+    """`target[...] = value`, in the lanes of the mask."""
+    value, shape = as_array(code, value), shape_of(code, target)
+    if isinstance(value, View):
+        if _broadcast(value.shape, shape) != shape:
+            raise Mistake(f"an array of shape {value.shape} does not fit into {shape}")
+        if value.storage is target.storage:
+            if (value.offset, value.strides, value.shape) == (target.offset, target.strides, shape):
+                return
+            value = copy(code, value)
+    if target.form is list and kind_in(value) == "f" != target.storage.kind:
+        raise Mistake("it puts a float into a list of ints. Begin the list with floats, as 0.0")
+    lanes = code.mask if mask is None else mask
+    each(code, shape, lambda at: target.storage.put(offset_at(target, at), entry(value, at), lanes))
+
+
+def position(code: Code, index: Any, length: Any, name: str, checked: bool) -> Any:
+    """An index counted from the front, and in range."""
+    if kind_of(index) not in ("b", "i"):
+        raise Mistake(f"an index must be an int, not {noun(index)}. Use // or int()")
+    index = code.cast(index, "i")
+    if checked or not isinstance(index, Number):
+        index = code.select(index < 0, index + length, index)
+    if not checked:
+        return index
+    inside = (index >= 0) & (index < length)
+    code.fail(code.negate(inside), IndexError, f"an index of {name} is out of range")
+    return code.select(inside, index, 0)  # for the lanes that are not in the mask
+
+
+def _span(code: Code, cut: slice, length: Any) -> tuple[Any, int, int]:
+    """A slice's start, step and length. The last has to be the same for every replica."""
+    if not varies(cut.start, cut.stop):
+        try:
+            ends = (x if x is None else code.pinned(x) for x in (cut.start, cut.stop, cut.step))
+            taken = range(code.pinned(length))[slice(*ends)]
+            return taken.start, taken.step, len(taken)
+        except Unsupported:
+            pass
+    if cut.start is None or cut.stop is None or cut.step is not None:
+        raise Unsupported("it has a slice whose length depends on a replica's values")
+    count = max(code.pinned(cut.stop - cut.start), 0)
+    inside = (cut.start >= 0) & (cut.stop <= length)
+    code.fail(code.negate(inside), IndexError, "a slice that moves has left its array")
+    return code.select(inside, cut.start, 0), 1, count
+
+
+def narrowed(code: Code, view: View, key: Any) -> View:
+    """`view[key]` for ints, slices, `...` and None. It may have no axes."""
+    keys = [*key] if isinstance(key, tuple) else [key]
+    missing = len(view.shape) - sum(k is not None and k is not Ellipsis for k in keys)
+    if missing < 0:
+        raise Mistake(f"{view.storage.name} has {len(view.shape)} axes here, and more indices")
+    at = next((i for i, k in enumerate(keys) if k is Ellipsis), len(keys))
+    keys[at : at + 1] = [slice(None)] * missing
+    axes, offset, kept = zip(view.shape, view.strides, strict=True), view.offset, []
+    checked = code.checked or view.storage.checked
+    for k in keys:
+        length, stride = (1, 0) if k is None else next(axes)
+        if k is None or (isinstance(k, slice) and k.start is k.stop is k.step is None):
+            kept.append((length, stride))
+        elif isinstance(k, slice):
+            start, step, count = _span(code, k, length)
+            offset = offset.moved(start, stride)
+            kept.append((count, stride * step))
+        elif isinstance(k, View | tuple | list):
+            raise Unsupported("it indexes more than one axis with an array")
+        else:
+            offset = offset.moved(position(code, k, length, view.storage.name, checked), stride)
+    shape, strides = zip(*kept, strict=True) if kept else ((), ())
+    return View(view.storage, shape, strides, offset, view.form)
+
+
+def _chosen(code: Code, view: View, key: Any) -> View | None:
+    """The key as an array of indices, if it is one."""
+    if not isinstance(key, View | list):
+        return None
+    indices = as_array(code, key)
+    if indices.storage.kind != "i" or len(view.shape) != 1:
+        raise Unsupported("it indexes with an array that is not of ints, or a matrix with any")
+    return indices
+
+
+def get(code: Code, view: View, key: Any) -> Any:
+    if indices := _chosen(code, view, key):
+        return entrywise(code, lambda i: value_of(narrowed(code, view, i)), indices)
+    found = value_of(narrowed(code, view, key))
+    return copy(code, found) if view.form is list and isinstance(key, slice) else found
+
+
+def put(code: Code, view: View, key: Any, value: Any) -> None:
+    if isinstance(key, View) and key.storage.kind == "b" and not isinstance(value, View):
+        flags = copy(code, key)
+        return each(
+            code,
+            shape_of(code, view),
+            lambda at: view.storage.put(offset_at(view, at), value, code.mask & entry(flags, at)),
+        )
+    if not (indices := _chosen(code, view, key)):
+        target = narrowed(code, view, key)
+        if view.form is list and target.shape:
+            raise Unsupported("it replaces a row or a slice of a list")
+        return assign(code, target, value)
+    values = as_array(code, value)
+    if isinstance(values, View) and isinstance(view.storage, Own):
+        values = copy(code, values)
+    each(code, indices.shape, lambda at: put(code, view, entry(indices, at), entry(values, at)))
+
+
+def unpacked(code: Code, x: Any) -> Any:
+    """A View as a tuple of its entries or rows. Anything else stays as it is."""
+    if not isinstance(x, View):
+        return x
+    if (length := code.pinned(x.shape[0])) > SWEPT:
+        raise Unsupported("it takes a long array apart")
+    return tuple(value_of(part(x, i)) for i in range(length))

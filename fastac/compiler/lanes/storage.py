@@ -1,0 +1,299 @@
+"""Reading and writing arrays with a different index in each lane.
+
+The same `H[i, a]` is a choice among registers for a tiny table, and a load for each lane for a
+large one. A whole row is read a cache line a lane and transposed.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from fastac.compiler.lanes.code import Code
+from fastac.compiler.lanes.values import (
+    ELEMENT,
+    I32,
+    I64,
+    POINTER,
+    Number,
+    Offset,
+    Unsupported,
+    varies,
+)
+from fastac.compiler.layout import LINE, SMALL
+from fastac.language.blame import Mistake
+
+CHANGES_SHARED = (
+    "it changes a global or a table, which all replicas share. Keep what changes in an attribute "
+    "such as `stock = fastac.Array()`"
+)
+
+
+def _addresses(code: Code, base: ir.Value, offsets: Any) -> list[ir.Value]:
+    builder, value = code.builder, code.emit(offsets, "i")
+    if not varies(offsets):
+        return [builder.gep(base, [value])]
+    lanes = (builder.extract_element(value, I32(lane)) for lane in range(code.lanes))
+    return [builder.gep(base, [lane]) for lane in lanes]
+
+
+def gather(code: Code, base: ir.Value, offsets: Any) -> ir.Value:
+    values = [code.builder.load(address) for address in _addresses(code, base, offsets)]
+    if not varies(offsets):
+        return values[0]
+    vector = ir.VectorType(values[0].type, len(values))(ir.Undefined)
+    for lane, value in enumerate(values):
+        vector = code.builder.insert_element(vector, value, I32(lane))
+    return vector
+
+
+def scatter(code: Code, base: ir.Value, offsets: Any, values: ir.Value) -> None:
+    for lane, address in enumerate(_addresses(code, base, offsets)):
+        value = code.builder.extract_element(values, I32(lane)) if varies(offsets) else values
+        code.builder.store(value, address)
+
+
+def unchanging(load: ir.LoadInstr) -> ir.Value:
+    """Promise that nothing writes here during the call, so the load may leave the loop."""
+    load.set_metadata("invariant.load", load.module.add_metadata([]))
+    return load
+
+
+def _shuffle(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, picks: range) -> ir.Value:
+    return builder.shuffle_vector(x, y, ir.VectorType(I32, len(picks))(list(picks)))
+
+
+def _join(builder: ir.IRBuilder, pieces: list[ir.Value]) -> ir.Value:
+    if len(pieces) == 1:
+        return pieces[0]
+    half = len(pieces) // 2
+    x, y = _join(builder, pieces[:half]), _join(builder, pieces[half:])
+    return _shuffle(builder, x, y, range(2 * x.type.count))
+
+
+def _transpose(builder: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
+    """From a short vector for each lane to a vector of lanes for each column."""
+    width, block = rows[0].type.count, min(len(rows), LINE)
+    if len(rows) > block:  # a register's worth of lanes at a time
+        blocks = [_transpose(builder, rows[i : i + block]) for i in range(0, len(rows), block)]
+        return [_join(builder, list(column)) for column in zip(*blocks, strict=True)]
+    each = block // width
+    vectors = [_join(builder, rows[i : i + each]) for i in range(0, block, each)]
+    for _ in range(width.bit_length() - 1):  # evens before odds, log2(width) times
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [
+            _shuffle(builder, x, y, range(odd, 2 * block, 2)) for odd in (0, 1) for x, y in pairs
+        ]
+    return vectors
+
+
+class Storage:
+    """Numbers at `base`: a table that all the lanes share, unless a subclass says otherwise."""
+
+    name = "an array"
+    path = ""
+    """For an Array, its field."""
+    checked = False
+    peak: "Storage | None" = None
+    padded = True
+    """Whether a whole cache line may be read from any entry on."""
+
+    def __init__(self, code: Code, base: ir.Value, kind: str, size: int) -> None:
+        """A negative `size` is known only at run time."""
+        self.code, self.kind, self.size = code, kind, size
+        self.stored = "f" if kind == "f" else "i"
+        self.base = code.builder.bitcast(base, ELEMENT[self.stored].as_pointer())
+
+    def flat(self, offset: Offset) -> Any:
+        """An index that is in range in every lane, needed or not."""
+        index, scattered = offset.total, self.code.build.scattered
+        scattered[self.path] = scattered.get(self.path, False) or varies(index)
+        return self.code.select(self.code.mask, index, 0) if varies(index) else index
+
+    def places(self, index: Any) -> Any:
+        """Where each lane's entry is, counted from `base`."""
+        return index
+
+    def choices(self, offset: Offset) -> range | None:
+        """The entries that an offset may mean, if it is quickest to go through them all."""
+        # AVX-512 has 32 registers of 8 numbers, and choosing costs it nothing.
+        most = SMALL if self.code.has_avx512 and not isinstance(self, Own) else LINE
+        if varies(offset.moving) and 0 < self.size <= most:
+            return range(offset.fixed % offset.grain, self.size, offset.grain)
+        return None
+
+    def get(self, offset: Offset) -> Any:
+        code = self.code
+        if choices := self.choices(offset):
+            found = self.get(Offset(choices[0]))
+            for i in choices[1:]:
+                here = code.equal(offset.moving, (i - offset.fixed) // offset.grain)
+                found = code.select(here, self.get(Offset(i)), found)
+            return found
+        return code.cast(code.number(self.load(self.flat(offset)), self.stored), self.kind)
+
+    def load(self, index: Any) -> ir.Value:
+        value = gather(self.code, self.base, index)
+        return unchanging(value) if 0 < self.size <= SMALL and not varies(index) else value
+
+    def put(self, offset: Offset, value: Any, mask: Any) -> None:
+        raise Mistake(CHANGES_SHARED)
+
+    def lines(self, offset: Offset, count: int, keep: Callable[[Any, Any], None]) -> bool:
+        """Hand over each of `count` entries in a row, and a few more, if there is a quick way."""
+        code, builder = self.code, self.code.builder
+        if count == 1 or self.choices(offset) or not self.padded:
+            return False
+        if not varies(places := self.places(self.flat(offset))):
+            return False
+        piece = min(code.lanes, LINE, 1 << (count - 1).bit_length())
+        starts = _addresses(code, self.base, places)
+        pointer = ir.VectorType(ELEMENT[self.stored], piece).as_pointer()
+
+        def line(i: Any) -> None:
+            done = [code.emit(i * piece, "i")]
+            pointers = (builder.bitcast(builder.gep(start, done), pointer) for start in starts)
+            pieces = [builder.load(place, align=8) for place in pointers]
+            for j, column in enumerate(_transpose(builder, pieces)):
+                keep(i * piece + j, code.number(column, self.stored))
+
+        code.repeat(math.ceil(count / piece), line, unroll=count <= SMALL)
+        return True
+
+    def prefetch(self, index: Any) -> None:
+        """Start to bring an entry's cache line in. It cannot fault, wherever it points."""
+        if self.size < 0:
+            builder = self.code.builder
+            signature = ir.FunctionType(ir.VoidType(), [POINTER, I32, I32, I32])
+            hint = builder.module.declare_intrinsic("llvm.prefetch", [POINTER], signature)
+            for place in _addresses(self.code, self.base, self.places(index)):
+                builder.call(hint, [builder.bitcast(place, POINTER), I32(0), I32(3), I32(1)])
+
+
+class Written(Storage):
+    """A shared table of ints in which no two replicas write the same entry."""
+
+    def put(self, offset: Offset, value: Any, mask: Any) -> None:
+        code = self.code
+
+        def store(index: Any, item: Any) -> None:
+            code.builder.store(code.emit(item, "i"), *_addresses(code, self.base, index))
+
+        index = offset.total
+        code.lane_by_lane(store, index, value) if varies(index) else store(index, value)
+
+
+class Own(Storage):
+    """An array that each lane has to itself."""
+
+    def load(self, index: Any) -> ir.Value:
+        return gather(self.code, self.base, self.places(index))
+
+    def store(self, index: Any, value: Any, mask: Any) -> None:
+        code, builder, places = self.code, self.code.builder, self.places(index)
+        if mask is not True:  # the other lanes write to a bin, which saves reading what they have
+            ends = (builder.ptrtoint(end, I64) for end in (code.stack(I64), self.base))
+            bin_ = code.number(builder.ashr(builder.sub(*ends), I64(3)), "i")
+            places = code.select(mask, places, bin_)
+        scatter(code, self.base, places, code.emit(value, self.stored, True))
+
+    def put(self, offset: Offset, value: Any, mask: Any) -> None:
+        """Write in the lanes of the mask, and raise the peak if the array has one."""
+        code, value = self.code, self.code.cast(value, self.kind)
+        if choices := self.choices(offset):
+            for i in choices:
+                self.store(
+                    i, value, mask & code.equal(offset.moving, (i - offset.fixed) // offset.grain)
+                )
+        else:
+            self.store(self.flat(offset), value, mask)
+        if self.peak:  # compared as integers, NaN is above infinity, so one maximum catches both
+            size = code.select(mask, bits_of(code, code.intrinsic("fabs", value), "i"), 0)
+            old = bits_of(code, self.peak.get(Offset()), "i")
+            self.peak.put(Offset(), bits_of(code, code.select(size > old, size, old), "f"), True)
+
+
+def bits_of(code: Code, x: Any, kind: str) -> Number:
+    """The same 64 bits as the other kind of number."""
+    value = code.emit(x, "f" if kind == "i" else "i")
+    return code.number(code.builder.bitcast(value, code.type(kind, varies(x))), kind)
+
+
+class InRows(Own):
+    """Used in place, in each replica's row."""
+
+    def __init__(self, code: Code, base: ir.Value, kind: str, rows: Callable[[], Number]) -> None:
+        super().__init__(code, base, kind, -1)
+        self.rows = rows
+
+    def places(self, index: Any) -> Any:
+        return index + self.rows()
+
+
+class SideBySide(Own):
+    """On the stack, or in registers: an entry's lanes lie next to one another."""
+
+    padded = False
+
+    def __init__(self, code: Code, base: ir.Value, kind: str, size: int, lanes: int) -> None:
+        super().__init__(code, base, kind, size)
+        self.lanes = lanes
+
+    def places(self, index: Any) -> Any:
+        code = self.code
+        if code.lanes > 1:
+            return index * self.lanes + code.number(code.counted("i"), "i")
+        return index * self.lanes + (code.lane if self.lanes > 1 else 0)
+
+    def _entry(self, index: Any) -> ir.Value | None:
+        """Where all the lanes have it, if they want the same one."""
+        if varies(index) or self.code.lanes == 1:
+            return None
+        builder, vector = self.code.builder, self.code.type(self.stored, True)
+        entries = builder.bitcast(self.base, vector.as_pointer())
+        return builder.gep(entries, [self.code.emit(index, "i")])
+
+    def load(self, index: Any) -> ir.Value:
+        entry = self._entry(index)
+        return super().load(index) if entry is None else self.code.builder.load(entry)
+
+    def store(self, index: Any, value: Any, mask: Any) -> None:
+        if (entry := self._entry(index)) is None:
+            return super().store(index, value, mask)
+        code = self.code
+        if mask is not True:
+            value = code.select(mask, value, code.number(code.builder.load(entry), self.stored))
+        code.builder.store(code.emit(value, self.stored, True), entry)
+
+
+class Local(SideBySide):
+    """An array or a list that a function has made.
+
+    Where paths meet with different ones, they are copied into one. That is Python's meaning
+    unless a source has another name too; then neither it nor the copy may change any more.
+    """
+
+    def __init__(self, code: Code, kind: str, size: int) -> None:
+        spare = -size % LINE if code.lanes > 1 else 0  # for the end of `lines`
+        room = code.stack(code.type("f" if kind == "f" else "i", True), size + spare)
+        super().__init__(code, room, kind, size, code.lanes)
+        self.names: set[Any] = set()
+        self.sources: dict[Local, int] = {}
+        self.writes, self.frozen = 0, False
+
+    def get(self, offset: Offset) -> Any:
+        for source, writes in self.sources.items():
+            source.frozen = True
+            if source.writes != writes:
+                raise Unsupported(_SHARED)
+        return super().get(offset)
+
+    def put(self, offset: Offset, value: Any, mask: Any) -> None:
+        if self.frozen:
+            raise Unsupported(_SHARED)
+        self.writes += 1
+        super().put(offset, value, mask)
+
+
+_SHARED = "it changes an array that a branch or a loop has given a second name"

@@ -1,0 +1,184 @@
+"""The back end for debugging: the same classes, uncompiled, one replica after another."""
+
+import math
+from bdb import BdbQuit
+from types import MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.compiler.blocks import Block, Stopped, advance
+from fastac.compiler.layout import (
+    Frame,
+    Getter,
+    Layout,
+    Schedule,
+    State,
+    Table,
+    Unusable,
+    Word,
+    not_state,
+)
+from fastac.compiler.rewriting import meaning
+from fastac.compiler.source import Refusal
+from fastac.errors import InputError
+from fastac.language import formula
+from fastac.language.blame import Mistake, cause_of, last_line
+from fastac.language.parts import Backend
+
+
+class Tracked(np.ndarray):
+    """An Array with a peak, or a view of one."""
+
+    peak: NDArray[np.float64] | None = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        if isinstance(source, Tracked) and np.may_share_memory(self, source):
+            self.peak = source.peak
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key, value)
+        if self.peak is not None:
+            size = np.abs(np.asarray(self)[key]).max(initial=0)
+            self.peak[...] = np.maximum(self.peak, size) if size == size else math.inf
+
+    def __array_wrap__(self, result: Any, context: Any = None, scalar: bool = False) -> Any:
+        return result[()] if scalar else result
+
+
+class Kernel:
+    """Also the `blocks.Group`, of one replica."""
+
+    one_lane, lanes = "", 1
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.k = layout, 0
+        self._arrays: dict[str, NDArray[Any]] = {}
+        self._values: dict[Any, Any] = {}
+
+    def __call__(self, layout: Layout, first: int, end: int, block: Block) -> Stopped | None:
+        self._state = block.state.view(float).reshape(-1, block.width)
+        root = self.value(layout.root)
+        run = SimpleNamespace(start=meaning(root.start), step=meaning(root.step))
+        try:
+            with np.errstate(all="ignore"):
+                advance(run, self, first, end, block._replace(stops=block.stops.tolist()))
+        except Mistake as error:
+            line = None if isinstance(error, Refusal) else last_line(error)
+            raise InputError(Refusal.at(*line, str(error)) if line else error) from error
+        except BdbQuit:
+            raise
+        except Exception as error:
+            return Stopped(self.k, cause_of(error), self._replica, error)
+        return None
+
+    def load(self, first: int, last: int) -> None:
+        self._replica, row = first, self._state[first : first + 1]
+        self._arrays = {path: field.view(row)[0, ...] for path, field in self.layout.fields.items()}
+        for state in self.layout.states:
+            if state.peak:
+                tracked = self._arrays[state.path].view(Tracked)
+                tracked.peak, self._arrays[state.path] = self._arrays[state.peak.path], tracked
+
+    def save(self) -> None:
+        pass
+
+    def set_step(self, k: int) -> None:
+        self.k = k
+
+    def look_ahead(self, k: int) -> int:
+        return k
+
+    def overflowed(self) -> bool:
+        peaks = (self._arrays[state.peak.path] for state in self.layout.states if state.peak)
+        return not all(map(math.isfinite, peaks))
+
+    def type_returned(self, method: Any, *arguments: Any) -> type:
+        if method not in self._values:
+            before = self._state[self._replica].copy()
+            found = meaning(method)(*arguments)
+            self._values[method] = np.ndarray if isinstance(found, np.ndarray) else type(found)
+            self._state[self._replica] = before
+        return self._values[method]
+
+    def value(self, member: Any) -> Any:
+        match member:
+            case State(path):
+                return self._arrays[path] if member.shape else self._arrays[path].item()
+            case Word() | Table() | Schedule() | Frame():
+                if member not in self._values:
+                    self._values[member] = self._constant(member)
+                return self._values[member]
+            case type() if member is Backend:
+                return self
+            case MethodType() if isinstance(member.__self__, Frame):
+                return MethodType(member.__func__, self.value(member.__self__))
+            case tuple():
+                return getattr(type(member), "_make", tuple)(map(self.value, member))
+            case dict():
+                return {key: self.value(item) for key, item in member.items()}
+        return member
+
+    def _constant(self, member: Word | Table | Schedule | Frame) -> Any:
+        layout = self.layout
+        if isinstance(member, Word):
+            number = layout.words.view(float if member.kind == "f" else int).item(member.index)
+            return layout.wordings[number] if member.kind == "s" else number
+        if isinstance(member, Table):
+            table = layout.tables[member.path]
+            table = table.astype(bool) if member.kind == "b" else table.view()
+            table.flags.writeable = member.written
+            return table if member.form is np.ndarray else _nested(member.form, table.tolist())
+        return self._schedule(member) if isinstance(member, Schedule) else self._live(member)
+
+    def _schedule(self, schedule: Schedule) -> Any:
+        def evaluate(tree: Any, known: dict[str, Any]) -> Any:
+            if not isinstance(tree, tuple):
+                return float(known[tree]) if isinstance(tree, str) else self.value(tree)
+            return meaning(formula.RULES[tree[0]])(*(evaluate(each, known) for each in tree[1:]))
+
+        def now(n: float = 0.0, m: float = 0.0, A: float = 0.0) -> float:
+            found = evaluate(schedule.tree, {"k": self.k, "n": n, "m": m, "A": A})
+            return formula.within(float(found), *self.value(schedule.limits))
+
+        return now
+
+    def _live(kernel, frame: Frame) -> Any:
+        class Live:
+            """Its class, to `isinstance` and `super`, is that of the object it stands for."""
+
+            __class__ = type(frame.source)
+
+            def __getattr__(self, name: str) -> Any:
+                member = frame.members.get(name, Unusable())
+                if isinstance(member, Getter):
+                    return meaning(member.function)(self)
+                if not isinstance(member, Unusable):
+                    return kernel.value(member)
+                return kernel.k if name == "k" else getattr(frame.source, name)
+
+            def __setattr__(self, name: str, value: Any) -> None:
+                if not isinstance(state := frame.members.get(name), State):
+                    raise Mistake(not_state(frame, name))
+                if value is not kernel._arrays[state.path]:
+                    kernel._arrays[state.path][...] = value
+
+            def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+                return meaning(self.__getattr__("__call__"))(*arguments, **keywords)
+
+            def __dir__(self) -> list[str]:
+                return [*frame.members]
+
+            def __repr__(self) -> str:
+                return f"<{type(frame.source).__name__} of replica {kernel._replica}>"
+
+        return Live()
+
+
+def _nested(form: type, items: Any) -> Any:
+    return form(_nested(form, item) for item in items) if isinstance(items, list) else items
+
+
+def kernel(layout: Layout, lanes: int) -> Kernel:
+    return Kernel(layout)

@@ -1,0 +1,168 @@
+"""The Python behind a function: whether it has any, its syntax tree, and the globals it reads."""
+
+import ast
+import contextlib
+import dis
+import functools
+import linecache
+import re
+import sys
+import sysconfig
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from fastac.language.blame import Mistake, place
+
+Definition = ast.FunctionDef | ast.Lambda
+_STANDARD = sysconfig.get_path("stdlib")
+_FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+
+
+def is_library(thing: Any) -> bool:
+    """Whether a module, function or class is Python's, NumPy's, SciPy's or Numba's."""
+    if isinstance(thing, type):
+        home = sys.modules.get(thing.__module__)
+        native = not thing.__flags__ & 1 << 9 or getattr(home, thing.__name__, None) is thing
+        return thing.__module__.startswith(("numba.", "numpy.")) or (native and is_library(home))
+    scope = thing.__globals__ if isinstance(thing, FunctionType) else getattr(thing, "__dict__", {})
+    top, file = scope.get("__name__", "").partition(".")[0], scope.get("__file__")
+    standard = top in sys.stdlib_module_names and (file or _STANDARD).startswith(_STANDARD)
+    return standard or top in ("numba", "numpy", "scipy") or top.startswith("namedtuple_")
+
+
+def python_function(value: Any) -> FunctionType | None:
+    """The function to compile in place of this one: itself, or what a decorator has wrapped."""
+    if type(value).__name__ in ("CPUDispatcher", "DUFunc", "_lru_cache_wrapper"):
+        value = value.__wrapped__  # @njit, @vectorize, @cache
+    return value if isinstance(value, FunctionType) and not is_library(value) else None
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+@functools.cache
+def names_in(code: CodeType) -> frozenset[str]:
+    """Every global and attribute that the code, or a function inside it, mentions."""
+    return frozenset(name for inner in _codes(code) for name in inner.co_names)
+
+
+def outside(function: FunctionType) -> dict[str, Any]:
+    """The globals and closure variables that a function reads."""
+    code, scope = function.__code__, function.__globals__
+    found = {name: scope[name] for name in sorted(names_in(code) & scope.keys())}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it has no value yet
+            found[name] = cell.cell_contents
+    return found
+
+
+def syntax(function: FunctionType) -> Definition | None:
+    """None if there is no source, or if it is no longer what the function was made from."""
+    return _syntax(function.__code__, function.__code__.co_filename)
+
+
+@functools.cache
+def _syntax(code: CodeType, file: str) -> Definition | None:
+    linecache.checkcache(file)
+    text = "".join(linecache.getlines(file))
+    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        text = sys.orig_argv[sys.orig_argv.index("-c") + 1]
+    with contextlib.suppress(SyntaxError, ValueError):
+        module = _parsed(text)
+        starts = [node for node in module.body if _first_line(node) <= code.co_firstlineno]
+        # A notebook compiles each statement by itself, to slightly other bytecode.
+        for unit in (None, len(starts) - 1) if starts else ():
+            if _essence(code) in _essences(text, unit):
+                return _definition(starts[-1], code)
+    return None
+
+
+@functools.lru_cache(64)
+def _parsed(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
+
+
+@functools.lru_cache(64)
+def _essences(text: str, statement: int | None) -> list[Any]:
+    body = _parsed(text).body
+    module = ast.Module(body if statement is None else [body[statement]], [])
+    with warnings.catch_warnings(action="ignore"):
+        return [*map(_essence, _codes(compile(module, "", "exec", dont_inherit=True)))]
+
+
+def _essence(code: CodeType) -> Any:
+    constants = [_essence(c) if isinstance(c, CodeType) else (type(c), c) for c in code.co_consts]
+    names = code.co_name, code.co_names, code.co_varnames, code.co_freevars
+    return code.co_firstlineno, code.co_code, names, constants
+
+
+def _first_line(node: Any) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def _definition(statement: ast.stmt, code: CodeType) -> Definition | None:
+    found = [
+        node
+        for node in ast.walk(statement)
+        if isinstance(node, _FUNCTIONS) and _first_line(node) == code.co_firstlineno
+        if getattr(node, "name", "<lambda>") == code.co_name
+    ]
+    if len(found) > 1:  # lambdas on one line
+        spots = [(a, c, b, d) for a, b, c, d in code.co_positions()]
+        found = [node for node in found if isinstance(node, ast.Lambda) and _span(node) in spots]
+    if len(found) != 1:
+        return None
+    private = {"__" + name.partition("__")[2]: name for name in names_in(code) if "__" in name[1:]}
+    for node in ast.walk(found[0]):
+        if isinstance(node, ast.Attribute) and node.attr not in names_in(code):
+            node.attr = private.get(node.attr, node.attr)  # as a class renames `self.__x`
+    return found[0]
+
+
+def _span(node: ast.Lambda) -> tuple[int | None, ...]:
+    return node.body.lineno, node.body.col_offset, node.body.end_lineno, node.body.end_col_offset
+
+
+def refuse_other_randomness(function: FunctionType) -> None:
+    """`random` and `np.random` have generators that no seed governs and no checkpoint holds."""
+    known, value = outside(function), None
+    for code in _codes(function.__code__):
+        for instruction in dis.get_instructions(code):
+            operation, name = instruction.opname, instruction.argval
+            if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                value = known.get(name)
+            elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
+                value = getattr(value, "__dict__", {}).get(name)
+            elif operation != "EXTENDED_ARG":
+                value = None
+            if re.match(r"(_?random|numpy\.random|secrets)\b", _home(value)):
+                line = instruction.positions and instruction.positions.lineno
+                raise Refusal(
+                    f"{place(code, line)} draws random numbers that the seed does not govern, so "
+                    "the run could be neither repeated nor resumed. Draw from the `rng` argument, "
+                    "as in rng.random() or rng.normal(0, 1), and pass it on to helpers."
+                )
+
+
+def _home(value: Any) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__
+    owner = getattr(value, "__self__", value)
+    return str(getattr(owner, "__module__", None) or type(owner).__module__)
+
+
+class Refusal(Mistake):
+    """A Mistake whose message is whole, place and all."""
+
+    @classmethod
+    def at(cls, code: CodeType, line: int | None, cause: str) -> "Refusal":
+        text = linecache.getline(code.co_filename, line or 0).strip()
+        quoted = text and f"\n    {text}"
+        return cls(f"{place(code, line)} cannot be compiled: {cause.rstrip('.')}.{quoted}")

@@ -1,0 +1,187 @@
+"""`run` and `resume`: from what a user asks for to a job, and from how it ended to words."""
+
+import contextlib
+import dataclasses
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from fastac.engine.driver import Progress, drive
+from fastac.engine.job import Job
+from fastac.engine.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
+from fastac.engine.simulation import BackendName
+from fastac.engine.stopping import Stop, Stopping
+from fastac.errors import InputError, Interrupted, RunError
+from fastac.files import Destination, PathLike
+from fastac.language.parameters import checked, count
+from fastac.learners.catalog import LearnerSource
+from fastac.learners.learner import check_schedules
+from fastac.models.catalog import ModelSource
+from fastac.trace.reader import Trace
+
+
+def run(
+    model: ModelSource,
+    learner: LearnerSource | None = None,
+    *,
+    steps: float | str = STEPS,
+    replicas: float | str = REPLICAS,
+    seed: int | str = 0,
+    discount: float | str | None = None,
+    average: bool = False,
+    preset: Literal["paper"] | None = None,
+    set: Mapping[str, object] | None = None,
+    every: float | str | None = None,
+    per_decade: float | str | None = None,
+    record: str | Sequence[str] | None = None,
+    record_states: str | Sequence[object] | None = None,
+    record_replicas: int | str | None = None,
+    float32: bool | None = None,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    backend: BackendName = "cpu",
+    progress: Progress | None = None,
+    **parameters: object,
+) -> Trace:
+    """Run `learner` on `model` and return the trace, which stays in memory if there is no `out`.
+
+    model        a built-in's name, a file, "gym:ID", "file.py:name", a FiniteMDP or a Model
+    learner      a built-in's name, "file.py:name" or a Learner; by default the model's usual one
+    every ... float32   what to record
+    backend      "python" runs the classes uncompiled, for `print` and debuggers
+    progress     a function, told the steps done and the total after each block
+    parameters   any that `fastac list` shows, as keywords or in the dictionary `set`
+    """
+    destination = _destination(out, overwrite)  # before a large model takes seconds to load
+    options: dict[str, Any] = parameters | {
+        **{"steps": steps, "replicas": replicas, "seed": seed, "preset": preset, "set": set},
+        **{"discount": discount, "average": average, "every": every, "per_decade": per_decade},
+        **{"record": record, "record_states": record_states, "record_replicas": record_replicas},
+    }
+    settings = configure(model, learner, float32=float32, **options)
+    job = Job(settings, _threads(threads), backend=backend)
+    with destination or contextlib.nullcontext():
+        return _carry_out(job, destination, progress, None, model=model, learner=learner)
+
+
+def start(
+    settings: Settings,
+    out: PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    threads: int | None = None,
+    lanes: int | None = None,
+    backend: BackendName = "cpu",
+    progress: Progress | None = None,
+    stopping: Stopping | None = None,
+) -> Trace:
+    """Run checked settings. `threads`, `lanes` and `backend` change no bit of the result."""
+    job = Job(settings, _threads(threads), lanes, backend=backend)
+    with _destination(out, overwrite) or contextlib.nullcontext() as destination:
+        return _carry_out(job, destination, progress, stopping)
+
+
+def resume(
+    path: PathLike | Trace,
+    steps: int | float | str | None = None,
+    *,
+    model: ModelSource | None = None,
+    learner: LearnerSource | None = None,
+    same_code: bool = False,
+    threads: int | None = None,
+    backend: BackendName = "cpu",
+    progress: Progress | None = None,
+    stopping: Stopping | None = None,
+) -> Trace:
+    """Finish a run from its file, or extend it to `steps` in all. A finished run is left alone.
+
+    `model` and `learner` are needed only if they are the user's own code. `same_code` is the
+    user's word that they do what they did, where their fingerprints have changed.
+    """
+    total = None if steps is None else checked("steps", count(1), steps)
+    if isinstance(path, Trace):
+        if path.path is None:
+            raise InputError("this trace is in memory. Save it first, with fastac.compress.")
+        path = path.path
+    if _finished(old := Trace(path), total):
+        return old
+    with Destination(path, overwrite=True) as destination:
+        if _finished(old := Trace(path), total):  # by whoever held the lock until now
+            return old
+        settings = dataclasses.replace(
+            restore(old, model, learner, same_code), steps=total or old.steps
+        )
+        refuse_swaps(old, settings.task, model, learner)
+        check_schedules(settings.learner, settings.task, settings.steps)
+        job = Job(settings, _threads(threads), old=old, backend=backend)
+        return _carry_out(job, destination, progress, stopping, model=model, learner=learner)
+
+
+def _finished(trace: Trace, total: int | None) -> bool:
+    if total is not None and total < trace.steps:
+        raise InputError(
+            f"{trace.name} is a run of {trace.steps:,} steps. --steps is the new total, "
+            "and cannot be less."
+        )
+    return trace.complete and total in (None, trace.steps)
+
+
+def _threads(threads: int | None) -> int | None:
+    return None if threads is None else checked("threads", count(1, 4096), threads)
+
+
+def _destination(out: PathLike | None, overwrite: bool) -> Destination | None:
+    if out is None:
+        return None
+    (destination := Destination(out, overwrite)).check()
+    return destination
+
+
+def _carry_out(
+    job: Job,
+    destination: Destination | None,
+    progress: Progress | None,
+    stopping: Stopping | None,
+    **given: Any,
+) -> Trace:
+    """`given` is what the user called the model and the learner, for the command that resumes."""
+    job.check_room(destination, job.in_place)
+    job.simulation.compiled  # noqa: B018  Compile now, while Ctrl-C still acts at once.
+    total = job.settings.steps
+    with Stop(stopping) as stop:
+        try:
+            job.begin(destination, stop.give_up)
+            drive(job, stop, progress)
+            if job.simulation.done < total:
+                raise Interrupted(f"Stopped at step {job.simulation.done:,} of {total:,}.")
+        except OSError as error:
+            if destination is None:
+                raise
+            if not job.published:
+                raise job.no_room(destination, f"the system says: {error.strerror}") from None
+            raise RunError(
+                f"cannot write {destination.name}: {error.strerror}. What was committed stays. "
+                f"{_what_next(job, given)}"
+            ) from None
+        except Interrupted as stopped:
+            raise Interrupted(f"{stopped} {_what_next(job, given)}") from None
+        finally:
+            job.close()
+    if stop.signalled:  # or Ctrl-C could not break a script's loop over short runs
+        raise Interrupted("Stopped just as the run finished.")
+    return job.trace()
+
+
+def _what_next(job: Job, given: dict[str, Any]) -> str:
+    if job.destination is None:
+        return "With no -o FILE, nothing is kept."
+    if not job.published:
+        return "Nothing was changed."
+    name = job.destination.name
+    words = ["fastac", "resume", f"./{name}" if name.startswith("-") else name]
+    for kind in ("model", "learner"):
+        if (about := job.blueprint.settings[kind])["code"]:
+            typed = given.get(kind)
+            words += [f"--{kind}", typed if isinstance(typed, str) else f"FILE.py:{about['name']}"]
+    return f"To go on:\n  {shlex.join(words)}"

@@ -1,0 +1,97 @@
+"""The one loop: any model and any learner, a step at a time."""
+
+import math
+from typing import Any
+
+from fastac.engine.guard import Guard, Unguarded
+from fastac.kernels.maths import exp, log_positive
+from fastac.kernels.primitives import Floats, Integers, floor, minimum, rarely, where
+from fastac.language.blame import is_ours
+from fastac.language.component import prepared
+from fastac.language.parts import Array, Backend, Output, Part
+from fastac.language.rng import Rng
+from fastac.language.spaces import Box
+from fastac.learners.learner import Learner, Transition
+from fastac.models.task import Task
+
+
+class Loop(Part):
+    backend = Backend()
+    replica: int = Array(integer=True)
+    began: int = Array(integer=True)
+    deadline: float = Array()
+    episodes: int = Array(integer=True, record=True)
+    reward: float = Array(record=True)
+    diverged_at: int = Array(initial=-1, integer=True)
+
+    def __init__(self, task: Task, learner: Learner, replicas: int, chooser: Any) -> None:
+        self.model: Any = prepared(task.model, task)
+        self.learner, self.rng = prepared(learner, task), Rng()
+        trusted = is_ours(type(task.model)) and is_ours(type(chooser.__self__))
+        self.guard = Unguarded() if trusted else Guard(task, chooser)
+
+        states = task.model.states
+        self.continuous = isinstance(states, Box)
+        axes = {"dimension": len(states) if self.continuous else 1}
+        self.state: Floats = Array(axes, integer=not self.continuous, swept=True)
+
+        self.timed = bool(task.model.timed)
+        self.time: float = Array(record=self.timed)
+        self.discount = task.discount
+        self.log_discount = math.log(task.discount) if task.discount else -math.inf
+
+        self.time_limit, self.restart = float(task.time_limit or math.inf), task.restart
+        self.restart_scale = 1 / math.log1p(-task.restart) if 0 < task.restart < 1 else 0.0
+        self.keep_episodes, self.replicas = task.keep_episodes, replicas
+        self.episode_length: Integers = Output(task.keep_episodes * replicas)
+
+    def start(self) -> None:
+        self.learner.start(self.rng)
+        self.begin_episode()
+
+    def step(self) -> None:
+        state = self.current_state()
+        action = self.guard.act(self.learner, state, self.diverged_at >= 0, self.rng)
+        following, reward, elapsed, terminated = self.guard.step(
+            self.model, state, action, self.rng
+        )
+        discount = where(terminated, 0.0, self.discount_over(elapsed))
+        # A time limit or a restart is not a termination: the learner still bootstraps.
+        truncated = (self.deadline <= self.k) & (not terminated)
+        t = Transition(state, action, reward, elapsed, following, terminated, discount, truncated)
+        self.learner._learn(t, self.rng)
+
+        self.state[:] = following
+        self.reward += reward
+        if self.timed:
+            self.time += elapsed
+        self.note_overflow()
+        if rarely(terminated | (self.deadline <= self.k)):
+            self.learner.end(t, self.rng)
+            if self.episodes < self.keep_episodes:
+                length = self.k - self.began
+                self.episode_length[self.episodes * self.replicas + self.replica] = length
+            self.episodes += 1
+            self.begin_episode()
+            self.note_overflow()
+
+    def begin_episode(self) -> None:
+        length = self.time_limit
+        if self.restart > 0.0:  # one geometric draw stands for a chance of restarting at each step
+            lucky = floor(log_positive(1.0 - self.rng.random()) * self.restart_scale)
+            length = minimum(lucky + 1.0, length)
+        self.began, self.deadline = self.k, self.k + length
+        self.state[:] = self.guard.reset(self.model, self.rng)
+        self.learner.begin(self.current_state())
+
+    def current_state(self) -> Any:
+        return tuple(self.state) if self.continuous else self.state[0]
+
+    def discount_over(self, elapsed: float) -> float:
+        if not self.timed or elapsed == 1.0:
+            return self.discount
+        return where(elapsed == 0.0, 1.0, exp(elapsed * self.log_discount))
+
+    def note_overflow(self) -> None:
+        if rarely(self.backend.overflowed()):
+            self.diverged_at = where(self.diverged_at < 0, self.k, self.diverged_at)

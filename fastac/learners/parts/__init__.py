@@ -1,0 +1,1 @@
+"""What varies within a learner: criteria, exploration, actors and traces."""

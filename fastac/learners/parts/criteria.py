@@ -1,0 +1,102 @@
+"""What a tabular learner aims at: the discounted reward, or the long-run average."""
+
+from math import inf
+from typing import Any
+
+from fastac.kernels.primitives import Floats, fma, maximum, where
+from fastac.language.blame import Fault
+from fastac.language.formula import Formula
+from fastac.language.parts import Array, Part, Wording
+from fastac.language.roles import Role
+from fastac.learners.learner import Transition
+from fastac.models.task import Task
+
+
+class Discounted(Part):
+    def note(self, t: Transition, visits: Floats) -> None:
+        """Before each update."""
+
+    def target(self, t: Transition, next_value: float) -> float:
+        return fma(t.discount, next_value, t.reward)
+
+    def learn_gain(self, error: float) -> None:
+        pass
+
+    def pace(self, t: Transition, greedy: bool) -> float:
+        """What a count of updates is multiplied by before a step size reads it."""
+        return 1.0
+
+
+class Paced(Discounted):
+    """For steps that take varying times: a count stands for the discounting that it has done."""
+
+    greedy_steps: float = Array()
+    extra_pace: float = Array()
+    mean_pace: float = Array(initial=1.0, role=Role.PACE)
+
+    def __init__(self, discount: float) -> None:
+        self.horizon = 1 / (1 - discount)
+
+    def pace(self, t: Transition, greedy: bool) -> float:
+        """(1 - the mean discount of a greedy step) / (1 - discount).
+
+        Exploring steps are left out: they may be far longer, and J does not bootstrap through them.
+        """
+        self.greedy_steps += greedy
+        if t.elapsed != 1.0 and greedy:
+            self.extra_pace += fma(1.0 - t.discount, self.horizon, -1.0)
+            self.mean_pace = maximum(1.0 + self.extra_pace / self.greedy_steps, 0.0)
+        return self.mean_pace
+
+
+class Average(Discounted):
+    """Rewards less the gain rho for the time that they take, with nothing discounted."""
+
+    rho: float = Array(record=True, peak=True, role=Role.GAIN)
+    time_so_far: float = Array()
+
+    def __init__(self, task: Task, pairs: dict[str, Any], gain_step: Formula) -> None:
+        self.mean_time: Floats = Array(pairs)
+        self.gain_step, self.model_name = gain_step, Wording(task.model.name)
+        self.may_terminate = bool(task.model.terminates)
+
+    def note(self, t: Transition, visits: Floats) -> None:
+        if self.may_terminate and t.terminated:  # a value of 0 there would suit any rho
+            raise Fault(
+                f"{self.model_name} terminated, so it has no long-run average reward. Give "
+                "--discount G, or have it start again by itself"
+            )
+        mean, count = self.mean_time[t.state, t.action], visits[t.state, t.action] + 1.0
+        self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / count
+        self.time_so_far += t.elapsed
+
+    def target(self, t: Transition, next_value: float) -> float:
+        return fma(t.discount, next_value, t.reward - self.rho * self.mean_time[t.state, t.action])
+
+    def learn_gain(self, error: float) -> None:
+        """Move rho by the error per unit time, with a step size of its own."""
+        change = self.gain_step() * error * self.k / self.time_so_far
+        self.rho += where(self.time_so_far > 0.0, change, 0.0)
+
+
+class WarmUp(Part):
+    """Starts the tables again from the value of earning the first steps' mean reward for ever."""
+
+    earned: float = Array()
+    discounted: float = Array()
+
+    def __init__(self, steps: int, H_is_value: bool) -> None:
+        self.steps, self.H_is_value = steps, H_is_value
+
+    def note(self, t: Transition, J: Floats, H: Floats) -> None:
+        if self.k > self.steps:
+            return
+        self.earned += t.reward
+        self.discounted += where(t.terminated, -inf, 1.0 - t.discount)
+        if self.k == self.steps and self.discounted > 0.0:  # so no episode has ended
+            level = self.earned / self.discounted
+            for i in range(len(J)):
+                J[i] = where(max(H[i]) > -inf, level, 0.0)
+                for a in range(H.shape[1]):
+                    if H[i, a] > -inf:
+                        H[i, a] = level if self.H_is_value else 0.0

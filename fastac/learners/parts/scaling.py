@@ -1,0 +1,20 @@
+"""What an actor makes of the critic's error before it moves by it."""
+
+from fastac.kernels import updates
+from fastac.kernels.primitives import sqrt
+from fastac.language.parts import Array, Part
+
+
+class Unscaled(Part):
+    def of(self, error: float) -> float:
+        return error
+
+
+class Relative(Unscaled):
+    """The error over its recent root mean square, which frees the actor from the rewards' units."""
+
+    mean_square: float = Array()
+
+    def of(self, error: float) -> float:
+        self.mean_square = updates.mean_square(self.mean_square, error, self.k)
+        return error / sqrt(self.mean_square)

@@ -1,0 +1,108 @@
+"""Accumulating eligibility traces over a table.
+
+An entry whose trace is 0 is never written, so the table may hold -inf.
+"""
+
+from fastac.compiler.layout import SWEPT
+from fastac.kernels.maths import TINY
+from fastac.kernels.primitives import Floats, Integers, fma, where
+from fastac.language.parts import Array, Part
+
+FORGOTTEN = 1e-200
+"""A dense trace below this is dropped, before it decays into the slow subnormal numbers."""
+NEGLIGIBLE = 1e-12
+"""A listed trace below this leaves the list, which keeps the list short."""
+
+
+class Eligibilities(Part):
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        """Raise the trace of entry first + column by amount × factor."""
+        raise NotImplementedError
+
+    def spend(self, table: Floats, distance: float, decay: float) -> None:
+        """table += distance × trace, and then trace ×= decay."""
+        raise NotImplementedError
+
+    def clear(self) -> None:
+        raise NotImplementedError
+
+
+class Dense(Eligibilities):
+    """Every step sweeps the whole table. It is `busy` if every step adds to every entry, too."""
+
+    def __init__(self, size: int, busy: bool = False) -> None:
+        self.values: Floats = Array({"entry": size}, swept=True)
+        self.busy = busy
+
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        self.values[first + column] = fma(amount, factor, self.values[first + column])
+
+    def spend(self, table: Floats, distance: float, decay: float) -> None:
+        for i, trace in enumerate(self.values):
+            if self.busy or trace != 0.0:
+                table[i] = fma(distance, trace, table[i])
+            self.values[i] = where(self.busy or abs(trace) > FORGOTTEN, decay * trace, 0.0)
+
+    def clear(self) -> None:
+        for i in range(len(self.values)):
+            self.values[i] = 0.0
+
+
+class Listed(Eligibilities):
+    """A step costs as many entries as were met lately, whatever the table's size."""
+
+    prefers_one_lane = True  # side by side, replicas only crowd each other out of the cache
+    length: int = Array(integer=True)
+
+    def __init__(self, size: int) -> None:
+        self.values: Floats = Array({"entry": size})
+        self.entries: Integers = Array({"entry": size}, integer=True)
+
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        i, amount = first + column, amount * factor
+        if amount != 0.0:
+            if self.values[i] == 0.0:
+                self.entries[self.length] = i
+                self.length += 1
+            total = self.values[i] + amount
+            self.values[i] = total if total != 0.0 else TINY  # 0 means that it is not in the list
+
+    def spend(self, table: Floats, distance: float, decay: float) -> None:
+        kept = 0
+        for place in range(self.length):
+            i = self.entries[place]
+            trace = self.values[i]
+            table[i], trace = fma(distance, trace, table[i]), decay * trace
+            stays = abs(trace) > NEGLIGIBLE
+            self.values[i], self.entries[kept] = where(stays, trace, 0.0), i
+            kept += stays
+        self.length = kept
+
+    def clear(self) -> None:
+        for place in range(self.length):
+            self.values[self.entries[place]] = 0.0
+        self.length = 0
+
+
+class Latest(Eligibilities):
+    """For a decay of 0, when only this step's row counts. Each step must add to all of it."""
+
+    first: int = Array(integer=True)
+
+    def __init__(self, width: int) -> None:
+        self.values: Floats = Array({"column": width}, swept=True)
+
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        self.first, self.values[column] = first, amount * factor
+
+    def spend(self, table: Floats, distance: float, decay: float) -> None:
+        for column, trace in enumerate(self.values):
+            if trace != 0.0:
+                table[self.first + column] = fma(distance, trace, table[self.first + column])
+
+    def clear(self) -> None:
+        pass
+
+
+def decaying(size: int) -> Eligibilities:
+    return Dense(size) if size <= SWEPT else Listed(size)
