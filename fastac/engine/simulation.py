@@ -17,6 +17,7 @@ from fastac.engine.shares import Stretch, cores, share_out
 from fastac.errors import OneLaneWarning, RunError
 from fastac.kernels import generator
 from fastac.language.parameters import checked, choice
+from fastac.language.parts import Solitary
 from fastac.learners.learner import Learner
 from fastac.models.task import Task
 
@@ -55,7 +56,7 @@ class Simulation:
             Loop(task, learner, replicas, chooser or learner.act), ("start", "step")
         )
         self._threads, self._lanes = threads or cores(), lanes
-        alone = any(hasattr(frame.source, "prefers_one_lane") for frame in self.layout.frames)
+        alone = any(isinstance(frame.source, Solitary) for frame in self.layout.frames)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if alone or len(task.model.actions) > 1024:
             self._lanes = 1

@@ -39,7 +39,7 @@ class Component(Parameters, Part):
             type.__setattr__(cls, "__init__", initialise)
             type.__setattr__(cls, "__setattr__", object.__setattr__)
 
-    def declare(self, task: Any) -> Members:
+    def declare(self, task: Any) -> Any:
         """Before the run, on a copy: assign the members that depend on the task, or return them."""
         return {}
 

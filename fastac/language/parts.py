@@ -48,6 +48,10 @@ class Sealed(Part):
     """A Part of ours that no argument can make index out of range, so it is spared the checks."""
 
 
+class Solitary(Part):
+    """A Part with which replicas run faster one at a time, as lanes would crowd the cache."""
+
+
 @dataclass(frozen=True, eq=False)
 class Array(_Numbers):
     """State that each replica has to itself, and that the loop checkpoints by name."""

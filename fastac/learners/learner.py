@@ -101,6 +101,11 @@ def completed(learner: L, task: Task, paper: bool) -> L:
     )
 
 
+def claimed_bounds(learner: Learner) -> Bounds | None:
+    claim = vars(type(learner)).get("bounds")
+    return claim if isinstance(claim, Bounds) else None
+
+
 def formulas(learner: Learner) -> dict[str, Formula]:
     values = {name: getattr(learner, name) for name in meanings(learner)}
     return {name: value for name, value in values.items() if isinstance(value, Formula)}

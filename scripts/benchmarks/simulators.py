@@ -7,12 +7,16 @@ the generator that fastac uses, which is faster in Numba than `np.random.random`
 
 import math
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numba import njit
+from plain_models import MODELS, Shop
 
 import fastac
+from fastac.engine.commands import start
+from fastac.engine.settings import configure
 
 CAR = Path(__file__).parents[2] / "data" / "mountain_car.py"
 STEPS, ROUNDS = 16 * 10**6, 2
@@ -20,36 +24,8 @@ SHELF, ORDERS, DISCOUNT, RESTART = 20, 8, 0.95, 0.01
 SCHEDULES = {"actor_step": "1/(1+0.5*n)", "critic_step": "1/(1+0.05*m)", "exploration": 0.1}
 
 
-class Shop(fastac.Model):
-    states, actions = fastac.Discrete(SHELF + 1), fastac.Discrete(ORDERS)
-    default_discount = DISCOUNT
-
-    def reset(self, rng):
-        return 0
-
-    def step(self, stock, order, rng):
-        stock, sold = min(stock + order, SHELF), 0
-        while sold < stock and rng.random() < 0.75:
-            sold += 1
-        cost = 1.0 + order if order > 0 else 0.0
-        return stock - sold, 3.0 * sold - cost - 0.1 * stock, False
-
-
-class LaneShop(Shop):
-    def reset(self, rng):
-        return 0
-
-    def step(self, stock, order, rng):
-        """The same geometric demand, from one draw."""
-        stock = fastac.minimum(stock + order, SHELF)
-        demand = fastac.to_index(fastac.log(1.0 - rng.random()) / math.log(0.75))
-        sold = fastac.minimum(demand, stock)
-        cost = fastac.where(order > 0, 1.0 + order, 0.0)
-        return stock - sold, 3.0 * sold - cost - 0.1 * stock, False
-
-
 @njit(error_model="numpy")
-def plain_shop(steps, rng, one_draw):
+def plain_shop(steps, rng):
     h, visits = np.zeros((SHELF + 1, ORDERS)), np.zeros((SHELF + 1, ORDERS))
     j, updates = np.zeros(SHELF + 1), np.zeros(SHELF + 1)
     state, total = 0, 0.0
@@ -67,11 +43,8 @@ def plain_shop(steps, rng, one_draw):
             order = other + (other >= order)
 
         stock, sold = min(state + order, SHELF), 0
-        if one_draw:
-            sold = min(int(math.log(1.0 - rng.random()) / math.log(0.75)), stock)
-        else:
-            while sold < stock and rng.random() < 0.75:
-                sold += 1
+        while sold < stock and rng.random() < 0.75:
+            sold += 1
         reward = 3.0 * sold - (1.0 + order if order > 0 else 0.0) - 0.1 * stock
 
         target = reward + DISCOUNT * j[stock - sold]
@@ -86,7 +59,7 @@ def plain_shop(steps, rng, one_draw):
 
 
 @njit(error_model="numpy")
-def plain_car(steps, rng, _):
+def plain_car(steps, rng):
     """Kimura and Kobayashi's Figure 3 with the settings in the car's file."""
     values, box, total, square = np.zeros(100), 0, 0.0, 0.0
     w0 = w1 = w2 = d0 = d1 = d2 = position = speed = 0.0
@@ -132,7 +105,7 @@ def fastest(job):
     return min(times) / STEPS * 1e9, reward
 
 
-def compare(name, model, replicas, plain, one_draw=False, **settings):
+def compare(name, model, replicas, plain, **settings):
     steps, rng = STEPS // replicas, np.random.Generator(np.random.SFC64(0))
 
     def ours():
@@ -141,7 +114,7 @@ def compare(name, model, replicas, plain, one_draw=False, **settings):
 
     own, peer = (
         fastest(ours),
-        fastest(lambda: np.mean([plain(steps, rng, one_draw) for _ in range(replicas)])),
+        fastest(lambda: np.mean([plain(steps, rng) for _ in range(replicas)])),
     )
     print(
         f"{name:<32}{own[0]:>8.1f}{peer[0]:>8.1f}{peer[0] / own[0]:>7.2f}"
@@ -152,9 +125,15 @@ def compare(name, model, replicas, plain, one_draw=False, **settings):
 def main():
     print(f"{'':<32}{'ns a step':>16}{'':>7}{'mean reward':>20}")
     print(f"{'':<32}{'fastac':>8}{'@njit':>8}{'ratio':>7}{'fastac':>12}{'@njit':>8}")
-    compare("shop with while, 1 replica", Shop, 1, plain_shop, **SCHEDULES)
-    compare("mountain car, 1 replica", CAR, 1, plain_car)
-    compare("lane-safe shop, 16 replicas", LaneShop, 16, plain_shop, True, **SCHEDULES)
+    for replicas in (1, 16):
+        compare(f"shop, {replicas} at a time", Shop, replicas, plain_shop, **SCHEDULES)
+        compare(f"mountain car, {replicas} at a time", CAR, replicas, plain_car)
+
+    print(f"\n{'16 replicas':<12}{'in lanes':>9}{'on one':>8}{'ratio':>7}")
+    for model in MODELS:
+        chosen = configure(model, steps=STEPS // 16, replicas=16)
+        wide, one = (fastest(partial(start, chosen, threads=1, lanes=n))[0] for n in (None, 1))
+        print(f"{model.__name__:<12}{wide:>9.1f}{one:>8.1f}{one / wide:>7.1f}", flush=True)
 
 
 if __name__ == "__main__":

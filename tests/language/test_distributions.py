@@ -13,7 +13,8 @@ from fastac.errors import RunError
 from fastac.kernels.primitives import where
 
 NAMES = "uniform integers normal lognormal exponential weibull triangular gamma poisson".split()  # noqa: SIM905
-NAMES += ["choice", "weighted", "resampled", "joined", "position", "defaults"]
+NAMES += ["choice", "weighted", "resampled", "joined", "position", "beta", "binomial", "geometric"]
+NAMES += ["defaults"]
 REPLICAS, STEPS = 4, 50_000
 
 
@@ -69,6 +70,12 @@ class Sampler(fastac.Model):
             x = rng.empirical(self.points, self.cumulative)
         elif self.law == 13:
             x = 1.0 * rng.choice(5, p=self.chances) + rng.choice(1)
+        elif self.law == 14:
+            x = rng.beta(a=a, b=b)
+        elif self.law == 15:
+            x = rng.binomial(n=int(a), p=b)
+        elif self.law == 16:
+            x = rng.geometric(p=a)
         else:
             x = rng.exponential() + rng.integers(1) + rng.gamma(2)
         self.draws[self.k - 1] = x
@@ -103,6 +110,10 @@ CONTINUOUS = [
     *(("weibull", (a,), stats.weibull_min(a).cdf) for a in (0.3, 1, 2.5, 40)),
     *(("triangular", (1, m, 5), stats.triang((m - 1) / 4, 1, 4).cdf) for m in (1, 2, 5)),
     *(("gamma", (a, 3), stats.gamma(a, scale=3).cdf) for a in (0.05, 0.5, 1, 1.5, 9, 1e4, 1e12)),
+    *(
+        ("beta", ab, stats.beta(*ab).cdf)
+        for ab in [(0.05, 0.5), (0.5, 3), (1, 1), (4, 2), (1e6, 3e6)]
+    ),
     ("joined", (), joined_cdf),
     ("defaults", (), stats.gamma(3).cdf),
 ]
@@ -110,6 +121,23 @@ DISCRETE = [
     ("integers", (-3, 4), stats.randint(-3, 4)),
     ("integers", (0, 2**40), stats.randint(0, 2**40)),
     *(("poisson", (m,), stats.poisson(m)) for m in (0.01, 1, 9.99, 10, 14, 300, 1e6, 1e10)),
+    *(
+        ("binomial", given, stats.binom(*given))
+        for given in [
+            (1, 0.5),
+            (12, 0.3),
+            (19, 0.5),
+            (20, 0.5),
+            (21, 0.52),
+            (45, 0.25),
+            (300, 0.99),
+            (1000, 0.6),
+            (10**9, 3e-9),
+            (10**9, 2e-8),
+            (10**11, 0.4),
+        ]
+    ),
+    *(("geometric", (p,), stats.geom(p)) for p in (0.999, 0.5, 0.03, 1e-12)),
     ("choice", (), stats.rv_discrete(values=(Sampler.points, [0.2] * 5))),
     ("resampled", (), stats.rv_discrete(values=(Sampler.points, [0.2] * 5))),
     ("position", (), stats.rv_discrete(values=([0, 2, 3], [0.1, 0.6, 0.3]))),
@@ -142,7 +170,12 @@ def test_discrete_laws(name, parameters, law):
 @pytest.mark.parametrize(
     ("name", "parameters", "spread"),
     [(name, parameters, 0) for name, parameters, _ in CONTINUOUS + DISCRETE]
-    + [("gamma", (0.5, 1), 2), ("poisson", (3,), 20)],
+    + [
+        ("gamma", (0.5, 1), 2),
+        ("poisson", (3,), 20),
+        ("binomial", (3, 0.4), 90),
+        ("beta", (0.5, 2), 3),
+    ],
 )
 def test_lanes_do_not_change_a_bit(name, parameters, spread):
     one, four = (sample(name, *parameters, lanes=n, steps=2000, spread=spread) for n in (1, 4))
@@ -158,6 +191,10 @@ def test_lanes_do_not_change_a_bit(name, parameters, spread):
         ("gamma", (0, 1), 0),
         ("gamma", (2, 0), 0),
         ("poisson", (0,), 0),
+        ("binomial", (0, 0.5), 0),
+        ("binomial", (70, 0), 0),
+        ("binomial", (70, 1), 70),
+        ("geometric", (1,), 1),
         ("triangular", (3, 3, 3), 3),
     ],
 )
@@ -180,6 +217,10 @@ def test_degenerate_laws(name, parameters, value):
         ("gamma", (-1, 1), {}, "rng.gamma was given shape = -1"),
         ("gamma", (1, -1), {}, "rng.gamma was given scale = -1"),
         ("gamma", (1e308, 1), {"spread": 1e308}, "shape = inf"),
+        ("beta", (0, 1), {}, "rng.beta was given a = 0"),
+        ("binomial", (-1, 0.5), {}, "rng.binomial was given n = -1"),
+        ("binomial", (3, 1.5), {}, "rng.binomial was given p = 1.5"),
+        ("geometric", (0,), {}, "rng.geometric was given p = 0"),
         ("poisson", (-1,), {}, "rng.poisson was given lam = -1"),
         ("poisson", (1e300,), {}, "rng.poisson was given lam = 1e"),
         ("weighted", (), {"chances": (0.5, 0.1, 0.1, 0.1, 0.1)}, "add up to 0.9, not 1"),
@@ -193,3 +234,9 @@ def test_degenerate_laws(name, parameters, value):
 def test_bad_parameters(name, parameters, more, message, lanes):
     with pytest.raises(RunError, match=message):
         sample(name, *parameters, lanes=lanes, steps=1000, **more)
+
+
+def test_beta_with_shapes_so_small_that_each_gamma_would_underflow():
+    draws = sample("beta", 1e-4, 3e-4)
+    assert ((draws >= 0) & (draws <= 1)).all()
+    assert stats.binomtest((draws > 0.5).sum(), len(draws), 0.25).pvalue > 1e-3

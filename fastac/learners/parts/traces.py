@@ -6,7 +6,7 @@ An entry whose trace is 0 is never written, so the table may hold -inf.
 from fastac.compiler.layout import SWEPT
 from fastac.kernels.maths import TINY
 from fastac.kernels.primitives import Floats, Integers, fma, where
-from fastac.language.parts import Array, Part
+from fastac.language.parts import Array, Part, Solitary
 
 FORGOTTEN = 1e-200
 """A dense trace below this is dropped, before it decays into the slow subnormal numbers."""
@@ -48,10 +48,9 @@ class Dense(Eligibilities):
             self.values[i] = 0.0
 
 
-class Listed(Eligibilities):
+class Listed(Eligibilities, Solitary):
     """A step costs as many entries as were met lately, whatever the table's size."""
 
-    prefers_one_lane = True  # side by side, replicas only crowd each other out of the cache
     length: int = Array(integer=True)
 
     def __init__(self, size: int) -> None:
