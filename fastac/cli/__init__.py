@@ -10,14 +10,10 @@ from typing import Any
 import click
 
 from fastac import __version__
-from fastac.cli import evaluate, models, resume, run, studies, sweep, traces
+from fastac.cli import subcommands
 from fastac.errors import InputError, RunError
 
-COMMANDS = [
-    *(run.command, resume.command, traces.inspect, traces.plot, traces.report, traces.export),
-    *(models.solve, evaluate.command, traces.policy, traces.compress),
-    *(sweep.command, studies.compare, studies.reproduce, models.listing),
-]
+COMMANDS = [found for found in vars(subcommands).values() if isinstance(found, click.Command)]
 
 
 class _Commands(click.Group):
@@ -31,11 +27,9 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except InputError as error:
             message, status = f"Error: {error}", 2
-        except RunError as error:
-            message, status = f"Error: {error}", 1
         except BrokenPipeError:
             raise  # click ends quietly
-        except OSError as error:
+        except (RunError, OSError) as error:
             message, status = f"Error: {error}", 1
         except MemoryError:
             message, status = "Error: out of memory. Ask for fewer replicas or a smaller model.", 1

@@ -10,29 +10,24 @@ import fastac
 from fastac.errors import InputError
 
 
-def _assignments(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, str]:
+def _parsed(context: click.Context, option: Any, given: tuple[str, ...]) -> dict[str, str]:
     for item in given:
         if "=" not in item:
             raise InputError(f'{option.opts[0]} takes NAME=VALUE, not "{item}".')
     return {name.strip(): value.strip() for name, _, value in (i.partition("=") for i in given)}
 
 
+def _pairs(name: str, meaning: str) -> Any:
+    return click.option(
+        name, multiple=True, metavar="NAME=VALUE", callback=_parsed, help=f"{meaning} Repeatable."
+    )
+
+
 discount = click.option("--discount", metavar="G", help="In [0, 1), per unit time.")
 average = click.option("--average", is_flag=True, help="Use the long-run average reward.")
-assignments = click.option(
-    "--set",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_assignments,
-    help="Change a parameter that `fastac list` shows. Repeatable.",
-)
-against = click.option(
-    "--against",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_assignments,
-    help="Compare with this setting, not the best. Repeatable.",
-)
+assignments = _pairs("--set", "Change a parameter that `fastac list` shows.")
+against = _pairs("--against", "Compare with this setting, not the best.")
+seed = click.option("--seed", default="0", metavar="S", show_default=True)
 threads = click.option("--threads", metavar="T", help="[default: one for each core]")
 backend = click.option(
     "--backend",
