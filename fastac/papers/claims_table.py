@@ -1,14 +1,14 @@
 """The table of claims, for a terminal, as Markdown and as CSV."""
 
 import csv
-import io
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fastac.analysis.statistics import Statistic
-from fastac.papers.catalog import EXPERIMENTS
+from fastac.papers.contents import EXPERIMENTS
 from fastac.papers.experiment import Claim, Range
 from fastac.reports.text import aligned, number, plain
 
@@ -52,7 +52,7 @@ def text(claims: Claims) -> str:
         for c in each:
             stray = "" if c.in_range else _reference(c)
             rows.append((c.verdict, c.text, c.printed or "-", _measured(c.measured), stray))
-        blocks.append("\n  ".join([f"{name}: {EXPERIMENTS[name].question}", *aligned(rows)]))
+        blocks.append("\n  ".join([f"{name}: {EXPERIMENTS[name].QUESTION}", *aligned(rows)]))
     return "\n\n".join([*blocks, summary(claims)])
 
 
@@ -62,7 +62,7 @@ def markdown(claims: Claims, figures: Mapping[str, str], seed: int) -> str:
     head = ("claim", "printed", "measured (95% interval)", "holds if", "verdict", "reference range")
     for name, each in claims.items():
         link = f"{'!' * (not figures[name].endswith('.pdf'))}[{name}]({figures[name]})"
-        lines += ["", f"## {name}", "", EXPERIMENTS[name].question, "", link, ""]
+        lines += ["", f"## {name}", "", EXPERIMENTS[name].QUESTION, "", link, ""]
         rows = [
             (c.text, c.printed, _measured(c.measured), _range(c.holds_if), c.verdict, _reference(c))
             for c in each
@@ -91,9 +91,9 @@ def records(claims: Claims) -> list[dict[str, Any]]:
     ]
 
 
-def as_csv(claims: Claims) -> str:
-    rows, page = records(claims), io.StringIO()
-    writer = csv.DictWriter(page, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return page.getvalue()
+def write_csv(claims: Claims, path: Path) -> None:
+    rows = records(claims)
+    with path.open("w", encoding="utf-8-sig") as file:  # so that spreadsheets read γ
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)

@@ -14,11 +14,12 @@ from fastac.analysis import regulator
 from fastac.analysis.statistics import Statistic, mean
 from fastac.models.lqr import LQR
 from fastac.models.mdp import Floats
-from fastac.papers.experiment import Claim, Experiment, Range, Traces, legend_below, near, within
+from fastac.papers.experiment import Claim, Range, Traces, legend_below, near, within
 from fastac.papers.feedback import DISCOUNT, START, printed
 from fastac.papers.gradient_probe import GradientProbe
 from fastac.reports import style
 
+QUESTION = "With a trace decay of γ, is the mean update the true gradient, whatever the critic?"
 SIGMA = 0.5
 REPLICAS = 64
 STEPS = 2_000_000
@@ -60,6 +61,13 @@ def _run(decay: float, changes: dict[str, Any]) -> dict[str, Any]:
     policy = {"learner": GradientProbe, "actor_step": 1, "initial": (START, 0), "initial_spread": 0}
     recording = {"steps": steps, "replicas": REPLICAS, "every": steps // 50, "record": "total"}
     return printed(trace_decay=decay, **changes) | policy | recording
+
+
+RUNS = {
+    f"equation-5-{critic}-{decay}": _run(decay, changes)
+    for critic, (_, changes) in CRITICS.items()
+    for decay in DECAYS
+}
 
 
 def _update(traces: Traces, critic: str, decay: float, weight: int) -> Statistic:
@@ -107,16 +115,3 @@ def figure(traces: Traces) -> Figure:
     legend_below(drawn, 4)
     drawn.suptitle(f"A policy frozen at w1 = {START}, σ = {SIGMA}, with γ = {DISCOUNT}")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "equation-5",
-    "With a trace decay of γ, is the mean update the true gradient, whatever the critic?",
-    {
-        f"equation-5-{critic}-{decay}": _run(decay, changes)
-        for critic, (_, changes) in CRITICS.items()
-        for decay in DECAYS
-    },
-    figure,
-    claims,
-)

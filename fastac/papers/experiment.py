@@ -5,9 +5,9 @@ whether fastac is: it is where a correct engine lands, whatever the seed and wha
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from matplotlib.figure import Figure
 
@@ -16,8 +16,6 @@ from fastac.reports import style
 from fastac.trace.reader import Trace
 
 Traces = Mapping[str, Trace]
-Runs = Mapping[str, Mapping[str, Any]]
-"""Each trace's name, and the arguments of `fastac.run`. Experiments share runs of the same name."""
 
 LANDMARK: dict[str, Any] = style.REFERENCE | {"linestyle": ":"}
 """A line that is neither an exact value nor a bound."""
@@ -60,13 +58,16 @@ class Claim:
         return self.reference.has(self.measured.value)
 
 
-@dataclass(frozen=True)
-class Experiment:
-    name: str
-    question: str
-    runs: Runs
-    figure: Callable[[Traces], Figure]
-    claims: Callable[[Traces], Iterable[Claim]]
+class Experiment(Protocol):
+    """What the module of an experiment has."""
+
+    QUESTION: str
+    RUNS: dict[str, dict[str, Any]]
+    """Each trace's name, and the arguments of `fastac.run`. Runs of the same name are shared."""
+
+    def claims(self, traces: Traces, /) -> Iterable[Claim]: ...
+
+    def figure(self, traces: Traces, /) -> Figure: ...
 
 
 def legend_below(drawn: Figure, columns: int) -> None:

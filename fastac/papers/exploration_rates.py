@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from fastac.analysis.measures import measure
 from fastac.analysis.statistics import share_interval
 from fastac.papers.cases import STEPS, printed, share_optimal
-from fastac.papers.experiment import NEARLY_ALL, Claim, Experiment, Traces, near_share
+from fastac.papers.experiment import NEARLY_ALL, Claim, Traces, near_share
 from fastac.reports import style
 
+QUESTION = "Is Case 2 mended by more steps, or by exploring for longer?"
 REPLICAS = 1000
 RULES = {
     "exploration-0.999": ("0.5*0.999**(k-1)", "q decaying by 0.999", "", 0.778),
@@ -17,6 +18,8 @@ RULES = {
     "exploration-harmonic": ("0.5/k", "q = 0.5/k", "offered, not tried", 0.30),
 }
 """The schedule, its name, what the paper says, and the reference share."""
+_LONG = printed(2, steps=10 * STEPS, replicas=REPLICAS, every=None, per_decade=5, record="H")
+RUNS = {name: _LONG | {"exploration": schedule} for name, (schedule, *_) in RULES.items()}
 
 
 def claims(traces: Traces) -> Iterator[Claim]:
@@ -42,23 +45,3 @@ def figure(traces: Traces) -> Figure:
     ax.set_ylabel("share of runs optimal, with 95% interval")
     style.legend(ax, loc="lower right", framealpha=1)
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "exploration",
-    "Is Case 2 mended by more steps, or by exploring for longer?",
-    {
-        name: printed(
-            2,
-            steps=10 * STEPS,
-            replicas=REPLICAS,
-            exploration=schedule,
-            every=None,
-            per_decade=5,
-            record="H",
-        )
-        for name, (schedule, *_) in RULES.items()
-    },
-    figure,
-    claims,
-)

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from fastac.analysis.statistics import mean, median
 from fastac.models.mdp import Floats
-from fastac.papers.experiment import LANDMARK, Claim, Experiment, Range, Traces, near
+from fastac.papers.experiment import LANDMARK, Claim, Range, Traces, near
 from fastac.reports import style
 from fastac.trace.reader import Trace
 
+QUESTION = "Does the actor's trace balance the pole, as printed or with working settings?"
 REPLICAS, FEW = 256, 32
 CUT = 5000
 """Steps after which a trial is stopped."""
@@ -123,12 +124,3 @@ def figure(traces: Traces) -> Figure:
         ax.locator_params(axis="x", nbins=4)
         style.legend(ax, loc=(0.42, 0.1) if ax is working else "upper left")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "figure-11",
-    "Does the actor's trace balance the pole, as printed or with working settings?",
-    RUNS,
-    figure,
-    claims,
-)

@@ -7,12 +7,14 @@ from matplotlib.figure import Figure
 
 from fastac.analysis.statistics import median
 from fastac.papers.cases import printed, solution
-from fastac.papers.experiment import Claim, Experiment, Range, Traces, near
+from fastac.papers.experiment import Claim, Range, Traces, near
 from fastac.reports import style
 
+QUESTION = "Does the critic of Case 2 approach the optimum long before the run ends?"
 REPLICAS = 500
 EVERY = 50
 EARLY = 2000
+RUNS = {"figure-2": printed(2, replicas=REPLICAS, every=EVERY, record="J", float32=True)}
 
 
 def claims(traces: Traces) -> Iterator[Claim]:
@@ -39,12 +41,3 @@ def figure(traces: Traces) -> Figure:
         ax.set_ylim(0, 70)
         style.legend(ax, loc="lower right")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "figure-2",
-    "Does the critic of Case 2 approach the optimum long before the run ends?",
-    {"figure-2": printed(2, replicas=REPLICAS, every=EVERY, record="J", float32=True)},
-    figure,
-    claims,
-)

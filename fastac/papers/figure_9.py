@@ -1,6 +1,7 @@
 """Kimura and Kobayashi's Figure 9: the regulator's exact value over its two parameters."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from fastac.analysis import regulator
 from fastac.models.mdp import Floats
-from fastac.papers.experiment import Claim, Experiment, Range, Traces, exact, legend_below, within
+from fastac.papers.experiment import Claim, Range, Traces, exact, legend_below, within
 from fastac.papers.feedback import DISCOUNT, OPTIMUM, START
 from fastac.reports import style
 
+QUESTION = "Is the regulator's value flat around the printed optimum?"
 PRINTED = -0.5884
+RUNS: dict[str, dict[str, Any]] = {}
 
 
 def _value(w1: ArrayLike, sigma: ArrayLike) -> Floats:
@@ -43,8 +46,3 @@ def figure(_: Traces) -> Figure:
     ax.set(title="Exact value from x = 0", xlabel="feedback gain w1", ylabel="σ of the action")
     legend_below(drawn, 2)
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "figure-9", "Is the regulator's value flat around the printed optimum?", {}, figure, claims
-)

@@ -10,19 +10,13 @@ from matplotlib.figure import Figure
 
 from fastac.analysis.measures import final, measure
 from fastac.analysis.statistics import Statistic, median, share
-from fastac.papers.experiment import (
-    NEARLY_ALL,
-    Claim,
-    Experiment,
-    Range,
-    Traces,
-    near,
-    ratio,
-    within,
-)
+from fastac.papers.experiment import NEARLY_ALL, Claim, Range, Traces, near, ratio, within
 from fastac.papers.feedback import CLOSE, OPTIMUM, START, STEPS, printed
 from fastac.reports import style
 
+QUESTION = (
+    "Does the actor's trace find the regulator's optimum in spite of a coarse critic, or none?"
+)
 REPLICAS = 4000
 DRAWN = 100
 EVERY = 250
@@ -104,12 +98,3 @@ def figure(traces: Traces) -> Figure:
         ax.set_ylim(-0.8, -0.15)
     style.legend(axes[0], loc="lower left")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "figures-4-8",
-    "Does the actor's trace find the regulator's optimum in spite of a coarse critic, or none?",
-    RUNS,
-    figure,
-    claims,
-)

@@ -13,10 +13,11 @@ from fastac.analysis.learning_run import learning_run
 from fastac.analysis.statistics import median
 from fastac.models.mdp import Floats
 from fastac.papers.cases import printed
-from fastac.papers.experiment import LANDMARK, Claim, Experiment, Range, Traces, exact, near, within
+from fastac.papers.experiment import LANDMARK, Claim, Range, Traces, exact, near, within
 from fastac.reports import style
 from fastac.trace.reader import Trace
 
+QUESTION = "When does the classical actor grow without bound, and does the bounded one ever?"
 REPLICAS = 32
 PER_DECADE = 10
 OVERFLOW = math.log(sys.float_info.max)
@@ -89,12 +90,3 @@ def figure(traces: Traces) -> Figure:
     ax.set(title="The size of the actor on Case 1", xlabel="step", ylabel=f"max |H|, {style.BAND}")
     style.legend(ax, loc="lower right")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "growth",
-    "When does the classical actor grow without bound, and does the bounded one ever?",
-    RUNS,
-    figure,
-    claims,
-)

@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from fastac.analysis.statistics import median
 from fastac.models.mdp import Floats
 from fastac.papers.cases import BOUNDED, CASES, REPLICAS, printed
-from fastac.papers.experiment import Claim, Experiment, Range, Traces, near
+from fastac.papers.experiment import Claim, Range, Traces, near
 from fastac.reports import style
 
+QUESTION = "Is the bounded critic close to Q-learning's values?"
 CLOSE = 0.05
 REFERENCE = {1: (0.0083, 0.0061), 2: (0.0143, 0.019), 3: (0.0024, 0.0019), 4: (0.0296, 0.028)}
 """The median gap in 4,000 pairs of runs, and its spread."""
+RUNS = BOUNDED | {f"q-learning-{case}": printed(case, "q-learning") for case in CASES}
 
 
 def _gaps(traces: Traces, case: int) -> Floats:
@@ -50,12 +52,3 @@ def figure(traces: Traces) -> Figure:
     )
     style.legend(ax, loc="upper left")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "q-learning",
-    "Is the bounded critic close to Q-learning's values?",
-    BOUNDED | {f"q-learning-{case}": printed(case, "q-learning") for case in CASES},
-    figure,
-    claims,
-)

@@ -4,6 +4,7 @@ The classical actor acts by its softmax, so that policy is valued, beside the gr
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,10 +13,11 @@ from scipy.special import softmax
 from fastac.analysis.statistics import mean, share
 from fastac.models.mdp import Floats
 from fastac.papers.cases import CASES, DISCOUNT, printed, share_optimal, solution
-from fastac.papers.experiment import NEARLY_ALL, Claim, Experiment, Range, Traces, near, near_share
+from fastac.papers.experiment import NEARLY_ALL, Claim, Range, Traces, near, near_share
 from fastac.reports import style
 from fastac.trace.reader import Trace
 
+QUESTION = "What do clipping and a temperature above 1 do to the classical actor's policy?"
 REPLICAS = 1000
 LARGEST = 709
 """The clip that Gosavi prescribes: the most whose exponential does not overflow."""
@@ -24,6 +26,11 @@ TEMPERATURES = {"classical-1": 1.0} | {f"temperature-{t}": t for t in (3, 10, 30
 SUBOPTIMAL = Range(0.01)
 SHARE = {1: 0.545, 2: 0.283, 3: 0.538, 4: 0.548}
 """Of 10,000 reference runs."""
+
+_classical = partial(printed, learner="classical", replicas=REPLICAS)
+RUNS = {name: _classical(1, clip=clip) for name, clip in CLIPS.items()}
+RUNS |= {n: _classical(1, temperature=t) for n, t in TEMPERATURES.items()}
+RUNS |= {f"classical-{case}": _classical(case) for case in CASES}
 
 
 def softmax_loss(trace: Trace) -> Floats:
@@ -92,17 +99,3 @@ def figure(traces: Traces) -> Figure:
     style.legend(axes[1], loc="center right")
     drawn.suptitle("The classical actor on Case 1, after 10,000 steps")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "classical",
-    "What do clipping and a temperature above 1 do to the classical actor's policy?",
-    {name: printed(1, "classical", replicas=REPLICAS, clip=clip) for name, clip in CLIPS.items()}
-    | {
-        n: printed(1, "classical", replicas=REPLICAS, temperature=t)
-        for n, t in TEMPERATURES.items()
-    }
-    | {f"classical-{case}": printed(case, "classical", replicas=REPLICAS) for case in CASES},
-    figure,
-    claims,
-)

@@ -13,7 +13,7 @@ from fastac.engine.driver import Progress
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, writing
 from fastac.language.parameters import checked, choice, count
-from fastac.papers import catalog, claims_table
+from fastac.papers import claims_table, contents
 from fastac.papers.experiment import Claim
 from fastac.reports import style
 from fastac.trace.compress import compress
@@ -40,7 +40,7 @@ class Reproduction:
 
     def figure(self, name: str) -> Figure:
         """One experiment's figure, drawn afresh."""
-        return catalog.EXPERIMENTS[checked("name", choice(*self.claims), name)].figure(self.traces)
+        return contents.EXPERIMENTS[checked("name", choice(*self.claims), name)].figure(self.traces)
 
     def records(self) -> list[dict[str, Any]]:
         """The rows of claims.csv."""
@@ -67,10 +67,10 @@ def reproduce(
     format     of the figures: "png", "svg" or "pdf"
     progress   told the runs done and their total
     """
-    experiments = catalog.find([names] if isinstance(names, str) else names)
+    experiments = contents.find([names] if isinstance(names, str) else names)
     key = checked("seed", count(0, 2**128), seed)
     kind = checked("format", choice(*style.FORMATS), format)
-    runs = {name: given for experiment in experiments for name, given in experiment.runs.items()}
+    runs = {name: given for each in experiments.values() for name, given in each.RUNS.items()}
 
     def carry_out() -> Reproduction:
         traces: dict[str, Trace] = {}
@@ -81,12 +81,12 @@ def reproduce(
                     progress(len(traces), len(runs))
         except Interrupted:  # its message is about one run
             raise Interrupted("Stopped. Nothing was written.") from None
-        return Reproduction({e.name: list(e.claims(traces)) for e in experiments}, traces)
+        return Reproduction({name: [*e.claims(traces)] for name, e in experiments.items()}, traces)
 
     if out is None:
         return carry_out()
     folder = expanded(out)
-    figures = {experiment.name: f"{experiment.name}.{kind}" for experiment in experiments}
+    figures = {name: f"{name}.{kind}" for name in experiments}
     files = {name: folder / "traces" / f"{name}.h5" for name in runs}
     others = [folder / "claims.csv", *(folder / file for file in figures.values()), *files.values()]
     # Every refusal comes before the work, and holding claims.md keeps a second writer out.
@@ -99,9 +99,7 @@ def reproduce(
         for name, file in figures.items():
             style.save(found.figure(name), folder / file, overwrite)
         with writing(folder / "claims.csv", overwrite) as table:
-            table.write_text(
-                claims_table.as_csv(found.claims), "utf-8-sig"
-            )  # so spreadsheets read γ
+            claims_table.write_csv(found.claims, table)
         page.write_text(claims_table.markdown(found.claims, figures, key), "utf-8")
     return found
 

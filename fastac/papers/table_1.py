@@ -13,7 +13,6 @@ from fastac.papers.cases import BOUNDED, CASES, DISCOUNT, REPLICAS, share_optima
 from fastac.papers.experiment import (
     NEARLY_ALL,
     Claim,
-    Experiment,
     Range,
     Traces,
     exact,
@@ -25,6 +24,7 @@ from fastac.papers.experiment import (
 from fastac.reports import style
 from fastac.trace.reader import Trace
 
+QUESTION = "Does the bounded actor-critic solve Gosavi's four cases, with the printed values?"
 ENTRIES = ("J(1)", "J(2)", "H(1,1)", "H(1,2)", "H(2,1)", "H(2,2)")
 PRINTED = {
     1: (52.93, 51.67, 43.95, 53.00, 52.07, 39.48),
@@ -51,6 +51,7 @@ SD = {
     3: (0.27, 0.87, 0.9, 0.3, 1.1, 1.8),
     4: (1.41, 0.90, 0.7, 1.4, 0.8, 1.5),
 }
+RUNS = BOUNDED
 
 
 def entries(trace: Trace) -> Floats:
@@ -116,12 +117,3 @@ def figure(traces: Traces) -> Figure:
         )
     legend_below(drawn, 3)
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "table-1",
-    "Does the bounded actor-critic solve Gosavi's four cases, with the printed values?",
-    BOUNDED,
-    figure,
-    claims,
-)

@@ -6,12 +6,17 @@ from matplotlib.figure import Figure
 
 from fastac.analysis.measures import final
 from fastac.analysis.statistics import median
-from fastac.papers.experiment import LANDMARK, Claim, Experiment, Range, Traces, near
+from fastac.papers.experiment import LANDMARK, Claim, Range, Traces, near
 from fastac.papers.feedback import CLOSE, OPTIMUM, START, STEPS, printed
 from fastac.reports import style
 
+QUESTION = "Can a trace in the critic do what the trace in the actor does?"
 REPLICAS = 1000
 DECAYS = {f"td-lambda-{decay}": decay for decay in (0, 0.3, 0.6, 0.8, 0.9, 0.95, 1)}
+RUNS = {
+    name: printed(3, 0, replicas=REPLICAS, critic_trace_decay=decay)
+    for name, decay in DECAYS.items()
+}
 
 
 def claims(traces: Traces) -> Iterator[Claim]:
@@ -41,15 +46,3 @@ def figure(traces: Traces) -> Figure:
     )
     style.legend(ax, loc="upper left")
     return drawn
-
-
-EXPERIMENT = Experiment(
-    "td-lambda",
-    "Can a trace in the critic do what the trace in the actor does?",
-    {
-        name: printed(3, 0, replicas=REPLICAS, critic_trace_decay=decay)
-        for name, decay in DECAYS.items()
-    },
-    figure,
-    claims,
-)

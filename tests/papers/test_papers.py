@@ -13,7 +13,7 @@ import fastac
 from fastac.analysis import regulator
 from fastac.analysis.measures import final
 from fastac.papers import cases, equation_5, feedback, figure_11, growth, table_1
-from fastac.papers.catalog import EXPERIMENTS
+from fastac.papers.contents import EXPERIMENTS
 from fastac.papers.experiment import near, near_share
 
 FAILING = {

@@ -1,7 +1,6 @@
 """The command: its files, its verdicts, its exit status and its refusals."""
 
 import csv
-import dataclasses
 import json
 import math
 import os
@@ -17,8 +16,8 @@ from click.testing import CliRunner
 import fastac
 from fastac.analysis.statistics import Statistic
 from fastac.cli import cli
-from fastac.cli.studies import reproduce as command
-from fastac.papers import catalog, claims_table
+from fastac.cli.subcommands import reproduce as command
+from fastac.papers import claims_table, contents, figure_2
 from fastac.papers.experiment import Claim, Range, near, near_share, ratio
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +27,7 @@ def reproduce(*words):
     return CliRunner().invoke(cli, ["reproduce", *map(str, words)])
 
 
-def contents(folder):
+def files_in(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
@@ -36,7 +35,7 @@ def test_it_writes_traces_figures_and_claims(tmp_path):
     out = tmp_path / "new" / "folder"
     result = reproduce("figure-2", "figure-9", "figure-2", "-o", out, "--seed", 7)
     assert result.exit_code == 0, result.output
-    files = contents(out)
+    files = files_in(out)
     figures = {"figure-2.png", "figure-9.png"}
     assert files.keys() == {"claims.csv", "claims.md", "traces/figure-2.h5", *figures}
     assert all(files[name].startswith(b"\x89PNG") for name in figures)
@@ -64,9 +63,8 @@ def test_other_formats(tmp_path, kind, start):
 
 
 def test_a_wrong_engine_exits_1_and_keeps_its_files(tmp_path, monkeypatch):
-    right = catalog.EXPERIMENTS["figure-2"]
-    runs = {name: given | {"critic_step": "15/(300+k)"} for name, given in right.runs.items()}
-    monkeypatch.setitem(catalog.EXPERIMENTS, "figure-2", dataclasses.replace(right, runs=runs))
+    runs = {name: given | {"critic_step": "15/(300+k)"} for name, given in figure_2.RUNS.items()}
+    monkeypatch.setattr(figure_2, "RUNS", runs)
     result = reproduce("figure-2", "-o", tmp_path)
     assert result.exit_code == 1
     assert "left their reference range" in result.stderr and "figure-2: J nears" in result.stderr
@@ -84,14 +82,14 @@ def test_nothing_is_replaced_unasked(tmp_path, kept):
     (tmp_path / kept).write_text("mine")
     result = reproduce("figure-2", "-o", tmp_path)
     assert result.exit_code == 2 and f"{kept} exists" in result.stderr
-    assert contents(tmp_path) == {kept: b"mine"}
+    assert files_in(tmp_path) == {kept: b"mine"}
 
 
 def test_overwrite_replaces_only_its_own_files(tmp_path):
     for name in ("claims.md", "figure-2.png", "notes.txt"):
         (tmp_path / name).write_text("mine")
     assert reproduce("figure-2", "-o", tmp_path, "--overwrite").exit_code == 0
-    assert [name for name, held in contents(tmp_path).items() if held == b"mine"] == ["notes.txt"]
+    assert [name for name, held in files_in(tmp_path).items() if held == b"mine"] == ["notes.txt"]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +111,7 @@ def test_out_may_not_be_a_file(tmp_path):
     (tmp_path / "file").write_text("mine")
     result = reproduce("figure-9", "-o", tmp_path / "file", "--overwrite")
     assert result.exit_code == 2 and "it is a file" in result.stderr
-    assert contents(tmp_path) == {"file": b"mine"}
+    assert files_in(tmp_path) == {"file": b"mine"}
 
 
 def test_an_interrupt_leaves_nothing(tmp_path):
@@ -132,15 +130,15 @@ def test_the_script_has_a_folder_by_default(tmp_path):
 
 def test_names_are_in_the_help_and_the_docs():
     page = (ROOT / "docs/reproduction.md").read_text("utf-8")
-    for name in (*catalog.PAPERS, *catalog.EXPERIMENTS):
+    for name in (*contents.PAPERS, *contents.EXPERIMENTS):
         assert name in command.help.split() and f"`{name}`" in page
-    assert catalog.find([]) == catalog.find(["gosavi", "table-1", "kimura"])
+    assert [*contents.find([])] == [*contents.find(["gosavi", "table-1", "kimura"])]
 
 
 def test_experiments_that_share_a_run_agree_on_it():
     seen = {}
-    for experiment in catalog.EXPERIMENTS.values():
-        for name, given in experiment.runs.items():
+    for experiment in contents.EXPERIMENTS.values():
+        for name, given in experiment.RUNS.items():
             assert seen.setdefault(name, given) == given
 
 
