@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastac.engine.identity import extent, identity
+from fastac.engine.identity import PREFIX, extent, identity, parent
+from fastac.engine.old_identity import can_tell, old_identity
 from fastac.errors import InputError, unknown
 from fastac.language.component import Component
+from fastac.language.formula import Formula
 from fastac.language.parameters import changed, checked, choice, count, meanings, values_of
 from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import catalog as learners
-from fastac.learners.learner import Learner, check_schedules, completed
+from fastac.learners.learner import Learner, check_schedules, claimed_bounds, completed
 from fastac.models import catalog as models
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded, Tabular
@@ -61,7 +63,7 @@ class Settings:
                 "parameters": values_of(learner),
                 "set": list(self.changed.get("learner", ())),
                 "code": (None if learners.is_built_in(learner) else identity(learner, task)),
-                "bounds": vars(type(learner)).get("bounds"),
+                "bounds": claimed_bounds(learner),
                 **({"exploit": True} if hasattr(learner, "exploit") else {}),
             },
             "discount": None if task.average else task.discount,
@@ -134,14 +136,15 @@ def restore_task(trace: Trace, model: Any = None, same_code: bool = False) -> Ta
     problem: Model
     if about["code"]:
         problem = _again("model", about, trace, model and models.find(model))
+        problem = _as_stored(problem, about) if same_code else problem
     elif about["tabular"] and trace.mdp:
         problem = Loaded(table=trace.mdp, origin=about["name"])
     else:
         problem = changed(models.built_in(about["name"]), about["parameters"])
     discount = criterion(problem, stored["discount"], average=stored["discount"] is None)
     task = Task(model=problem, discount=discount, **{k: stored[k] for k in meanings(Task)})
-    if about["code"] and not (same_code or _is_same(about, problem, task)):
-        raise _changed("model", about, trace)
+    if about["code"] and not same_code:
+        _refuse_other("model", problem, task, trace)
     return task
 
 
@@ -156,8 +159,10 @@ def restore(
     else:
         agent = changed(learners.built_in(about["name"]), about["parameters"])
     agent = completed(agent, task, stored["preset"] == "paper")
-    if about["code"] and not (same_code or _is_same(about, agent, task)):
-        raise _changed("learner", about, trace)
+    if about["code"] and same_code:
+        agent = _as_stored(agent, about)
+    elif about["code"]:
+        _refuse_other("learner", agent, task, trace)
     recording = changed(Recording(), stored["recording"])
     return Settings(task, agent, trace.steps, trace.replicas, stored["seed"], recording)
 
@@ -193,8 +198,32 @@ def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
     return changed(given, {name: about["parameters"][name] for name in about["set"]})
 
 
-def _is_same(about: dict[str, Any], component: Component, task: Task) -> bool:
-    return bool(about["code"] == identity(component, task))
+def _as_stored(component: Any, about: dict[str, Any]) -> Any:
+    """The user's word covers the code. A default that has changed since must not alter the run.
+
+    An object that a parameter holds is stored only as text, and cannot be put back.
+    """
+    stored, changes = about["parameters"], {}
+    for name, value in values_of(component).items():
+        is_object = isinstance(value, str) and not isinstance(
+            getattr(component, name), str | Formula
+        )
+        if stored.get(name, value) != value and not is_object:
+            changes[name] = stored[name]
+    return changed(component, changes)
+
+
+def _refuse_other(kind: str, component: Component, task: Task, trace: Trace) -> None:
+    about = trace.settings[kind]
+    is_old = not about["code"].startswith(PREFIX)
+    if is_old and not can_tell(component):
+        raise InputError(
+            f"{trace.name} was begun by fastac 0.1.0, whose fingerprint of a subclass of "
+            f"{parent(component).__name__} cannot be worked out again, so fastac cannot tell "
+            f"whether this {kind} is the {about['name']} that made it. If it is, say --same-code."
+        )
+    if about["code"] != (old_identity if is_old else identity)(component, task):
+        raise _changed(kind, about, trace)
 
 
 def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
