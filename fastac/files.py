@@ -26,6 +26,25 @@ def expanded(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin any refusal with where its cause lies, such as "a.csv: "."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}{error}") from None
+
+
+@contextlib.contextmanager
+def refusing(what: str, if_taken: str = "") -> Iterator[None]:
+    """Refuse with `what` and the system's reason, or with `if_taken` where a name is in use."""
+    try:
+        yield
+    except OSError as error:
+        taken = isinstance(error, FileExistsError) and if_taken
+        raise InputError(f"{what}: {taken or error.strerror or error}.") from None
+
+
 class Busy(InputError):
     """Another process is writing the file. It may be worth waiting."""
 
@@ -48,10 +67,8 @@ class Destination:
     def check(self) -> None:
         if not self.name or self.name.endswith("/"):
             raise InputError(f'cannot write "{self.name}": it does not end in a file\'s name.')
-        try:
+        with refusing(f"cannot write {self.name}"):
             exists = self.path.exists()
-        except OSError as error:
-            raise InputError(f"cannot write {self.name}: {error.strerror}.") from None
         if not self.path.parent.is_dir():
             raise InputError(f"cannot write {self.name}: its folder does not exist.")
         if exists and not self.path.is_file():
@@ -64,13 +81,11 @@ class Destination:
     def __enter__(self) -> "Destination":
         self.check()
         while True:
-            try:
+            with refusing(f"cannot write {self.name}"):
                 # NFS locks only what is open for writing, which another user's dead lock is not.
                 theirs = self._lock.exists() and not os.access(self._lock, os.W_OK)
                 mode = os.O_RDONLY if theirs else os.O_RDWR
                 self._held = os.open(self._lock, mode | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            except OSError as error:
-                raise InputError(f"cannot write {self.name}: {error.strerror}.") from None
             try:
                 fcntl.flock(self._held, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError as error:
@@ -110,11 +125,7 @@ def _sync(path: Path) -> None:
 @contextlib.contextmanager
 def writing(path: PathLike, overwrite: bool) -> Iterator[Path]:
     """A path to write, which becomes `path` if the block ends well. Its suffix is not `path`'s."""
-    with Destination(path, overwrite) as destination:
-        try:
-            yield destination.draft
-            _sync(destination.draft)
-            destination.publish()
-        except OSError as error:
-            cause = error.strerror or error
-            raise InputError(f"cannot write {destination.name}: {cause}.") from None
+    with Destination(path, overwrite) as destination, refusing(f"cannot write {destination.name}"):
+        yield destination.draft
+        _sync(destination.draft)
+        destination.publish()

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
+from fastac.files import located
 from fastac.language.parameters import checked, real
 from fastac.language.spaces import MAX_PAIRS, labels
 
@@ -91,11 +92,9 @@ class FiniteMDP:
         """
         source, chosen, target = (_positions(c) for c in (state, action, next_state))
         nowhere = np.zeros(0, np.intp)
-        try:
+        with located(place(nowhere)):
             state_labels, action_labels = _axes(states, actions, len(source))
             discount = None if discount is None else checked("discount", real(0, 1), discount)
-        except InputError as error:
-            raise InputError(f"{place(nowhere)}{error}") from None
         n_states, n_actions = len(state_labels), len(action_labels)
 
         def column(values: ArrayLike) -> Floats:

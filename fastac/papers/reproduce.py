@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from fastac.engine.commands import run
 from fastac.engine.driver import Progress
-from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, expanded, writing
+from fastac.errors import Interrupted, RunError
+from fastac.files import Destination, PathLike, expanded, refusing, writing
 from fastac.language.parameters import checked, choice, count
 from fastac.papers import claims_table, contents
 from fastac.papers.experiment import Claim
@@ -109,13 +109,10 @@ def _folders(files: list[Path]) -> Iterator[None]:
     """Make the folders that `files` need, and take away again those that stay empty."""
     with contextlib.ExitStack() as undo:
         for folder in sorted({parent for file in files for parent in file.parents}):
-            try:
+            with refusing(f"cannot make the folder {folder}", if_taken="it is a file"):
                 if not folder.is_dir():
                     folder.mkdir()
                     undo.callback(_remove_if_empty, folder)
-            except OSError as error:
-                cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-                raise InputError(f"cannot make the folder {folder}: {cause}.") from None
         yield
 
 

@@ -3,21 +3,19 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastac.errors import InputError
-from fastac.files import Destination
+from fastac.files import Destination, refusing
 
 NAME = "index.json"
 FORMAT = 1
 
-
-class Index(NamedTuple):
-    swept: list[str]
-    runs: list[dict[str, Any]]
-    """Each has its `file`, its swept `values`, and the `error` if its last attempt failed."""
+Entry = dict[str, Any]
+"""A run's `file`, its swept `values`, and the `error` if its last attempt failed."""
 
 
 def identity(description: Mapping[str, Any], *ignored: str) -> str:
@@ -35,27 +33,22 @@ def file_name(description: Mapping[str, Any]) -> str:
     return f"{identity(description)}.h5"
 
 
-def read(folder: Path) -> Index:
+def read(folder: Path) -> tuple[list[str], list[Entry]]:
+    """The swept names, and the runs."""
     path = folder / NAME
-    try:
+    with refusing(f"cannot read {path}"), suppress(ValueError, TypeError, KeyError):
         stored = json.loads(path.read_bytes())
         runs = [run | {"values": dict(run["values"])} for run in stored["runs"]]
         named = all(re.fullmatch(r"[0-9a-f]{16}\.h5", run["file"]) for run in runs)
         if stored["fastac_study"] == FORMAT and named:
-            return Index([str(name) for name in stored["swept"]], runs)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    except (ValueError, TypeError, KeyError):
-        pass
+            return [str(name) for name in stored["swept"]], runs
     raise InputError(f"{path} is not the index of a fastac study.")
 
 
-def write(destination: Destination, index: Index) -> None:
+def write(destination: Destination, swept: list[str], runs: Iterable[Entry]) -> None:
     """One run to a line, so that `grep` finds a setting's file."""
-    runs = ",\n".join(json.dumps(run) for run in index.runs)
-    head = f'"fastac_study": {FORMAT}, "swept": {json.dumps(index.swept)}'
-    try:
-        destination.draft.write_text(f'{{{head}, "runs": [\n{runs}\n]}}\n')
+    lines = ",\n".join(map(json.dumps, runs))
+    head = f'"fastac_study": {FORMAT}, "swept": {json.dumps(swept)}'
+    with refusing(f"cannot write {destination.name}"):
+        destination.draft.write_text(f'{{{head}, "runs": [\n{lines}\n]}}\n')
         destination.publish()
-    except OSError as error:
-        raise InputError(f"cannot write {destination.name}: {error.strerror}.") from None

@@ -11,7 +11,7 @@ from fastac.engine.job import Job
 from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stopping
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Busy, Destination
+from fastac.files import Busy, Destination, located
 from fastac.reports.text import label
 from fastac.studies import index
 from fastac.studies.study import Setting, Study
@@ -36,18 +36,12 @@ class Run(NamedTuple):
 
 def plan(study: Study, folder: Path, here: bool, backend: BackendName) -> list[Run]:
     """The distinct runs, all checked. `here` says that they must fit this machine's memory."""
-    try:
-        settings = study.settings()
-    except InputError as error:
-        raise InputError(f"{study.origin}{error}") from None
     runs: dict[Path, Run] = {}
-    for setting in settings:
-        try:
-            run = _checked(setting, folder, here, backend)
-        except InputError as error:
-            where = f"with {label(setting.swept)}: " if setting.swept else ""
-            raise InputError(f"{study.origin}{where}{error}") from None
-        runs.setdefault(run.path, run)
+    with located(study.origin):
+        for setting in study.settings():
+            with located(f"with {label(setting.swept)}: " if setting.swept else ""):
+                run = _checked(setting, folder, here, backend)
+            runs.setdefault(run.path, run)
     return list(runs.values())
 
 
@@ -87,14 +81,7 @@ def finish(
     """Start or resume a run. Returns why it did not reach its end, if it did not."""
     while not stopping():
         try:
-            _attempt(
-                run,
-                overwrite,
-                threads=threads,
-                backend=run.backend,
-                progress=progress,
-                stopping=stopping,
-            )
+            _attempt(run, overwrite, threads=threads, progress=progress, stopping=stopping)
             return None
         except Busy:  # the worker of a sweep that was killed may still be committing
             time.sleep(0.1)
@@ -124,6 +111,7 @@ def _attempt(run: Run, overwrite: bool, **how: Any) -> None:
         if not overwrite:
             raise InputError(f"{error} Move it away, or pass --overwrite.") from None
         begun, replace = None, True
+    how["backend"] = run.backend
     if begun:
         commands.resume(run.path, model=settings.task.model, learner=settings.learner, **how)
     else:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from fastac.engine.settings import Settings, configure
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike, expanded
+from fastac.files import PathLike, expanded, located, refusing
 from fastac.language.parameters import checked, flag, meanings
 from fastac.learners import catalog as learners
 from fastac.learners.learner import Learner
@@ -78,19 +78,15 @@ class Study:
     def read(cls, path: PathLike) -> "Study":
         """The study in a TOML file. Paths in it are relative to the file."""
         file = expanded(path)
+        with refusing(f"cannot read {file}"), opened(file, MAX_BYTES) as text:
+            content = text.read()
         try:
-            with opened(file, MAX_BYTES) as text:
-                content = text.read()
-        except OSError as error:
-            raise InputError(f"cannot read {file}: {error.strerror}.") from None
-        try:
-            study = cls(**tomllib.loads(content))
+            with located(f"{file}: "):
+                study = cls(**tomllib.loads(content))
         except tomllib.TOMLDecodeError as error:
             hint = ' Names and formulas take quotes, as in "1/k"; one half is written 0.5.'
             about_value = str(error).startswith(("Invalid value", "Expected newline", "Unclosed"))
             raise InputError(f"{file} is not TOML: {error}.{hint * about_value}") from None
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
         study.folder, study.origin = file.parent, f"{file}: "
         return study
 

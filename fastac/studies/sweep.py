@@ -17,10 +17,10 @@ from fastac.engine.driver import Progress
 from fastac.engine.shares import cores
 from fastac.engine.simulation import BackendName
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, expanded, size_text
+from fastac.files import Destination, PathLike, expanded, refusing, size_text
 from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
-from fastac.reports.text import label
+from fastac.reports.text import counted, label
 from fastac.studies import cluster, index
 from fastac.studies.runs import Run, finish, found, plan
 from fastac.studies.study import Study
@@ -48,7 +48,7 @@ class Sweep:
 
     def __repr__(self) -> str:
         total, before = len(self.files), len(self.files) - self.missing
-        runs = f"{total:,} run{'s' * (total != 1)}"
+        runs = counted(total, "run")
         if self.dry_run:
             space = f"at most {size_text(self.size)} of disk space"
             return f"{runs}: {before:,} finished, {self.missing:,} to run in {space}."
@@ -83,7 +83,7 @@ def sweep(
     folder = expanded(out or ".")
     with _terminating_as_ctrl_c():
         runs = plan(study, folder.absolute(), scheduler is None, backend)
-        with _writing_to(folder):
+        with refusing(f"cannot write to {folder}"):
             todo = [run for run in runs if out is None or not _is_finished(run)]
             size = sum(run.size for run in todo if out is None or not run.path.exists())
         result = Sweep(folder, [run.path for run in runs], len(todo), size, dry_run)
@@ -91,7 +91,7 @@ def sweep(
             return result
         with cluster.connected(scheduler) as client, _claimed(folder, size, overwrite) as claim:
             tally = _Tally(todo, progress)
-            index.write(claim, tally.index(study, runs))
+            index.write(claim, study.names, map(tally.entry, runs))
             if client:
                 working = cluster.running(client, todo, overwrite, tally.report)
             else:
@@ -106,7 +106,7 @@ def sweep(
                     "The same command goes on from here."
                 ) from None
             if tally.errors:
-                index.write(claim, tally.index(study, runs))
+                index.write(claim, study.names, map(tally.entry, runs))
                 raise _failed(runs, tally.errors, folder)
     return result
 
@@ -119,18 +119,9 @@ def _is_finished(run: Run) -> bool:
 
 
 @contextlib.contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"cannot write to {folder}: {cause}.") from None
-
-
-@contextlib.contextmanager
 def _claimed(folder: Path, size: int, overwrite: bool) -> Iterator[Destination]:
     """The folder, made if need be and locked against a second sweep."""
-    with _writing_to(folder):
+    with refusing(f"cannot write to {folder}", if_taken="it is not a folder"):
         existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         if size > (free := shutil.disk_usage(existing).free):
             raise InputError(
@@ -186,13 +177,9 @@ class _Tally:
                 self.progress(sum(self.steps.values()), self.total)
                 told = time.monotonic()
 
-    def index(self, study: Study, runs: list[Run]) -> index.Index:
-        entries = [
-            {"file": run.path.name, "values": run.setting.swept}
-            | ({"error": self.errors[run.path]} if run.path in self.errors else {})
-            for run in runs
-        ]
-        return index.Index(study.names, entries)
+    def entry(self, run: Run) -> index.Entry:
+        failure = {"error": self.errors[run.path]} if run.path in self.errors else {}
+        return {"file": run.path.name, "values": run.setting.swept} | failure
 
 
 @contextlib.contextmanager

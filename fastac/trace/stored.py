@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike, expanded
+from fastac.files import PathLike, expanded, refusing
 from fastac.models.mdp import FiniteMDP, quoted
 from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal
 from fastac.trace.history import History
@@ -92,10 +92,8 @@ class StoredTrace:
     @contextlib.contextmanager
     def opened(self) -> Iterator[h5py.File]:
         """The HDF5 file, read-only. What goes wrong inside is reported as damage."""
-        try:
+        with refusing(f"cannot read {self.name}"):
             medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))
-        except OSError as error:
-            raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
         try:
             with medium, h5py.File(medium, "r") as file:
                 self._recognise(file)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from fastac.errors import InputError
-from fastac.files import expanded
+from fastac.files import expanded, refusing
 from fastac.models.mdp import FiniteMDP
 from fastac.models.readers.arrays import from_discrete_dp
 from fastac.models.readers.cassandra import read_cassandra
@@ -33,7 +33,7 @@ def read(source: object) -> FiniteMDP:
 
 def _read_file(path: Path) -> FiniteMDP:
     suffix = path.suffix.lower()
-    try:
+    with refusing(str(path)):
         if not path.is_file():
             raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file.")
         if suffix in TABLES:
@@ -44,6 +44,4 @@ def _read_file(path: Path) -> FiniteMDP:
             return read_cassandra(path)
         if suffix == ".npz":
             return read_npz(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}.") from None
     raise InputError(f"{path}: a model file's name ends in .csv, .tsv, .txt, .npz or .mdp.")

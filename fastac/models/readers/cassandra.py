@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.errors import InputError
+from fastac.files import located
 from fastac.models.mdp import FiniteMDP, check_size, quoted
 from fastac.models.readers.lines import at, opened
 
@@ -220,10 +221,8 @@ class _Model:
             raise InputError(f'{path}: an MDP file needs "states:" and "actions:".')
         actions, states, _ = self.axes
         shape = actions.size, states.size, states.size
-        try:
+        with located(f"{path}: "):
             cells = self.entries["T"].reach(shape)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
         probability, lines = self.entries["T"].look_up(cells, shape)
         reward, _ = self.entries["R"].look_up(cells, shape)
         mdp = FiniteMDP.from_transitions(

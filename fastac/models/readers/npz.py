@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastac.errors import InputError, unknown
+from fastac.files import located
 from fastac.models.mdp import FiniteMDP
 from fastac.models.readers.arrays import from_arrays, positions, real_array
 
@@ -18,7 +19,7 @@ _ALIASES = {"Q": "P", "T": "P", "beta": "discount", "gamma": "discount"}
 
 def read_npz(path: Path) -> FiniteMDP:
     """An archive of `from_arrays`' arguments, or of a table's columns. Nothing is unpickled."""
-    try:
+    with located(f"{path}: "):
         arrays = _load(path)
         by_column = "next_state" in arrays
         needed = _COLUMNS if by_column else ("P", "R")
@@ -30,8 +31,6 @@ def read_npz(path: Path) -> FiniteMDP:
         for name in arrays.keys() & {"layout", "discount"}:
             arrays[name] = arrays[name].item() if arrays[name].size == 1 else str(arrays[name])
         return _from_columns(arrays) if by_column else from_arrays(**arrays)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _load(path: Path) -> dict[str, Any]:
