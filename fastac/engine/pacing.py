@@ -1,4 +1,4 @@
-"""How long a block is, and when to checkpoint. Neither changes a bit of the result."""
+"""How long a block is, in how many lanes, and when to checkpoint. None changes a result."""
 
 import contextlib
 import time
@@ -15,6 +15,9 @@ BIG_STATE = 10**8
 WORK_PER_COMMIT = 25
 BYTES_A_SECOND = 2.5e8
 """A big commit is assumed no faster. The first, which copies nothing, says little of the next."""
+SLOW_STEP = 20e-9
+"""Seconds. In lanes that take longer for each replica, one lane might do better."""
+TRIAL_SECONDS, WORTH_A_TRIAL = 0.01, 0.5
 
 
 class Pace:
@@ -24,6 +27,8 @@ class Pace:
         self._steps = max(8 * 10**8 // job.blueprint.state_bytes, 1)
         if simulation.layout.has_users_code or simulation.interpreted:
             self._steps = min(self._steps, max(10**3 // simulation.replicas, 1))
+        self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
+        self._rate_in_lanes = 0.0
         self.committed()
 
     @contextlib.contextmanager
@@ -31,8 +36,22 @@ class Pace:
         """Gives the step to run to, and times how that goes."""
         began, first = time.monotonic(), max(self._job.simulation.done, 0)
         yield first + self._steps
-        rate = (self._job.simulation.done - first) / max(time.monotonic() - began, 1e-6)
+        seconds = max(time.monotonic() - began, 1e-6)
+        rate = (self._job.simulation.done - first) / seconds
         self._steps = max(int(min(rate * BLOCK_SECONDS, 16 * self._steps)), 1)
+        if self._rate_in_lanes:
+            self._job.simulation.use_lanes(rate < 1.05 * self._rate_in_lanes)
+            self._rate_in_lanes = 0.0
+        elif self._may_try and seconds > TRIAL_SECONDS:
+            self._try_one_lane(rate)
+
+    def _try_one_lane(self, rate: float) -> None:
+        """Lanes wait for the slowest, so a loop with a long tail is better without them."""
+        simulation, self._may_try = self._job.simulation, False
+        each = len(simulation.compiled[0]) / (rate * simulation.replicas)
+        if each > SLOW_STEP and self._job.settings.steps - simulation.done > rate * WORTH_A_TRIAL:
+            simulation.use_lanes(False)
+            self._rate_in_lanes, self._steps = rate, max(int(rate * TRIAL_SECONDS), 1)
 
     def committed(self) -> None:
         self._committed_at = time.monotonic()

@@ -79,6 +79,10 @@ class Simulation:
             warnings.warn(message, OneLaneWarning, stacklevel=1)
         return shares, kernels
 
+    def use_lanes(self, wanted: bool) -> None:
+        """From the next block on."""
+        self.compiled = self._compile(self._lanes if wanted else 1)
+
     def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
         shares = share_out(self.replicas, self._threads, self.steps, self.layout.width, lanes)
         widths = {stretch.lanes for share in shares for stretch in share}
