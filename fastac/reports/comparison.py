@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fastac.errors import require
-from fastac.reports.ranking import Table, setting_text
+from fastac.reports.ranking import Ranking, setting_text
 from fastac.reports.text import counted, plain
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ TOP = 30
 
 @dataclass(frozen=True)
 class Comparison:
-    tables: list[Table]
+    tables: list[Ranking]
     statistic: str
     level: float
     comparisons: int

@@ -42,7 +42,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Ranking:
     """The settings on one problem, best first."""
 
     measure: Measure

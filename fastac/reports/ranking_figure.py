@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from fastac.analysis.measures import measure
 from fastac.errors import InputError, unknown
 from fastac.reports import style
-from fastac.reports.ranking import Row, Table, levels, setting_text
+from fastac.reports.ranking import Ranking, Row, levels, setting_text
 
 MOST_TABLES = 20
 MOST_CURVES = 10
@@ -22,7 +22,7 @@ MOST_NUMBERED = 64
 """A heat map with more cells than this has no room for their numbers."""
 
 
-def draw(tables: list[Table], statistic: str, axes: str | Sequence[str] | None) -> Figure:
+def draw(tables: list[Ranking], statistic: str, axes: str | Sequence[str] | None) -> Figure:
     """A row of panels for each table."""
     if len(tables) > MOST_TABLES:
         raise InputError(
@@ -44,7 +44,7 @@ def draw(tables: list[Table], statistic: str, axes: str | Sequence[str] | None) 
     return figure
 
 
-def _axes(table: Table, given: str | Sequence[str] | None) -> list[str]:
+def _axes(table: Ranking, given: str | Sequence[str] | None) -> list[str]:
     """By default the two names with most values, numbers before words."""
     if given is None:
         found = {name: _levels(table, name) for name in table.names}
@@ -57,7 +57,7 @@ def _axes(table: Table, given: str | Sequence[str] | None) -> list[str]:
     return names
 
 
-def _levels(table: Table, name: str) -> list[Any]:
+def _levels(table: Ranking, name: str) -> list[Any]:
     values = [row.values[name] for row in table.rows]
     numbers = [value for value in levels(values) if not isinstance(value, str)]
     words = sorted({value for value in values if isinstance(value, str)})
@@ -72,12 +72,12 @@ def _text(*values: Any) -> str:
     return ", ".join(style.literal(setting_text(value), 30) for value in values)
 
 
-def _best(table: Table, names: list[str]) -> dict[tuple[Any, ...], Row]:
+def _best(table: Ranking, names: list[str]) -> dict[tuple[Any, ...], Row]:
     """The best row for each combination of these settings."""
     return {tuple(row.values[name] for name in names): row for row in reversed(table.rows)}
 
 
-def _caption(ax: Axes, table: Table, names: list[str], detail: str) -> None:
+def _caption(ax: Axes, table: Ranking, names: list[str], detail: str) -> None:
     rest = [name for name in table.names if name not in names]
     best = f", with the best {_text(*rest)}" if rest else ""
     ax.set_title(f"at the end{best}{detail}", fontsize=9)
@@ -95,7 +95,7 @@ def _scale(ax: Axes, centres: Any) -> None:
         ax.set_ylim(bottom=np.nanmin(centres) / 2)
 
 
-def _curves(ax: Axes, table: Table, quantity: str) -> None:
+def _curves(ax: Axes, table: Ranking, quantity: str) -> None:
     """Of many settings, the best few and an even spread of the rest."""
     count, half = len(table.rows), MOST_CURVES // 2
     rest = np.linspace(half, count - 1, half).round().astype(int)
@@ -123,7 +123,7 @@ def _curves(ax: Axes, table: Table, quantity: str) -> None:
         style.legend(ax, title=title, ncols=columns, fontsize=7, title_fontsize=7, **below)
 
 
-def _sensitivity(ax: Axes, table: Table, names: list[str], quantity: str) -> None:
+def _sensitivity(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     """A line along the first name for each value of the second, if those are few."""
     if len(names) > 1 and len(_levels(table, names[1])) > len(style.PALETTE):
         names = names[:1]
@@ -159,7 +159,7 @@ def _sensitivity(ax: Axes, table: Table, names: list[str], quantity: str) -> Non
     style.legend(ax, title=_text(*names[1:]))
 
 
-def _heat(ax: Axes, table: Table, names: list[str], quantity: str) -> None:
+def _heat(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     across, up = (_levels(table, name) for name in names)
     best = _best(table, names)
     rows = {

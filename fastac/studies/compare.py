@@ -15,7 +15,7 @@ from fastac.files import Destination, PathLike
 from fastac.language.parameters import checked, choice, real
 from fastac.models.mdp import Floats
 from fastac.reports.comparison import Comparison
-from fastac.reports.ranking import Row, Table
+from fastac.reports.ranking import Ranking, Row
 from fastac.reports.text import label
 from fastac.studies import index
 from fastac.studies.results import POOLED, Result, Results, Sources, problem
@@ -149,7 +149,7 @@ class _Judge:
     comparisons: int
     against: Mapping[str, Any]
 
-    def table(self, measure: Measure, pools: list[Pool]) -> Table:
+    def table(self, measure: Measure, pools: list[Pool]) -> Ranking:
         estimator: Callable[[Floats], Statistic] = statistics.median
         test = differences.median_difference
         if self.statistic == "mean":
@@ -191,7 +191,7 @@ class _Judge:
             )
         if any(row.diverged for row in rows):
             notes.append("A replica that diverged counts as the worst there can be.")
-        return Table(measure, rows, estimator, list(dict.fromkeys(notes)))
+        return Ranking(measure, rows, estimator, list(dict.fromkeys(notes)))
 
     def _reference(self, samples: list[_Sample]) -> _Sample:
         if not self.against:

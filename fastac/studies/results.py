@@ -111,7 +111,7 @@ class Results:
         pandas = require("pandas", "xarray")
         blocks = self._blocks(names, curves)
         sizes = [len(block.steps) * len(block.diverged_at) for block in blocks]
-        held = _measured(blocks)
+        held = _measure_names(blocks)
         about = pandas.DataFrame(
             {_column(name, held): value for name, value in run.values.items()}
             | {"seed": run.trace.settings["seed"], "file": run.trace.name}
@@ -131,7 +131,7 @@ class Results:
         """
         xarray = require("xarray", "xarray")
         blocks = self._blocks(names, curves)
-        held = _measured(blocks)
+        held = _measure_names(blocks)
         axes = {name: levels(run.values[name] for run in self) for name in self.names}
         steps = np.unique(np.concatenate([block.steps for block in blocks]))
         replicas = max(len(block.diverged_at) for block in blocks)
@@ -160,7 +160,7 @@ class Results:
         )
         return dataset.assign_coords(step=steps) if curves else dataset.squeeze("step")
 
-    def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Block"]:
+    def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Measured"]:
         blocks = {}
         offered: dict[str, Any] = {}
         # Model by model, since only the last exact solution is kept.
@@ -182,7 +182,7 @@ def results(*sources: Sources) -> Results:
     return loaded
 
 
-class _Block(NamedTuple):
+class _Measured(NamedTuple):
     steps: NDArray[np.int64]
     diverged_at: NDArray[np.int64]
     values: dict[str, Floats]
@@ -195,7 +195,7 @@ class _Block(NamedTuple):
         return {name: values.ravel() for name, values in (own | measured).items()}
 
 
-def _block(run: LearningRun, names: list[str], curves: bool) -> _Block:
+def _block(run: LearningRun, names: list[str], curves: bool) -> _Measured:
     trace = run.trace
     histories = {name: measure(run, name) for name in names if curves}
     steps = np.unique(np.concatenate([[trace.steps], *(at for at, _ in histories.values())]))
@@ -204,10 +204,10 @@ def _block(run: LearningRun, names: list[str], curves: bool) -> _Block:
         values[name][np.searchsorted(steps, at), : history.shape[1]] = history
     for name in names:
         values[name][-1] = final(run, name)
-    return _Block(steps, trace.diverged_at, values)
+    return _Measured(steps, trace.diverged_at, values)
 
 
-def _measured(blocks: list[_Block]) -> list[str]:
+def _measure_names(blocks: list[_Measured]) -> list[str]:
     return list(dict.fromkeys(name for block in blocks for name in block.values))
 
 

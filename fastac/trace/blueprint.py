@@ -20,7 +20,7 @@ from fastac.trace.raw_io import Medium
 from fastac.trace.recording import Selection
 
 
-class Place(NamedTuple):
+class Extent(NamedTuple):
     """Where a dataset lies in its file."""
 
     offset: int | None
@@ -29,9 +29,9 @@ class Place(NamedTuple):
     shape: tuple[int, ...]
 
 
-def places(file: h5py.File, names: Iterable[str]) -> dict[str, Place]:
+def places(file: h5py.File, names: Iterable[str]) -> dict[str, Extent]:
     datasets = {name: h5py.h5d.open(file.id, name.encode()) for name in names}
-    return {name: Place(d.get_offset(), d.dtype, d.shape) for name, d in datasets.items()}
+    return {name: Extent(d.get_offset(), d.dtype, d.shape) for name, d in datasets.items()}
 
 
 @dataclass(frozen=True)
@@ -114,13 +114,13 @@ class Blueprint:
         }
 
 
-def lay_out(medium: Medium, blueprint: Blueprint) -> dict[str, Place]:
+def lay_out(medium: Medium, blueprint: Blueprint) -> dict[str, Extent]:
     """Write all of a file but its rows and checkpoints, whose space is reserved."""
     with medium.new_hdf5() as file:
         return _fill(file, blueprint)
 
 
-def _fill(file: h5py.File, blueprint: Blueprint) -> dict[str, Place]:
+def _fill(file: h5py.File, blueprint: Blueprint) -> dict[str, Extent]:
     """Through h5py's low-level calls, which are quicker: this is much of a short run's time."""
     contiguous = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     contiguous.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -148,7 +148,7 @@ def _fill(file: h5py.File, blueprint: Blueprint) -> dict[str, Place]:
     found = {}
     for name, (shape, dtype, _) in blueprint.datasets().items():
         made[name] = set_aside(name, shape, dtype)
-        found[name] = Place(made[name].get_offset(), np.dtype(dtype), shape)
+        found[name] = Extent(made[name].get_offset(), np.dtype(dtype), shape)
     for axis in ("step", *blueprint.labels):
         h5py.h5ds.set_scale(made[axis], axis.encode())
     for name, (_, _, axes) in blueprint.datasets().items():

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.trace.blueprint import Place
+from fastac.trace.blueprint import Extent
 from fastac.trace.format import FAILURE_BYTES, Header, seal
 from fastac.trace.raw_io import PIECE_BYTES, SMALL_BYTES, Medium
 
 
 class Writer:
     def __init__(
-        self, medium: Medium, places: Mapping[str, Place], attributes: Mapping[str, Any]
+        self, medium: Medium, places: Mapping[str, Extent], attributes: Mapping[str, Any]
     ) -> None:
         self._medium, self._places, self._seal = medium, places, seal(attributes)
         self.rows = self.slot = 0

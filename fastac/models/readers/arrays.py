@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastac.errors import InputError, unknown
 from fastac.models.mdp import FiniteMDP, check_size
-
-Array = NDArray[Any]
 
 LAYOUTS = {
     "mdptoolbox": ("action", "state", "next_state"),
@@ -65,7 +63,7 @@ def from_arrays(
                 "If the action is unavailable there, make its reward -inf."
             )
 
-    def per_transition(name: str, given: Any) -> Array:
+    def per_transition(name: str, given: Any) -> np.ndarray:
         values = real_array(name, given)
         table = grid.by_pair(name, values)
         return (_pick(values, grid.index) if table is None else table[state, action])[kept]
@@ -132,7 +130,7 @@ class _Axes:
     def is_by_state(self, values: Any) -> bool:
         return _shape(values) == self.shape[:1]
 
-    def by_pair(self, name: str, values: Any) -> Array | None:
+    def by_pair(self, name: str, values: Any) -> np.ndarray | None:
         """[state, action] from any shape coarser than P's; None for P's own."""
         shape = _shape(values)
         if shape == self.source:
@@ -167,7 +165,7 @@ class _Pairs:
     def is_by_state(self, values: Any) -> bool:
         return _shape(values) == self.shape[:1] != self.source[:1]
 
-    def by_pair(self, name: str, values: Any) -> Array | None:
+    def by_pair(self, name: str, values: Any) -> np.ndarray | None:
         if (shape := _shape(values)) == self.source:
             return None
         if shape not in ((), self.source[:1]) or _is_sparse(values):
@@ -203,7 +201,7 @@ def real_array(name: str, given: Any) -> Any:
     raise InputError(f"{name} must be an array of real numbers, with rows of equal length.")
 
 
-def positions(name: str, given: Any) -> Array:
+def positions(name: str, given: Any) -> np.ndarray:
     values = np.asarray(real_array(name, given))
     if values.ndim != 1 or not len(values) or not (0 <= values.min() <= values.max() < 2**31):
         raise InputError(f"{name} must be a list of positions, counted from 0.")
@@ -212,7 +210,7 @@ def positions(name: str, given: Any) -> Array:
     return values.astype(np.int64)
 
 
-def _flags(values: Array) -> Array:
+def _flags(values: np.ndarray) -> np.ndarray:
     if not np.isin(values, (0, 1)).all():
         raise InputError("terminal must hold True or False.")
     return values.astype(bool)
@@ -228,7 +226,7 @@ def _shape(values: Any) -> tuple[int, ...]:
     return (len(values), *values[0].shape) if isinstance(values, list) else values.shape
 
 
-def _entries(P: Any, shape: tuple[int, int]) -> tuple[tuple[Array, ...], Array]:
+def _entries(P: Any, shape: tuple[int, int]) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """Where P is not zero, and its values there."""
     if isinstance(P, np.ndarray):
         check_size(*shape, int(np.count_nonzero(P)))
@@ -244,7 +242,7 @@ def _entries(P: Any, shape: tuple[int, int]) -> tuple[tuple[Array, ...], Array]:
     return tuple(axis[values != 0] for axis in index), values[values != 0]
 
 
-def _pick(values: Any, index: tuple[Array, ...]) -> Array:
+def _pick(values: Any, index: tuple[np.ndarray, ...]) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values[index]
     from scipy.sparse import csr_array, vstack

@@ -11,14 +11,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.files import located
 from fastac.models.mdp import FiniteMDP, check_size, quoted
 from fastac.models.readers.lines import at, opened
-
-Array = NDArray[Any]
 
 MAX_BYTES = 10**9
 ANY = -1
@@ -26,7 +23,7 @@ KEYWORDS = ("T", "R", "discount", "values", "states", "actions", "start")
 
 
 def read_cassandra(path: Path) -> FiniteMDP:
-    model = _Model()
+    model = _Parser()
     with opened(path, MAX_BYTES) as file:
         for line, words in _statements(file):
             try:
@@ -58,7 +55,7 @@ def _statements(file: TextIO) -> Iterator[tuple[int, list[str]]]:
         yield start, words
 
 
-def _keys(cells: Any, shape: tuple[int, int, int]) -> Array:
+def _keys(cells: Any, shape: tuple[int, int, int]) -> np.ndarray:
     """One number for each (action, state, next state), in that order."""
     return np.asarray(np.ravel_multi_index(cells, shape))
 
@@ -73,21 +70,23 @@ class _Entries:
         self.cells.extend((*cell, line))
         self.values.append(value)
 
-    def replace(self, line: int, lead: list[int], rest: tuple[Array, ...], values: Array) -> None:
+    def replace(
+        self, line: int, lead: list[int], rest: tuple[np.ndarray, ...], values: np.ndarray
+    ) -> None:
         """Zero a whole row or matrix, then set some of it."""
         self.add(line, lead + [ANY] * len(rest), 0)
         cells = np.stack(np.broadcast_arrays(*lead, *rest, line), axis=1)
         self.cells.frombytes(cells.astype(np.intc).tobytes())
         self.values.frombytes(values.tobytes())
 
-    def _by_wildcards(self) -> Iterator[tuple[list[bool], Array, Array]]:
+    def _by_wildcards(self) -> Iterator[tuple[list[bool], np.ndarray, np.ndarray]]:
         cells = np.asarray(self.cells).reshape(-1, 4)[:, :3]
         pattern = (cells == ANY) @ np.array([1, 2, 4])
         for bits in np.flatnonzero(np.bincount(pattern)).tolist():
             entries = np.flatnonzero(pattern == bits)
             yield [bool(bits & bit) for bit in (1, 2, 4)], entries, cells[entries].T.clip(0)
 
-    def reach(self, shape: tuple[int, int, int]) -> tuple[Array, ...]:
+    def reach(self, shape: tuple[int, int, int]) -> tuple[np.ndarray, ...]:
         """Every cell that some entry sets to other than zero."""
         found, total = [np.zeros(0, int)], 0
         for wild, entries, cells in self._by_wildcards():
@@ -101,8 +100,8 @@ class _Entries:
         return np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape)
 
     def look_up(
-        self, wanted: tuple[Array, ...], shape: tuple[int, int, int]
-    ) -> tuple[Array, Array]:
+        self, wanted: tuple[np.ndarray, ...], shape: tuple[int, int, int]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The value and line of the last entry that covers each cell; 0 where none does."""
         last = np.full(len(wanted[0]), -1)
         for wild, entries, cells in self._by_wildcards():
@@ -115,7 +114,7 @@ class _Entries:
         return np.append(self.values, 0.0)[last], np.append(np.asarray(self.cells)[3::4], 0)[last]
 
 
-class _Names(dict[str, int]):
+class _Labels(dict[str, int]):
     """States or actions, by name or by number."""
 
     def __init__(self, kind: str, words: list[str]) -> None:
@@ -135,13 +134,13 @@ class _Names(dict[str, int]):
         return self.setdefault(word, int(word))
 
 
-class _Model:
+class _Parser:
     """What the statements so far have said."""
 
     def __init__(self) -> None:
         self.entries = {"T": _Entries(), "R": _Entries()}
         self.preamble: dict[str, Any] = {}
-        self.axes: tuple[_Names, ...] = ()
+        self.axes: tuple[_Labels, ...] = ()
 
     def enter(self, line: int, words: list[str]) -> None:
         keyword = words[0]
@@ -171,12 +170,12 @@ class _Model:
         if head[0] == "discount":
             return float(_numbers(words, 1)[0])
         if head[0] != "values":
-            return _Names(head[0][:-1], words)
+            return _Labels(head[0][:-1], words)
         if words not in (["reward"], ["rewards"], ["cost"], ["costs"]):
             raise InputError('"values:" must be reward or cost.')
         return words[0].rstrip("s")
 
-    def _start(self, how: str, words: list[str]) -> Array:
+    def _start(self, how: str, words: list[str]) -> np.ndarray:
         states = self.axes[1]
         one_state = len(words) == 1 and (states.size > 1 or words == ["0"])
         if how == "start" and words == ["uniform"]:
@@ -255,7 +254,7 @@ def _number(word: str) -> float:
     raise InputError(f"{quoted(word)} is not a number.")
 
 
-def _numbers(words: list[str], count: int) -> Array:
+def _numbers(words: list[str], count: int) -> np.ndarray:
     words = " ".join(words).replace("- ", "-").replace("+ ", "+").split()
     values = np.array([_number(word) for word in words])
     if len(values) != count:

@@ -71,7 +71,7 @@ def spelled(text: str, mark: str) -> float | None:
     return sign * top / bottom if bottom else None
 
 
-class Numbers:
+class NumberReader:
     """The numbers of one file, which has one decimal mark: its own cells show which."""
 
     def __init__(self, usual_mark: str) -> None:

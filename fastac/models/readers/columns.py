@@ -15,28 +15,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.models.readers.cells import BLANK, Numbers, flag, label, remark
-from fastac.models.readers.header import HEADINGS, NAMES, NUMBERS, Header
+from fastac.models.readers.cells import BLANK, NumberReader, flag, label, remark
+from fastac.models.readers.header import HEADINGS, NAMES, NUMBERS, HeaderLine
 from fastac.models.readers.labels import ordered, refuse_lookalikes
 from fastac.models.readers.lines import at
 
-Array = NDArray[Any]
-Block = tuple[Array, pa.Table]
+TextRows = tuple[np.ndarray, pa.Table]
 """Some rows' line numbers, and their cells as text."""
 
 
-def from_columns(path: Path, header: Header, blocks: Iterable[Block]) -> FiniteMDP:
+def from_columns(path: Path, header: HeaderLine, blocks: Iterable[TextRows]) -> FiniteMDP:
     columns = _gathered(path, header, blocks)
     lines = columns.pop("line")
 
-    def place(rows: Array) -> str:
+    def place(rows: np.ndarray) -> str:
         return at(path, lines[rows])
 
-    def names(role: str) -> tuple[Array, Array]:
+    def names(role: str) -> tuple[np.ndarray, np.ndarray]:
         return _Column(path, lines, role, role, pa.chunked_array(columns.pop(role))).names()
 
     states, (state, next_state) = ordered(names("state"), names("next_state"))
@@ -50,9 +48,9 @@ def from_columns(path: Path, header: Header, blocks: Iterable[Block]) -> FiniteM
     return FiniteMDP.from_transitions(states, actions, place=place, **{"reward": 0.0, **columns})
 
 
-def _gathered(path: Path, header: Header, blocks: Iterable[Block]) -> dict[str, Any]:
+def _gathered(path: Path, header: HeaderLine, blocks: Iterable[TextRows]) -> dict[str, Any]:
     """Each row's line, and whole columns by role; names are still pieces of text."""
-    numbers = Numbers("," if header.delimiter == ";" else ".")
+    numbers = NumberReader("," if header.delimiter == ";" else ".")
     parts: dict[str, list[Any]] = defaultdict(list)
     for lines, table in blocks:
         if not len(lines):
@@ -84,15 +82,15 @@ class _Column:
     """Some cells of one column, and what a message needs to point at one of them."""
 
     path: Path
-    lines: Array
+    lines: np.ndarray
     role: str
     title: str
     texts: pa.ChunkedArray
 
-    def distinct(self, meaning: Callable[[str], Any], kind: type) -> tuple[Array, Array]:
+    def distinct(self, meaning: Callable[[str], Any], kind: type) -> tuple[np.ndarray, np.ndarray]:
         """What each distinct text means, and each row's position among them."""
         positions = np.from_dlpack(self._encoded.indices)
-        meant: Array = np.empty(len(self._encoded.dictionary), kind)
+        meant: np.ndarray = np.empty(len(self._encoded.dictionary), kind)
         for k, text in enumerate(self._encoded.dictionary.to_pylist()):
             try:
                 meant[k] = meaning(text)
@@ -101,14 +99,14 @@ class _Column:
                 raise InputError(f"{place}{self._fault(text.strip(' '), error)}.") from None
         return meant, positions
 
-    def names(self) -> tuple[Array, Array]:
+    def names(self) -> tuple[np.ndarray, np.ndarray]:
         """As `distinct`. Plain whole numbers, which may be millions, do not go through Python."""
         texts = pc.ascii_trim(self._encoded.dictionary, " ")
         if pc.all(pc.match_substring_regex(texts, r"^(0|[1-9]\d{0,17})$")).as_py():
             return np.from_dlpack(texts.cast("int64")), np.from_dlpack(self._encoded.indices)
         return self.distinct(label, object)
 
-    def numbers(self, numbers: Numbers) -> Array:
+    def numbers(self, numbers: NumberReader) -> np.ndarray:
         """Arrow rounds as `float` does, but knows only the decimal point, and takes "nan"."""
         if numbers.mark == "." or not _holds(self.texts, "."):
             texts = pc.ascii_trim(self.texts, " ") if _holds(self.texts, " ") else self.texts

@@ -23,8 +23,8 @@ from pyarrow import csv
 from fastac.errors import InputError
 from fastac.models import mdp
 from fastac.models.readers.cells import BLANK
-from fastac.models.readers.columns import Block, from_columns
-from fastac.models.readers.header import MAX_LINE, NAMES, NUMBERS, Header, find_header
+from fastac.models.readers.columns import TextRows, from_columns
+from fastac.models.readers.header import MAX_LINE, NAMES, NUMBERS, HeaderLine, find_header
 from fastac.models.readers.lines import at, opened
 
 MAX_BYTES = 10**10
@@ -55,7 +55,7 @@ def _refuse_too_many_rows(path: Path) -> None:
             raise InputError(f"{path}: more than the limit of {mdp.MAX_TRANSITIONS:,} rows.")
 
 
-def _blocks(path: Path, file: TextIO, header: Header) -> Iterator[tuple[bytes, range]]:
+def _blocks(path: Path, file: TextIO, header: HeaderLine) -> Iterator[tuple[bytes, range]]:
     """The rest of the file in blocks of whole rows, each with its line numbers."""
     line, length = header.line + 1, FIRST_BLOCK
     while text := file.read(length):
@@ -116,7 +116,7 @@ def _listed(table: pa.Table) -> Iterator[list[str]]:
     return map(list, zip(*table.to_pydict().values(), strict=True))
 
 
-def _transitions(path: Path, header: Header, data: bytes, span: range) -> Block:
+def _transitions(path: Path, header: HeaderLine, data: bytes, span: range) -> TextRows:
     """The rows of these lines that hold transitions."""
     table, odd = _split(data, header.delimiter, len(header.roles))
     multiline = len(table) < len(span) or "\n" in table[-1][-1].as_py()
@@ -144,7 +144,7 @@ def _transitions(path: Path, header: Header, data: bytes, span: range) -> Block:
     return np.sort(lines), pa.concat_tables([table.filter(usual), tidied]).take(lines.argsort())
 
 
-def _usual(table: pa.Table, header: Header, multiline: bool) -> pa.ChunkedArray:
+def _usual(table: pa.Table, header: HeaderLine, multiline: bool) -> pa.ChunkedArray:
     """Which rows are plainly one line and one transition, so that `_tidy` need not see them."""
     by_role = dict(zip(header.roles, table.columns, strict=True))
     usual = pc.ascii_is_decimal(pc.utf8_slice_codeunits(by_role["probability"], 0, 1))
@@ -165,7 +165,7 @@ def _swallows_rows(row: list[str], delimiter: str) -> bool:
     )
 
 
-def _tidy(row: list[str], header: Header) -> list[str]:
+def _tidy(row: list[str], header: HeaderLine) -> list[str]:
     """An unusual row at the header's width; nothing if it holds no transition."""
     width = len(header.roles)
     row = [cell.strip(BLANK) for cell in row] + [""] * (width - len(row))

@@ -36,7 +36,7 @@ NEEDED = (*NAMES, "probability")
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderLine:
     line: int
     delimiter: str
     titles: list[str]
@@ -61,7 +61,7 @@ def _roles(titles: Sequence[str]) -> list[str]:
     return ["note", *roles[1:]] if keys[:1] == [""] else roles
 
 
-def _splits(number: int, line: str) -> list[Header]:
+def _splits(number: int, line: str) -> list[HeaderLine]:
     line = line.removeprefix("#")  # as numpy.savetxt writes a header
     found = []
     for delimiter in ",;\t| ":
@@ -69,19 +69,19 @@ def _splits(number: int, line: str) -> list[Header]:
         cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
         titles = [cell.strip() for cell in cells]
         if delimiter != "\t" or "\t\t" not in line.strip():  # runs of tabs only line columns up
-            found.append(Header(number, delimiter, titles, _roles(titles)))
+            found.append(HeaderLine(number, delimiter, titles, _roles(titles)))
     return found
 
 
-def _score(header: Header) -> tuple[int, int]:
+def _score(header: HeaderLine) -> tuple[int, int]:
     """Needed columns found, then fewest unknown ones: a title may use a header's words."""
     found = sum(role in header.roles for role in NEEDED)
     return found + any(role in header.roles for role in PAYMENTS), -header.roles.count("unknown")
 
 
-def find_header(path: Path, file: TextIO) -> Header:
+def find_header(path: Path, file: TextIO) -> HeaderLine:
     """Read past any title lines, and leave `file` at the first row."""
-    best, rows_start = Header(0, ",", [], []), file.tell()
+    best, rows_start = HeaderLine(0, ",", [], []), file.tell()
     for number in range(1, MAX_TITLE_LINES + 1):
         line = file.readline(MAX_LINE)
         if not line or len(line) == MAX_LINE:
@@ -101,7 +101,7 @@ def find_header(path: Path, file: TextIO) -> Header:
     return best
 
 
-def _check(place: str, header: Header) -> None:
+def _check(place: str, header: HeaderLine) -> None:
     used = {name: role for name, role in ROLES.items() if role not in (*header.roles, "note")}
     for title, role in zip(header.titles, header.roles, strict=True):
         near = role == "unknown" and difflib.get_close_matches(_key(title), used, 1, 0.8)
