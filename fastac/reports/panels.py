@@ -178,7 +178,7 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     place = "position of the state" if run.pairs else "box"
     ax.set(xlabel="optimal value J*" if target else place, ylabel=f"{literal(critic)} at the end")
-    title = f"Critic in {len(shown):,} of {math.prod(run.shape('J') or ()):,} states"
+    title = f"Critic in {len(shown):,} of {size:,} states"
     return title + ", shifted" * bool(target and run.average), style.BAND, replicas
 
 

@@ -150,3 +150,13 @@ def test_a_models_arrays_do_not_hide_the_learners(tmp_path):
     found = fastac.inspect(trace)
     assert found.within_bounds and found.last_change and "J" not in measures(trace)
     fastac.report(trace, tmp_path / "a.html")
+
+
+class WithoutJ(Mine):
+    def declare(self, task):
+        return {name: array for name, array in super().declare(task).items() if name != "J"}
+
+
+def test_the_values_plot_needs_no_array_called_j(tmp_path):
+    ax = fastac.plot(run("gosavi-1", WithoutJ, steps=100), tmp_path / "a.svg", kind="values")
+    assert ax.get_title("left") == "Critic in 2 of 2 states"
