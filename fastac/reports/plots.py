@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
 from fastac.errors import InputError, unknown
-from fastac.files import Destination, PathLike
+from fastac.files import PathLike
 from fastac.reports import style
 from fastac.reports.panels import Panel, overview, panels
 from fastac.reports.text import counted, criterion
@@ -39,8 +39,7 @@ def plot(
     states   labels of the states whose entries to draw
     """
     if out is not None:
-        style.image_format(out)
-        Destination(out, overwrite).check()
+        style.check(out, overwrite)
     run = learning_run(trace)
     offered = panels(run, listed(states))
     kinds = listed(kind) or overview(run, offered)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from fastac.analysis.statistics import quantiles
 from fastac.errors import InputError
-from fastac.files import PathLike, writing
+from fastac.files import Destination, PathLike, writing
 from fastac.reports.text import printable
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -137,11 +137,17 @@ def legend(ax: Axes, **options: Any) -> None:
         ax.legend(**({"fontsize": 8, "title_fontsize": 8, "edgecolor": "0.9"} | options))
 
 
-def image_format(path: PathLike) -> str:
-    """The format that a path's suffix names. Call it before slow work."""
+def _format(path: PathLike) -> str:
+    """The format that a path's suffix names."""
     if (kind := Path(path).suffix.lower()[1:]) not in FORMATS:
         raise InputError(f"cannot write {path}: a figure's name must end in .png, .svg or .pdf.")
     return kind
+
+
+def check(path: PathLike, overwrite: bool) -> None:
+    """Refuse what `save` would. Call it before slow work."""
+    _format(path)
+    Destination(path, overwrite).check()
 
 
 def render(drawn: Figure, target: Path | IO[Any], kind: str) -> None:
@@ -154,6 +160,6 @@ def render(drawn: Figure, target: Path | IO[Any], kind: str) -> None:
 
 def save(drawn: Figure, path: PathLike, overwrite: bool = False) -> None:
     """Write a PNG, SVG or PDF, by its suffix: whole or not at all."""
-    kind = image_format(path)
+    kind = _format(path)
     with writing(path, overwrite) as draft:
         render(drawn, draft, kind)

@@ -11,7 +11,7 @@ from fastac.analysis import differences, statistics
 from fastac.analysis.measures import Measure, final, measures
 from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
-from fastac.files import Destination, PathLike
+from fastac.files import PathLike
 from fastac.language.parameters import checked, choice, real
 from fastac.models.mdp import Floats
 from fastac.reports.comparison import Comparison
@@ -47,8 +47,7 @@ def compare(
     if out is not None:
         from fastac.reports import style
 
-        style.image_format(out)
-        Destination(out, overwrite).check()
+        style.check(out, overwrite)
     results = Results(*sources)
     names = [name for name in results.names if name != "seed"]
     for name in sorted((against or {}).keys() - set(names)):
@@ -207,10 +206,8 @@ class _Judge:
         return fits[0]
 
     def _cautions(self, pairs: Floats, matched: bool) -> list[str]:
-        fewest, means = (
-            differences.fewest_pairs(self.level, self.comparisons),
-            self.statistic == "mean",
-        )
+        fewest = differences.fewest_pairs(self.level, self.comparisons)
+        means = self.statistic == "mean"
         cautions = {
             f"No difference can be shown with fewer than {fewest} replicas.": len(pairs) < fewest,
             "Some settings differ in seeds or replicas. What they do not share is paired in "

@@ -83,24 +83,14 @@ def evaluate(
         raise InputError(f"episodes = {episodes}: the limit is {MOST:,} over all the replicas.")
     key = checked("seed", count(0, 2**128), seed)
     cores = None if threads is None else checked("threads", count(1, 4096), threads)
+    how: dict[str, Any] = {"seed": key, "progress": progress, "threads": cores, "backend": backend}
 
     cut = limit or _horizon(task)
     warm_up = cut // 10 if task.average else 0  # the start would bias a long-run average
     while True:
         budget = min(max(STEPS // cut, FEWEST), FEWEST if task.average else EPISODES)
         each = wanted or max(-(-budget // len(replicas)), 4)
-        kept = _play(
-            task,
-            policies,
-            len(replicas),
-            each,
-            cut,
-            warm_up,
-            key,
-            progress,
-            threads=cores,
-            backend=backend,
-        )
+        kept = _play(task, policies, len(replicas), each, cut, warm_up, **how)
         if warm_up and kept["terminated"].any():  # then whole episodes are what it averages over
             warm_up = 0
         # Where steps take varying times, only a trial shows how many the discount needs.

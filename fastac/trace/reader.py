@@ -1,8 +1,5 @@
 """Opening a trace."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from fastac.files import PathLike
 from fastac.trace import tables
 from fastac.trace.stored import StoredTrace
@@ -14,15 +11,8 @@ class Trace(StoredTrace):
     `trace.J`, or `trace["J"]`, is [step, replica, ...] and is read only as far as it is sliced.
     """
 
-    def to_xarray(self) -> Any:
-        """An xarray Dataset whose histories are read only as far as they are sliced."""
-        return tables.to_xarray(self)
-
-    def to_pandas(
-        self, arrays: tables.Names | None = None, rows: int | slice | Sequence[int] = slice(None)
-    ) -> Any:
-        """The tidy table that `export` writes, for some arrays and rows or for all."""
-        return tables.to_pandas(self, arrays, rows)
+    to_xarray = tables.to_xarray
+    to_pandas = tables.to_pandas
 
 
 def open(source: PathLike | Trace) -> Trace:

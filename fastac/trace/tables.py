@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError, require, unknown
 from fastac.files import size_text
@@ -68,7 +68,10 @@ def meaningful(trace: StoredTrace, name: str, values: NDArray[Any], first: int) 
     return present[np.arange(first, first + len(values)) % len(present)]
 
 
-def to_pandas(trace: StoredTrace, arrays: Names | None, rows: Any) -> Any:
+def to_pandas(
+    trace: StoredTrace, arrays: Names | None = None, rows: slice | ArrayLike = slice(None)
+) -> Any:
+    """The tidy table that `export` writes, for some arrays and rows or for all."""
     pandas = require("pandas", "xarray")
     names = chosen(trace, arrays)
     columns = header(trace, names)
@@ -101,6 +104,7 @@ def to_pandas(trace: StoredTrace, arrays: Names | None, rows: Any) -> Any:
 
 
 def to_xarray(trace: StoredTrace) -> Any:
+    """An xarray Dataset whose histories are read only as far as they are sliced."""
     xarray = require("xarray", "xarray")
     from fastac.trace.lazy import lazily
 
