@@ -60,10 +60,8 @@ class Equations:
 
     def surplus_of(self, pairs: NDArray[np.intp], level: float, x: Floats) -> Floats:
         """The surplus of some pairs, given as positions in the flattened tables."""
-        few = 4 * len(pairs) < self.reward.size
-        future = self.matrix[pairs] @ x if few else (self.matrix @ x)[pairs]
         now = self.reward.take(pairs) - level * self.cost.take(pairs)
-        return now + self.factor * future - x[pairs // self.reward.shape[1]]
+        return now + self.factor * (self.matrix[pairs] @ x) - x[pairs // self.reward.shape[1]]
 
     def error(self, level: float, x: Floats, surplus: Floats, pairs: NDArray[np.intp]) -> float:
         """How far the optimum, and the policy `pairs`, can be from an estimate, with rounding.
