@@ -2,6 +2,7 @@
 
 import math
 from bdb import BdbQuit
+from collections.abc import Callable
 from types import MethodType, SimpleNamespace
 from typing import Any
 
@@ -40,8 +41,10 @@ class Tracked(np.ndarray):
     def __setitem__(self, key: Any, value: Any) -> None:
         super().__setitem__(key, value)
         if self.peak is not None:
-            size = np.abs(np.asarray(self)[key]).max(initial=0)
-            self.peak[...] = np.maximum(self.peak, size) if size == size else math.inf
+            sizes = abs(np.asarray(self)[key])
+            size = sizes.max(initial=0) if sizes.ndim else sizes
+            if not size <= self.peak.item():
+                self.peak[...] = size if size == size else math.inf
 
     def __array_wrap__(self, result: Any, context: Any = None, scalar: bool = False) -> Any:
         return result[()] if scalar else result
@@ -104,8 +107,9 @@ class Kernel:
 
     def value(self, member: Any) -> Any:
         match member:
-            case State(path):
-                return self._arrays[path] if member.shape else self._arrays[path].item()
+            case State():
+                array = self._arrays[member.path]
+                return array if member.shape else array.item()
             case Word() | Table() | Schedule() | Frame():
                 if member not in self._values:
                     self._values[member] = self._constant(member)
@@ -133,14 +137,19 @@ class Kernel:
         return self._schedule(member) if isinstance(member, Schedule) else self._live(member)
 
     def _schedule(self, schedule: Schedule) -> Any:
-        def evaluate(tree: Any, known: dict[str, Any]) -> Any:
-            if not isinstance(tree, tuple):
-                return float(known[tree]) if isinstance(tree, str) else self.value(tree)
-            return meaning(formula.RULES[tree[0]])(*(evaluate(each, known) for each in tree[1:]))
+        def function_of(tree: Any) -> Callable[[dict[str, Any]], Any]:
+            if isinstance(tree, str):
+                return lambda known: float(known[tree])
+            if isinstance(tree, Word):
+                number = self.value(tree)
+                return lambda known: number
+            rule, branches = meaning(formula.RULES[tree[0]]), [*map(function_of, tree[1:])]
+            return lambda known: rule(*[branch(known) for branch in branches])
+
+        evaluate, limits = function_of(schedule.tree), self.value(schedule.limits)
 
         def now(n: float = 0.0, m: float = 0.0, A: float = 0.0) -> float:
-            found = evaluate(schedule.tree, {"k": self.k, "n": n, "m": m, "A": A})
-            return formula.within(float(found), *self.value(schedule.limits))
+            return formula.within(float(evaluate({"k": self.k, "n": n, "m": m, "A": A})), *limits)
 
         return now
 
@@ -151,12 +160,16 @@ class Kernel:
             __class__ = type(frame.source)
 
             def __getattr__(self, name: str) -> Any:
-                member = frame.members.get(name, Unusable())
-                if isinstance(member, Getter):
+                if name not in frame.members:
+                    return kernel.k if name == "k" else getattr(frame.source, name)
+                if isinstance(member := frame.members[name], Getter):
                     return meaning(member.function)(self)
-                if not isinstance(member, Unusable):
-                    return kernel.value(member)
-                return kernel.k if name == "k" else getattr(frame.source, name)
+                if isinstance(member, Unusable):
+                    return getattr(frame.source, name)
+                found = kernel.value(member)
+                if not isinstance(member, State | tuple | dict):  # so the same for every replica
+                    self.__dict__[name] = found
+                return found
 
             def __setattr__(self, name: str, value: Any) -> None:
                 if not isinstance(state := frame.members.get(name), State):

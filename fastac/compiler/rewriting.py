@@ -18,23 +18,31 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler import meanings
-from fastac.compiler.source import python_function, refuse_other_randomness, syntax
+from fastac.compiler.source import python_function, recompiled, refuse_other_randomness, syntax
 
 _US = "_fastac"
 
 
+_SIMPLE = frozenset([int, float, bool, str, type(None), np.ndarray])
+"""Most values are of these types, and a set finds that sooner than `isinstance` does."""
+
+
 def plain(value: Any) -> Any:
     """Python's own number for one of NumPy's, whose True + True is True."""
-    if type(value) is tuple:
+    if (kind := type(value)) in _SIMPLE:
+        return value
+    if kind is np.float64:
+        return float(value)
+    if kind is tuple:
         return tuple(map(plain, value))
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if issubclass(kind, np.generic) else value
 
 
 def index(key: Any) -> Any:
     """A bool as 0 or 1, where NumPy would take it for a mask."""
-    if type(key) is tuple:
+    if (kind := type(key)) is tuple:
         return tuple(map(index, key))
-    return int(key) if isinstance(key, bool | np.bool_) else key
+    return int(key) if kind is bool or kind is np.bool_ else key
 
 
 def _entrywise(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,14 +108,24 @@ _SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     **{f: _dividing(f) for f in (operator.truediv, operator.floordiv, operator.mod)},
     **dict.fromkeys([operator.pow, np.power], _power),
     pow: _or_else(_power, pow),
+    type: lambda x, *more: type(x, *more) if more else x.__class__,  # `self` is a stand-in
     operator.invert: lambda x: not x if isinstance(x, bool) else ~x,
 }
 _SUBSTITUTES[operator.matmul] = _SUBSTITUTES[np.matmul]
 
 
-def operate(name: str, *operands: Any) -> Any:
-    function = getattr(operator, name)
-    return plain(_SUBSTITUTES.get(function, function)(*map(plain, operands)))
+_OPERATIONS = {f.__name__: _SUBSTITUTES.get(f, f) for f in meanings.OPERATORS.values()}
+
+
+def operate(name: str, a: Any, b: Any) -> Any:
+    if type(a) not in _SIMPLE or type(b) not in _SIMPLE:
+        a, b = plain(a), plain(b)
+    found = _OPERATIONS[name](a, b)
+    return found if type(found) in _SIMPLE else plain(found)
+
+
+def operate_on(name: str, x: Any) -> Any:
+    return plain(_OPERATIONS[name](plain(x)))
 
 
 def augment(name: str, old: Any, operand: Any) -> Any:
@@ -122,13 +140,21 @@ def augment(name: str, old: Any, operand: Any) -> Any:
 
 def meaning(callee: Any) -> Any:
     """What to call in its place."""
-    if isinstance(callee, MethodType):
+    if type(callee) is FunctionType:
+        return _meaning(callee, callee.__code__)
+    if type(callee) is MethodType:
         return MethodType(meaning(callee.__func__), callee.__self__)
     if isinstance(callee, BuiltinMethodType) and isinstance(owner := callee.__self__, np.ndarray):
         if callee.__name__ == "fill":
             return functools.partial(owner.__setitem__, ...)
         found = _SUBSTITUTES.get(getattr(np, callee.__name__, None))
         return functools.partial(found, owner) if found else callee
+    return _meaning.__wrapped__(callee, None)
+
+
+@functools.lru_cache(4096)
+def _meaning(callee: Any, code: CodeType | None) -> Any:
+    """A notebook may give a function new code, so that is part of the key."""
     if isinstance(callee, Hashable) and callee in _SUBSTITUTES:
         return _SUBSTITUTES[callee]
     function = python_function(callee)
@@ -154,20 +180,8 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     if (key := (code, code.co_filename)) not in _CODES:
         refuse_other_randomness(function)
         node = None if _US in code.co_freevars else syntax(function)
-        _CODES[key] = _compiled(copy.deepcopy(node), code) if node else None
+        _CODES[key] = node and recompiled(_Rewriter().visit(copy.deepcopy(node)), code, _US)
     return _CODES[key]
-
-
-def _compiled(node: Any, code: CodeType) -> CodeType:
-    node.decorator_list, node.args.defaults = [], []
-    node.args.kw_defaults, node.name = [None] * len(node.args.kwonlyargs), "inner"
-    outer: Any = ast.parse(f"def outer({', '.join((_US, *code.co_freevars))}): pass")
-    inner = _Rewriter().visit(node)
-    outer.body[0].body = [inner if isinstance(inner, ast.stmt) else ast.Expr(inner)]
-    found = compile(ast.fix_missing_locations(outer), code.co_filename, "exec", dont_inherit=True)
-    for _ in range(2):
-        found = next(each for each in found.co_consts if isinstance(each, CodeType))
-    return found.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
 def _name(op: ast.AST) -> str:
@@ -189,7 +203,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.op, ast.Not):
             return node
-        return _through("operate", node, _name(node.op), node.operand)
+        return _through("operate_on", node, _name(node.op), node.operand)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)

@@ -130,6 +130,18 @@ def _span(node: ast.Lambda) -> tuple[int | None, ...]:
     return node.body.lineno, node.body.col_offset, node.body.end_lineno, node.body.end_col_offset
 
 
+def recompiled(node: Any, code: CodeType, *free: str) -> CodeType:
+    """From an altered tree of the same function, which may read some more closure variables."""
+    node.decorator_list, node.args.defaults = [], []
+    node.args.kw_defaults, node.name = [None] * len(node.args.kwonlyargs), "_fastac_inner"
+    outer: Any = ast.parse(f"def outer({', '.join((*free, *code.co_freevars))}): pass")
+    outer.body[0].body = [node if isinstance(node, ast.stmt) else ast.Expr(node)]
+    found = compile(ast.fix_missing_locations(outer), code.co_filename, "exec", dont_inherit=True)
+    for _ in range(2):
+        found = next(each for each in found.co_consts if isinstance(each, CodeType))
+    return found.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+
 def refuse_other_randomness(function: FunctionType) -> None:
     """`random` and `np.random` have generators that no seed governs and no checkpoint holds."""
     known, value = outside(function), None
