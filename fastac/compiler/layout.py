@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.compiler.fingerprints import digest, survey
+from fastac.compiler.fingerprints import digest, readable, survey
 from fastac.compiler.source import is_library
 from fastac.errors import InputError
 from fastac.language.blame import is_ours
@@ -163,9 +163,12 @@ class Layout:
 
     @cached_property
     def digest(self) -> str:
-        return digest(
-            [self._code, [(frame.path, _outline(frame.members)) for frame in self.frames]]
-        )
+        outlines = [(frame.path, _outline(frame.members)) for frame in self.frames]
+        # `type(self).rate` is compiled in, where `self.rate` would be read at run time.
+        own = [type(frame.source) for frame in self.frames if not is_ours(type(frame.source))]
+        names = frozenset(self._names if self._names & {"type", "__class__"} else ())
+        classes = [([c.__name__ for c in cls.__mro__], readable(cls, names)) for cls in own]
+        return digest([self._code, outlines, survey(classes).digest])
 
     @cached_property
     def has_users_code(self) -> bool:
@@ -204,7 +207,7 @@ class Layout:
         if name in getattr(source, "__dict__", ()) or not hasattr(raw, "__get__"):
             return self._member(raw, frame, name)
         for cls in type(source).__mro__[1:]:  # `super()` reaches these
-            if isinstance(inherited := vars(cls).get(name), FunctionType):
+            if isinstance(inherited := vars(cls).get(name), FunctionType | property):
                 self._note(inherited)
         try:
             value = getattr(source, name)

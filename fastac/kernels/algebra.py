@@ -36,7 +36,7 @@ def variance(x: Numbers) -> float:
 
 
 def norm(x: Numbers) -> float:
-    return sqrt(inner(x, x))
+    return sqrt(inner(x.ravel(), x.ravel()))
 
 
 def running_totals(x: Numbers) -> Numbers:

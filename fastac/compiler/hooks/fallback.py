@@ -24,6 +24,7 @@ from fastac.compiler.fingerprints import readable
 from fastac.compiler.hooks.crossing import Held, from_numba, to_numba, type_for
 from fastac.compiler.hooks.explanations import Marked, because
 from fastac.compiler.hooks.pipeline import UsersCompiler
+from fastac.compiler.hooks.respelling import respelt
 from fastac.compiler.lanes import rules
 from fastac.compiler.lanes.flow import Again
 from fastac.compiler.lanes.group import Group
@@ -46,19 +47,44 @@ _OPTIONS = {"forceinline": True, "error_model": "numpy", "boundscheck": True}
 _OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _LONGEST_TUPLE = 100
 """A longer list of numbers becomes an array, because Numba unrolls tuples."""
-_ON_NUMBERS = {int, float, pow, np.clip, operator.pow, operator.ipow} | {
+_ON_NUMBERS = {int, float, pow, np.power, np.clip, operator.pow, operator.ipow} | {
     function
     for function in (*NATIVES, *rules.FUNCTIONS)
     if getattr(function, "__self__", 0) is math
 }
-_PRODUCTS = np.dot, np.matmul, operator.matmul
+
+
+def _powers(a: Any, b: Any) -> Any:
+    found = a + b
+    x, y = np.broadcast_to(a, found.shape), np.broadcast_to(b, found.shape)
+    for i in np.ndindex(found.shape):
+        found[i] = x[i] ** y[i]
+    return found
+
+
+def _raise_in_place(a: Any, b: Any) -> Any:
+    a[:] = _powers(a, b)
+    return a
+
+
+def _fill(a: Any, value: Any) -> None:
+    a[:] = value
+
+
+_PRODUCTS, _AXES = (np.dot, np.matmul, operator.matmul), range(4)
 _ON_ARRAYS: dict[Any, Any] = {
     **{(f, *axes): rule for f in _PRODUCTS for axes, rule in algebra.PRODUCTS.items()},
     **{(np.linalg.solve, 2, axes): algebra.solve for axes in (1, 2)},
     (np.linalg.inv, 2): meanings.IN_ORDER[np.linalg.inv],
-    (np.linalg.norm, 1): algebra.norm,
+    **{(np.linalg.norm, axes): algebra.norm for axes in (1, 2)},
+    **{(f, a, b): _powers for f in (operator.pow, np.power, pow) for a in _AXES for b in _AXES},
+    **{(operator.ipow, a, b): _raise_in_place if a else _powers for a in _AXES for b in _AXES},
+    **{(_fill, a, b): _fill for a in _AXES for b in _AXES},
 }
 """By function, and the number of axes of each argument."""
+_METHODS = {"dot": np.dot, "fill": _fill}
+_AS_WRITTEN = algebra.__name__, meanings.__name__, __name__
+"""The modules of ours whose functions take Numba's arrays, and so are compiled by it."""
 
 
 def call(group: Group, function: FunctionType, arguments: tuple[Any, ...]) -> Any:
@@ -179,7 +205,7 @@ class Translator:
         def make() -> Any:
             if isinstance(callee, Schedule | Frame):
                 return self._passing_back(schedule, Group.call)
-            return self.twin(lambda self, *given: callee(*given), copied=True)
+            return self.twin(lambda self, *given: callee(*given))
 
         return self.twin(callee) if bound else self._once((callee, "method"), make)
 
@@ -196,6 +222,8 @@ class Translator:
             function = typing.resolve_value_type(self.twin(rule) if rule else callee)
             if not (signature := typing.resolve_function_type(function, kinds, {})):
                 raise because(f"there is no {callee.__name__}({', '.join(map(str, kinds))})")
+            if len(signature.args) != len(kinds):
+                raise because(f"it cannot give {callee.__name__} these arguments")
 
             def lower(context: Any, builder: ir.IRBuilder, values: Any) -> Any:
                 cast = [
@@ -210,15 +238,21 @@ class Translator:
             return self._once((callee, "route"), lambda: self._intrinsic(choose))
         return None
 
-    def twin(self, source: Any, copied: bool = False) -> Any:
+    def route_member(self, name: str, assigned: bool) -> Any:
+        """The same for `array.name(...)`, or for `self.name = ...`. It takes the array first."""
+        members = [f.members[name] for f in self.build.layout.frames if name in f.members]
+        if not assigned:
+            return None if members else self.route(_METHODS.get(name))
+        whole = members and all(isinstance(each, State) and each.shape for each in members)
+        return self.route(_fill) if whole else None
+
+    def twin(self, source: Any) -> Any:
         if source in self._done:
             return self._done[source]
-        if is_ours(source) and not (
-            copied or source.__module__ in (algebra.__name__, meanings.__name__)
-        ):
+        if is_ours(source) and source.__module__ not in _AS_WRITTEN:
             back = self._passing_back(source, lambda group, *given: group.call(source, *given))
             return self._once(source, lambda: back)
-        code = source.__code__
+        code = respelt(source)
         try:
             refuse_other_randomness(source)
         except Refusal as refusal:
@@ -227,10 +261,8 @@ class Translator:
         cells = tuple(CellType() for _ in code.co_freevars)
         twin: Any = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
         # Two cached kernels in one process would share any symbol that has the same name in both.
-        twin.__qualname__, twin.route = (
-            f"{source.__name__}_{self.name}_{len(self._done)}",
-            self.route,
-        )
+        twin.__qualname__ = f"{source.__name__}_{self.name}_{len(self._done)}"
+        twin.translator = self
         self._done[source] = njit(twin, pipeline_class=UsersCompiler, **_OPTIONS)
         scope |= {name: self._converted(x, names_in(code)) for name, x in outside(source).items()}
         for cell, name in zip(cells, code.co_freevars, strict=True):
@@ -295,9 +327,5 @@ def _set_attribute(context: Any, builder: Any, signature: Any, values: Any, name
     if not state.shape:
         store = owner.translator.emitted(lambda g, f, x: g.set_member(f, name, x), signature.args)
         return store[1](context, builder, values)
-
-    def fill(target: Any, given: Any) -> None:
-        target[:] = given
-
     target = _get_attribute(context, builder, owner, values[0], name)
-    context.compile_internal(builder, fill, types.none(kind, kind), [target, values[1]])
+    context.compile_internal(builder, _fill, types.none(kind, kind), [target, values[1]])

@@ -59,6 +59,10 @@ class _Context(cpu.CPUContext):
     call_conv: Any = None
 
 
+def _equal(a: Any, b: Any) -> Any:
+    return (a is None) == (b is None) if a is None or b is None else a == b
+
+
 class _Lower(lowering.Lower):
     def init(self) -> None:
         super().init()
@@ -73,6 +77,16 @@ class _Lower(lowering.Lower):
             self.return_exception(TypeError, ("it came to its end with no return value",))
         value = self.context.get_return_value(self.builder, optional.type, given.data)
         self.call_conv.return_value(self.builder, value)
+
+    def lower_binop(self, result: Any, expr: Any, op: Any) -> Any:
+        """Numba's `==` raises if a side that may be None is None."""
+        kinds = self.typeof(expr.lhs.name), self.typeof(expr.rhs.name)
+        maybe = any(isinstance(kind, types.Optional) for kind in kinds) and types.none not in kinds
+        if not (maybe and op in (operator.eq, operator.ne) and result == types.boolean):
+            return super().lower_binop(result, expr, op)
+        sides = [self.loadvar(expr.lhs.name), self.loadvar(expr.rhs.name)]
+        found = self.context.compile_internal(self.builder, _equal, result(*kinds), sides)
+        return found if op is operator.eq else self.builder.not_(found)
 
     def lower_inst(self, inst: Any) -> None:
         given = self.typeof(inst.value.name) if isinstance(inst, ir.Return) else None
@@ -173,7 +187,7 @@ class _Reroute(compiler_machinery.FunctionPass):
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        function_ir, route = state.func_ir, state.func_id.func.route
+        function_ir, translator = state.func_ir, state.func_id.func.translator
 
         def known(variable: Any) -> Any:
             found = ir_utils.guard(ir_utils.get_definition, function_ir, variable)
@@ -182,22 +196,34 @@ class _Reroute(compiler_machinery.FunctionPass):
                 return getattr(owner, found.attr, None) if isinstance(owner, ModuleType) else None
             return found.value if isinstance(found, ir.Global | ir.FreeVar) else None
 
+        def routed(value: Any) -> tuple[Any, list[Any]]:
+            if isinstance(value, ir.Expr) and value.op.endswith("binop"):
+                return translator.route(value.fn), [value.lhs, value.rhs]
+            if getattr(value, "op", "") != "call" or value.kws or value.vararg:
+                return None, []
+            method = ir_utils.guard(ir_utils.get_definition, function_ir, value.func)
+            if (callee := known(value.func)) is None and getattr(method, "op", "") == "getattr":
+                return translator.route_member(method.attr, False), [method.value, *value.args]
+            return translator.route(callee), [*value.args]
+
         for block in function_ir.blocks.values():
-            body = []
+            body: list[Any] = []
+
+            def kept(value: Any, block: Any = block, body: list[Any] = body) -> Any:
+                body.append(ir.Assign(value, block.scope.make_temp(value.loc), value.loc))
+                return body[-1].target
+
+            def called(other: Any, given: list[Any], loc: Any) -> Any:
+                callee, packed = ir.Global("other", other, loc), ir.Expr.build_tuple(given, loc)
+                return ir.Expr.call(kept(callee), [kept(packed)], (), loc)
+
             for inst in block.body:
-                value, other = getattr(inst, "value", None), None
-                if isinstance(value, ir.Expr) and value.op.endswith("binop"):
-                    other, given = route(value.fn), [value.lhs, value.rhs]
-                elif isinstance(value, ir.Expr) and value.op == "call":
-                    simple = not (value.kws or value.vararg)
-                    other, given = simple and route(known(value.func)), value.args
-                if other:
-                    callee, packed = (block.scope.make_temp(inst.loc) for _ in range(2))
-                    body.append(ir.Assign(ir.Global("other", other, inst.loc), callee, inst.loc))
-                    body.append(
-                        ir.Assign(ir.Expr.build_tuple([*given], inst.loc), packed, inst.loc)
-                    )
-                    inst.value = ir.Expr.call(callee, [packed], (), inst.loc)
+                if type(inst) is ir.SetAttr and (fill := translator.route_member(inst.attr, True)):
+                    array = kept(ir.Expr.getattr(inst.target, inst.attr, inst.loc))
+                    kept(called(fill, [array, inst.value], inst.loc))
+                    continue
+                if isinstance(inst, ir.Assign) and (found := routed(inst.value))[0]:
+                    inst.value = called(*found, inst.loc)
                 body.append(inst)
             block.body = body
         function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)

@@ -9,7 +9,7 @@ import numpy as np
 from numba import typeof
 
 from fastac.compiler.lanes.code import Code
-from fastac.compiler.lanes.storage import Local, Own, Storage
+from fastac.compiler.lanes.storage import Local, Storage
 from fastac.compiler.lanes.values import (
     Number,
     Offset,
@@ -41,10 +41,14 @@ def constant(code: Code, values: Any) -> View:
     table = np.asarray(values)
     kind = table.dtype.kind.replace("u", "i")
     padded = np.append(table.astype(float if kind == "f" else int), [0] * SMALL)
-    code.build.constants.append(padded)
-    array = code.context.make_constant_array(code.builder, typeof(padded), padded)
-    data = code.context.make_array(typeof(padded))(code.context, code.builder, array).data
-    return whole(Storage(code, data, kind, table.size), table.shape, type(values))
+    if (key := (kind, padded.tobytes())) not in code.tables:
+        code.build.constants.append(padded)
+        with code.at_start():
+            array = code.context.make_constant_array(code.builder, typeof(padded), padded)
+            data = code.context.make_array(typeof(padded))(code.context, code.builder, array).data
+            code.tables[key] = Storage(code, data, kind, table.size)
+    form = next(each for each in (tuple, list, object) if isinstance(values, each))
+    return whole(code.tables[key], table.shape, np.ndarray if form is object else form)
 
 
 def shape_of(code: Code, view: View) -> tuple[int, ...]:
@@ -164,7 +168,9 @@ def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
             if (value.offset, value.strides, value.shape) == (target.offset, target.strides, shape):
                 return
             value = copy(code, value)
-    if target.form is list and kind_in(value) == "f" != target.storage.kind:
+    if target.form is list and "bif".index(kind_in(value)) > "bif".index(target.storage.kind):
+        if kind_in(value) == "i":
+            raise Mistake("it puts an int into a list of bools. Begin the list with ints, as 0")
         raise Mistake("it puts a float into a list of ints. Begin the list with floats, as 0.0")
     lanes = code.mask if mask is None else mask
     each(code, shape, lambda at: target.storage.put(offset_at(target, at), entry(value, at), lanes))
@@ -196,6 +202,8 @@ def _span(code: Code, cut: slice, length: Any) -> tuple[Any, int, int]:
     if cut.start is None or cut.stop is None or cut.step is not None:
         raise Unsupported("it has a slice whose length depends on a replica's values")
     count = max(code.pinned(cut.stop - cut.start), 0)
+    if is_known(length) and count > length:
+        raise Unsupported("it has a slice that is longer than its array")
     inside = (cut.start >= 0) & (cut.stop <= length)
     code.fail(code.negate(inside), IndexError, "a slice that moves has left its array")
     return code.select(inside, cut.start, 0), 1, count
@@ -246,7 +254,8 @@ def get(code: Code, view: View, key: Any) -> Any:
 
 def put(code: Code, view: View, key: Any, value: Any) -> None:
     if isinstance(key, View) and key.storage.kind == "b" and not isinstance(value, View):
-        flags = copy(code, key)
+        if (flags := copy(code, key)).shape != shape_of(code, view):
+            raise Unsupported("it indexes with bools of another shape than the array's")
         return each(
             code,
             shape_of(code, view),
@@ -258,8 +267,11 @@ def put(code: Code, view: View, key: Any, value: Any) -> None:
             raise Unsupported("it replaces a row or a slice of a list")
         return assign(code, target, value)
     values = as_array(code, value)
-    if isinstance(values, View) and isinstance(view.storage, Own):
+    if isinstance(values, View):
+        if _broadcast(values.shape, indices.shape) != indices.shape:
+            raise Mistake(f"an array of shape {values.shape} does not fit into {indices.shape}")
         values = copy(code, values)
+    indices = copy(code, indices) if indices.storage is view.storage else indices
     each(code, indices.shape, lambda at: put(code, view, entry(indices, at), entry(values, at)))
 
 

@@ -14,9 +14,15 @@ from fastac.compiler.lanes.expressions import Call, Inner, Parent
 from fastac.compiler.lanes.natives import NATIVES
 from fastac.compiler.lanes.places import MASK, RESULT, present, usable
 from fastac.compiler.lanes.statements import Statements, assigned
-from fastac.compiler.lanes.values import Unreachable, Unsupported, is_known, noun
+from fastac.compiler.lanes.values import Unreachable, Unsupported, View, is_known, kind_of, noun
 from fastac.compiler.layout import Frame
-from fastac.compiler.source import Refusal, python_function, refuse_other_randomness, syntax
+from fastac.compiler.source import (
+    Refusal,
+    is_library,
+    python_function,
+    refuse_other_randomness,
+    syntax,
+)
 from fastac.language.blame import Mistake, is_ours, place
 
 _RULES = meanings.IN_ORDER | rules.FUNCTIONS
@@ -78,6 +84,10 @@ class Calls(Statements):
         pure |= isinstance(owner, dict) and name in ("keys", "values", "items")
         if pure and is_known((*arguments, *keywords.values())):
             return callee(*arguments, **keywords)
+        if kind_of(callee) or isinstance(callee, View | tuple):
+            raise Mistake(f"it calls {noun(callee)}")
+        if type(callee) is type and not (is_library(callee) or issubclass(callee, BaseException)):
+            raise Mistake(f"it makes a {name}. Make that before the run, or use a NamedTuple")
         raise Unsupported(f"it calls {name}")
 
     def _function(self, function: FunctionType, arguments: Any, keywords: dict[str, Any]) -> Any:
@@ -92,9 +102,15 @@ class Calls(Statements):
             except Unsupported as cause:
                 self.build.left_to_numba[key] = cause.reason
                 undo()
-        return self.fall_back(
-            function, *inspect.signature(function).bind(*arguments, **keywords).args
-        )
+        try:
+            return self.fall_back(
+                function, *inspect.signature(function).bind(*arguments, **keywords).args
+            )
+        except Refusal as refusal:  # mending the line that left lanes may be the easier way
+            reason = self.build.left_to_numba[key]
+            if reason.partition("): ")[0] in str(refusal):
+                raise
+            raise Refusal(f"{refusal}\nIt is kept out of lanes by {reason}.") from None
 
     def _written_out(
         self,
@@ -137,7 +153,7 @@ class Calls(Statements):
         try:
             with self.label() as scope.end:
                 for name, value in given.items():
-                    self.bind(name, operators.adopted(self, value))
+                    self.variables[name] = operators.adopted(self, value)
                 if isinstance(node, ast.Lambda):
                     self.leave(self.value(node.body))
                 self.run(node.body)  # type: ignore[arg-type]
@@ -152,8 +168,6 @@ class Calls(Statements):
             raise self._located(error) from error
         finally:
             self.scope, scope.variables = caller, None
-            for storage in scope.named:
-                storage.names = {name for name in storage.names if name[0] is not scope}
 
     def _located(self, error: Exception) -> Exception:
         """With the line of users' code that it comes from."""

@@ -94,7 +94,23 @@ class Code:
         self.lane: Any = 0
         """Where `lanes` is 1, which of the group's this is."""
         self.extra_cost, self.stack_bytes = 0, 0
-        self.enter(self.block())  # so that the entry block is left to `stack`
+        self.stale: list[Any] = []
+        """The arrays that have missed a change: see `storage.Local`."""
+        self.tables: dict[Any, Any] = {}
+        """The global tables that are compiled in."""
+        self.enter(start := self.block())  # so that the entry block is left to `stack`
+        self._start = start
+        self.enter(self.block())
+
+    @contextlib.contextmanager
+    def at_start(self) -> Iterator[None]:
+        """Emit what all the rest may use."""
+        here, onward = self.builder.block, self._start.instructions.pop()
+        self._start.terminator = None
+        self.builder.position_at_end(self._start)
+        yield
+        self.builder.branch(onward.operands[0])
+        self.builder.position_at_end(here)
 
     @functools.cached_property
     def has_avx512(self) -> bool:

@@ -5,6 +5,8 @@ import functools
 import math
 from typing import Any
 
+from fastac.compiler.lanes.values import Unsupported
+
 _LOOPS: dict[Any, tuple[str, str, str]] = {
     sum: ("FOUND = 0", "FOUND = FOUND + ITEM", "return FOUND"),
     math.prod: ("FOUND = 1", "FOUND = FOUND * ITEM", "return FOUND"),
@@ -53,11 +55,15 @@ def as_function(function: Any, node: ast.GeneratorExp | ast.ListComp) -> ast.Fun
 
     before, body, after = map(statements, _LOOPS[function])
     loop = WrittenOut if function in (tuple, list) else ast.For
+    if any(isinstance(each, ast.NamedExpr) for each in ast.walk(node)):
+        raise Unsupported("it has := in a comprehension")
     for clause in reversed(node.generators):
+        items = ast.Name(".0", ast.Load()) if clause is node.generators[0] else clause.iter
         for test in reversed(clause.ifs):
             body = [ast.copy_location(ast.If(test, body, []), test)]
-        body = [ast.copy_location(loop(clause.target, clause.iter, body, []), clause.target)]
-    definition = ast.parse("def comprehension(): pass").body[0]
+        body = [ast.copy_location(loop(clause.target, items, body, []), clause.target)]
+    definition = ast.parse("def comprehension(items): pass").body[0]
     assert isinstance(definition, ast.FunctionDef)
+    definition.args.args[0].arg = ".0"  # as in Python, the caller works it out
     definition.body = [*before, *body, *after]
     return ast.copy_location(definition, node)

@@ -14,8 +14,9 @@ import numpy as np
 from fastac.compiler.lanes import comprehensions, natives, operators, rules
 from fastac.compiler.lanes.flow import Flow, Label, Scope
 from fastac.compiler.lanes.places import UNSET, present, usable
-from fastac.compiler.lanes.storage import Local
+from fastac.compiler.lanes.storage import CHANGES_SHARED
 from fastac.compiler.lanes.values import (
+    FixedList,
     Maybe,
     Number,
     Text,
@@ -24,11 +25,16 @@ from fastac.compiler.lanes.values import (
     is_known,
     kind_of,
     noun,
+    type_of,
 )
 from fastac.compiler.layout import Frame
 from fastac.compiler.meanings import OPERATORS
 from fastac.compiler.source import Definition, python_function
 from fastac.language.blame import Mistake
+
+_CHANGING = {*dir(list), *dir(dict), *dir(set)} - {*dir(frozenset), *dir(tuple)}
+_CHANGING -= {"get", "keys", "values", "items"}
+"""The methods that change a list, a dictionary or a set."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +62,6 @@ class Call(Scope):
     end: Label = field(init=False)
     loops: list[tuple[Label, Label]] = field(default_factory=list)
     """Where `break` and `continue` go."""
-    named: list[Local] = field(default_factory=list)
 
     @functools.cached_property
     def stack(self) -> list["Call"]:
@@ -109,9 +114,9 @@ class Expressions(Flow):
                     *(functools.partial(self.value_or_none, arm) for arm in (yes, no)),
                 )
             case ast.NamedExpr(ast.Name(name), value):
-                self.bind(name, found := self.value_or_none(value))
+                self.variables[name] = found = self.value_or_none(value)
                 return found
-            case ast.Tuple(items) | ast.Set(items):
+            case ast.Tuple(items):
                 return self._spread(items)
             case ast.List(items):
                 return operators.listed(self, self._spread(items))
@@ -163,7 +168,10 @@ class Expressions(Flow):
         return self.either(test, *(arms if is_and else arms[::-1]))
 
     def _chain(self, left: Any, links: list[tuple[ast.cmpop, ast.expr]]) -> Any:
-        op, right = links[0][0], self.value_or_none(links[0][1])
+        op, node = links[0]
+        if isinstance(op, ast.In | ast.NotIn) and isinstance(node, ast.Set):
+            node = ast.Tuple(node.elts, ast.Load())
+        right = self.value_or_none(node)
         found = operators.compare(self, OPERATORS[type(op)], left, right)
         found = self.negate(found) if isinstance(op, ast.IsNot | ast.NotIn) else found
         if len(links) == 1:
@@ -184,7 +192,8 @@ class Expressions(Flow):
 
     def consume(self, function: Any, node: Any) -> Any:
         """`function(comprehension)`, as one loop."""
-        return self.call(self.inner(comprehensions.as_function(function, node)))
+        loop = self.inner(comprehensions.as_function(function, node))
+        return self.call(loop, self.value(node.generators[0].iter))
 
     def _text(self, parts: list[ast.expr]) -> str | Text:
         pieces: list[Any] = []
@@ -207,13 +216,6 @@ class Expressions(Flow):
         pairs = [*zip(names[::-1], given.defaults[::-1], strict=False)]
         pairs += [(a.arg, x) for a, x in zip(given.kwonlyargs, given.kw_defaults, strict=True) if x]
         return Inner(node, self.scope, {name: self.value(default) for name, default in pairs})
-
-    def bind(self, name: str, value: Any) -> None:
-        self.variables[name] = value
-        for item in value if isinstance(value, tuple) else [value]:
-            if isinstance(storage := getattr(item, "storage", None), Local):
-                storage.names.add((self.scope, name))
-                self.scope.named.append(storage)
 
     def look_up(self, name: str) -> Any:
         scope: Call | None = self.scope
@@ -239,25 +241,27 @@ class Expressions(Flow):
             for cls in lineage[lineage.index(owner.after) + 1 :]:
                 if isinstance(found := vars(cls).get(name), FunctionType):
                     return MethodType(found, owner.owner)
+                if isinstance(found, property):
+                    return self.call(found.fget, owner.owner)
             raise Mistake(f"super() has no method {name}")
         if isinstance(owner, View) and name in natives.ATTRIBUTES:
             return natives.ATTRIBUTES[name](self, owner)
-        if isinstance(owner, View) or (type(owner) in (tuple, list) and name in rules.METHODS):
-            if name in ("sort", "resize", "put") or not (
-                name in rules.METHODS or hasattr(np, name)
-            ):
-                raise Unsupported(f"it uses .{name} of {noun(owner)}")
-            if getattr(owner, "form", np.ndarray) is list and name not in (
-                "copy",
-                "index",
-                "count",
-            ):
-                raise Unsupported(f"it uses .{name} of a list")
-            return MethodType(rules.METHODS.get(name) or getattr(np, name), owner)
-        if isinstance(owner, Number | Text):
+        if type_of(owner) in (tuple, list) and name in ("index", "count"):
+            return MethodType(rules.METHODS[name], owner)
+        if type_of(owner) is list and name == "copy":
+            return MethodType(list, owner)
+        in_place = name in ("sort", "resize", "put")  # where NumPy's function is not
+        method = rules.METHODS.get(name) or vars(np).get(name)
+        if type_of(owner) is np.ndarray and method and not in_place:
+            return MethodType(method, owner)
+        if isinstance(owner, Number | Text | View | FixedList):
             raise Unsupported(f"it uses .{name} of {noun(owner)}")
         if isinstance(owner, tuple) and hasattr(owner, "_fields") and not hasattr(owner, name):
             raise Mistake(f"{noun(owner)} has no {name}. It has {', '.join(owner._fields)}")
+        if isinstance(owner, ModuleType) and not hasattr(owner, name):
+            raise Mistake(f"there is no {owner.__name__}.{name}")
+        if isinstance(owner, list | dict | set) and name in _CHANGING:
+            raise Mistake(CHANGES_SHARED)
         getter = getattr(getattr(type(owner), name, None), "fget", None)
         if python_function(getter) and not isinstance(owner, enum.Enum | ModuleType):
             return self.call(getter, owner)

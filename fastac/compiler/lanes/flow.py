@@ -13,7 +13,9 @@ from typing import Any
 from llvmlite import ir
 
 from fastac.compiler.lanes.code import COSTLY, Code
-from fastac.compiler.lanes.places import MASK, SURE, UNSET, Meeting, Spoilt, same
+from fastac.compiler.lanes.meetings import Meeting
+from fastac.compiler.lanes.places import MASK, SURE, UNSET, Spoilt, same
+from fastac.compiler.lanes.storage import CLOCK, refuse_stale_reads
 from fastac.compiler.lanes.values import I1, Number, Unreachable, View, kind_of, varies
 
 CHEAP = 60
@@ -209,7 +211,7 @@ class Flow(Code):
             waiting = {scope.labels[i]: each for i, each in parked_changes.items()}
             seen.append((self.variables | live_changes, scope.parked | waiting))
         while True:
-            undo = self.checkpoint()
+            undo, began = self.checkpoint(), next(CLOCK)
             live = Meeting(self, scope, [each for each, _ in seen], {}, changing)
             meetings, top = self._meetings([each for _, each in seen]), self.block()
 
@@ -232,6 +234,7 @@ class Flow(Code):
             changes = live.misfits(self.variables)
             if not (misfits or changes):
                 go_round()
+                refuse_stale_reads(self, began)
                 raise Unreachable
             seen.append((self.variables, scope.parked))
             if all(

@@ -21,6 +21,7 @@ from fastac.compiler.lanes.values import (
     varies,
 )
 from fastac.compiler.layout import LINE, SMALL, State, Word
+from fastac.compiler.source import Refusal
 from fastac.language import formula, parts
 from fastac.language.blame import Fault, place
 
@@ -155,7 +156,12 @@ class Group(Members):
         return self.lanes if name == "lanes" else Emit(getattr(self, name))
 
     def fall_back(self, function: FunctionType, *arguments: Any) -> Any:
-        fallback = importlib.import_module("fastac.compiler.hooks.fallback")
+        try:
+            fallback = importlib.import_module("fastac.compiler.hooks.fallback")
+        except Exception as error:
+            raise Refusal(
+                f"with this version of Numba, only code that runs in lanes compiles ({error})."
+            ) from error
         return fallback.call(self, function, arguments)
 
     def _note(self, place: int, value: Any, kind: str = "i") -> None:

@@ -1,9 +1,8 @@
 """The compiled `self`: its numbers, tables, Arrays and schedules, for a group of replicas."""
 
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,8 +51,6 @@ class Members(Calls):
         super().__init__(context, builder, build, lanes)
         self.pointers: dict[Any, ir.Value] = {}
         self._values: dict[Any, Any] = {}
-        self._start = self.builder.block
-        self.enter(self.block())
         outermost: Any = None
         self.scope = Call(
             {MASK: True},
@@ -64,16 +61,6 @@ class Members(Calls):
             outer=None,
             is_users=False,
         )
-
-    @contextlib.contextmanager
-    def at_start(self) -> Iterator[None]:
-        """Emit what all the rest may use."""
-        here, onward = self.builder.block, self._start.instructions.pop()
-        self._start.terminator = None
-        self.builder.position_at_end(self._start)
-        yield
-        self.builder.branch(onward.operands[0])
-        self.builder.position_at_end(here)
 
     def pointer(self, key: Any, pointee: ir.Type, offset: Any = 0) -> ir.Value:
         typed = self.builder.bitcast(self.pointers[key], pointee.as_pointer())
@@ -146,6 +133,8 @@ class Members(Calls):
     def member(self, frame: Frame, name: str) -> Any:
         if name == "k" and name not in frame.members:
             return self.k
+        if name == "__class__":
+            return type(frame.source)
         if not isinstance(found := frame.members.get(name, Unusable()), Unusable):
             return self._value(found, frame)
         if isinstance(frame.source, Rng):
@@ -165,8 +154,8 @@ class Members(Calls):
             return
         arrays.assign(self, view, value)
         stale = Mistake(
-            f"it reads self.{name} as it was before an assignment, through another name. "
-            f"Give that name self.{name}.copy()"
+            f"it reads self.{name} as it was before an assignment, through another name or in "
+            f"a swap. Take self.{name}.copy()"
         )
         for call in self.scope.stack:
             for key, held in (call.variables or {}).items():

@@ -99,22 +99,19 @@ for _function, _rule in rules.ENTRYWISE.items():
             code, functools.partial(code.call, rule), *xs
         )
     )
-_OPERATORS: dict[Any, Any] = {pow: operator.pow, np.power: operator.pow, np.mod: operator.mod}
-for _function, _operator in (
-    _OPERATORS
-    | {
-        f: f
-        for f in (
-            operator.add,
-            operator.sub,
-            operator.mul,
-            operator.truediv,
-            operator.lt,
-            operator.gt,
-        )
-    }
-).items():
-    native(_function)(lambda code, a, b, f=_operator: operators.binary(code, f, a, b))
+_OPERATORS: dict[Any, list[Any]] = {
+    operator.add: [np.add],
+    operator.sub: [np.subtract],
+    operator.mul: [np.multiply],
+    operator.truediv: [np.divide],
+    operator.mod: [np.mod],
+    operator.pow: [np.power, pow],
+    operator.lt: [],
+    operator.gt: [],
+}
+for _operator, _others in _OPERATORS.items():
+    native(_operator, *_others)(lambda code, a, b, f=_operator: operators.binary(code, f, a, b))
+native(np.negative)(lambda code, x: operators.unary(code, operator.neg, x))
 native(abs, np.abs)(lambda code, x: operators.unary(code, abs, x))
 native(bool, np.bool_)(lambda code, x=False: operators.truth(code, x))
 native(primitives.wrapped)(lambda code, n: n if isinstance(n, Number) else primitives.wrapped(n))
@@ -124,6 +121,12 @@ native(primitives.alone)(lambda code: code.build.lanes == 1)
 native(rules.truncated)(lambda code, x: code.cast(x, "i"))
 native(rules.unchecked_left)(lambda code, a, b: code.binary(operator.lshift, a, b))
 native(rules.unchecked_right)(lambda code, a, b: code.binary(operator.rshift, a, b))
+
+
+@native(np.clip)
+def _clip(code: Code, a: Any, a_min: Any = None, a_max: Any = None, **ends: Any) -> Any:
+    low, high = ends.pop("min", a_min), ends.pop("max", a_max)
+    return arrays.entrywise(code, functools.partial(code.call, rules.clip, **ends), a, low, high)
 
 
 @native(float, np.float64)

@@ -11,6 +11,7 @@ from fastac.compiler.lanes import arrays, rules
 from fastac.compiler.lanes.code import COMPARISONS, Code
 from fastac.compiler.lanes.places import choose, present
 from fastac.compiler.lanes.values import (
+    FixedList,
     Items,
     Maybe,
     Number,
@@ -39,6 +40,8 @@ def truth(code: Code, x: Any) -> Any:
     if isinstance(x, Maybe):
         return x.is_set & truth(code, x.value)
     if isinstance(x, View):
+        if x.form is np.ndarray and is_known(x.shape) and set(x.shape) == {1}:
+            return truth(code, arrays.entry(x, (0,) * len(x.shape)))
         if x.form is np.ndarray:
             raise Mistake("an array is neither true nor false. Use .any() or .all()")
         return code.pinned(x.shape[0]) > 0
@@ -74,7 +77,7 @@ def binary(code: Code, function: Any, a: Any, b: Any) -> Any:
     if function in (operator.eq, operator.ne):
         found = _equal(code, a, b)
         return found if function is operator.eq else code.negate(found)
-    if is_known(a) and is_known(b):
+    if is_known(a) and is_known(b) and list not in (type_of(a), type_of(b)):
         return function(a, b)
     items = [x if kind_of(x) else tuple(arrays.unpacked(code, x)) for x in (a, b)]
     if function is operator.mul:
@@ -87,12 +90,12 @@ def binary(code: Code, function: Any, a: Any, b: Any) -> Any:
 
 
 def listed(code: Code, items: Any) -> Any:
-    """A list that may be changed, if it is of numbers; else it is treated as a tuple."""
+    """A list that may be changed, if it is of numbers."""
     if items and all(map(kind_of, items)):
         found = arrays.new(code, common_kind(*items), (len(items),), list)
         arrays.assign(code, found, tuple(items))
         return found
-    return tuple(items)
+    return FixedList(items)
 
 
 def _on_numbers(code: Code, function: Any, a: Any, b: Any) -> Any:
@@ -130,6 +133,9 @@ def _power(code: Code, x: Any, y: Any) -> Any:
 
 
 def _equal(code: Code, a: Any, b: Any) -> Any:
+    for x, other in ((a, b), (b, a)):
+        if isinstance(x, Maybe):
+            return code.select(x.is_set, _equal(code, x.value, other), _equal(code, None, other))
     if kind_of(a) and kind_of(b):
         return code.equal(a, b)
     if (kind_of(a) and isinstance(b, str)) or (kind_of(b) and isinstance(a, str)):
@@ -165,7 +171,8 @@ def item(code: Code, items: Any, key: Any) -> Any:
         raise Mistake(f"it indexes {'a plain number' if kind_of(items) else noun(items)}")
     if isinstance(key, slice):
         ends = (x if x is None else code.pinned(x) for x in (key.start, key.stop, key.step))
-        return items[slice(*ends)]
+        part = items[slice(*ends)]
+        return listed(code, part) if type_of(items) is list else part
     index = arrays.position(code, key, len(items), noun(items), code.checked or is_known(key))
     if is_known(index):
         return items[index]
@@ -203,13 +210,13 @@ def compare(code: Code, function: Any, a: Any, b: Any) -> Any:
     for x, other in ((a, b), (b, a)):
         if isinstance(x, Maybe) and other is None and function is not operator.contains:
             return x.is_set if function is operator.ne else code.negate(x.is_set)
+    if function is operator.contains:
+        return contains(code, present(code, b), a)
     if function in (operator.eq, operator.ne) and Maybe in (type(a), type(b)):
-        raise Unsupported("it compares a value that may be None")
+        return _equal(code, a, b) if function is operator.eq else code.negate(_equal(code, a, b))
     a, b = present(code, a), present(code, b)
     if function in COMPARISONS:
         return binary(code, function, a, b)
-    if function is operator.contains:
-        return contains(code, b, a)
     if not (is_known(a) and is_known(b)) and a is not None is not b:
         raise Unsupported("it uses `is` on a replica's values")
     return a is b

@@ -3,16 +3,17 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
 from fastac.compiler.lanes import arrays
 from fastac.compiler.lanes.code import Code
-from fastac.compiler.lanes.storage import Local, Own
+from fastac.compiler.lanes.storage import Local, Storage
 from fastac.compiler.lanes.values import (
     TYPES,
+    FixedList,
     Maybe,
     Offset,
     Unsupported,
@@ -23,6 +24,7 @@ from fastac.compiler.lanes.values import (
     noun,
     varies,
 )
+from fastac.compiler.layout import SWEPT
 
 UNSET = type("Unset", (), {})()
 MASK = "the mask"
@@ -63,6 +65,14 @@ class Place:
     def load(self, lanes: Any) -> Any:
         return self.value
 
+    def arrays(self, value: Any) -> Iterator[tuple[Storage, Storage]]:
+        """Each array in a value that fits: where it is, and where it will be once it is loaded."""
+        if isinstance(value, View) and not isinstance(getattr(self, "value", None), Spoilt):
+            yield value.storage, value.storage
+        inside = value if isinstance(value, tuple) else ()
+        for item in [value.value] if isinstance(value, Maybe) else inside:
+            yield from self.arrays(item)
+
 
 class _Numbers(Place):
     def __init__(self, code: Code, kind: str, varying: bool) -> None:
@@ -98,6 +108,12 @@ class _Tuples(Place):
     def load(self, lanes: Any) -> Any:
         return self.make([place.load(lanes) for place in self.places])
 
+    def arrays(self, value: Any) -> Iterator[tuple[Storage, Storage]]:
+        for place, item in zip(
+            self.places, value if isinstance(value, tuple) else (), strict=False
+        ):
+            yield from place.arrays(item)
+
 
 class _Maybes(Place):
     def __init__(self, inner: Callable[[Any], Place], values: list[Any], missing: Any) -> None:
@@ -124,6 +140,9 @@ class _Maybes(Place):
     def load(self, lanes: Any) -> Any:
         return Maybe(self.flag.load(lanes), self.inner.load(lanes), self.missing)
 
+    def arrays(self, value: Any) -> Iterator[tuple[Storage, Storage]]:
+        return self.inner.arrays(self._split(value)[1])
+
 
 def _lacks(value: Any, missing: Any) -> bool:
     return value is missing or (isinstance(value, Maybe) and value.missing is missing)
@@ -132,8 +151,10 @@ def _lacks(value: Any, missing: Any) -> bool:
 class _Windows(Place):
     """Views of one table or Array that differ only in where they start."""
 
-    def __init__(self, view: View, start: Place) -> None:
-        self.view, self.start = view, start
+    def __init__(self, code: Code, view: View, varying: bool) -> None:
+        self.view, self.start = view, _Numbers(code, "i", varying)
+        with code.at_start():  # cheap code runs even for no lane, and must find it in range
+            self.start.store(0, True, False)
 
     def fits(self, value: Any) -> bool:
         alike = isinstance(value, View) and _outline(value) == _outline(self.view)
@@ -153,62 +174,64 @@ def _outline(view: View) -> Any:
 class _Copies(Place):
     """Different arrays. Each is copied twice, since one may be the last copy that was loaded."""
 
-    def __init__(self, code: Code, name: Any, views: list[View]) -> None:
-        self.code, self.name = code, name
-        kind, shape, form = views[0].storage.kind, views[0].shape, views[0].form
-        self.between, self.copy = (arrays.new(code, kind, shape, form) for _ in range(2))
-        self.shared = [view.storage for view in views if self._is_shared(view)]
-
-    def _is_shared(self, view: View) -> bool:
-        storage, (scope, key) = view.storage, self.name
-        if not isinstance(storage, Local) or storage.size != math.prod(view.shape):
-            return True
-        others = [n for n in storage.names if n != self.name and (n[0], key) != (scope, RESULT)]
-        return bool(others) or storage.frozen
+    def __init__(self, code: Code, like: View) -> None:
+        self.code, self.outline = code, _kind_and_shape(code, like)
+        self.between, self.copy = (arrays.new(code, *self.outline) for _ in range(2))
 
     def fits(self, value: Any) -> bool:
-        alike = isinstance(value, View) and _is_like(value, self.copy)
-        return alike and (bool(self.shared) or not self._is_shared(value))
+        return isinstance(value, View) and _kind_and_shape(self.code, value) == self.outline
 
     def store(self, value: Any, lanes: Any, keep_others: bool) -> None:
         arrays.assign(self.code, self.between, value, lanes)
 
     def load(self, lanes: Any) -> Any:
-        arrays.assign(self.code, self.copy, self.between, lanes)
         storage = self.copy.storage
-        storage.names, storage.frozen = {self.name}, bool(self.shared)
-        storage.sources = {s: s.writes for s in self.shared if isinstance(s, Local)}
+        aliases, storage.aliases = storage.aliases, set()  # to them, this is no change
+        arrays.assign(self.code, self.copy, self.between, lanes)
+        storage.aliases = aliases
         return self.copy
 
+    def arrays(self, value: Any) -> Iterator[tuple[Storage, Storage]]:
+        if isinstance(value, View):
+            yield value.storage, self.copy.storage
 
-def _is_like(a: View, b: View) -> bool:
-    changes = isinstance(a.storage, Own) and not isinstance(a.storage, Local)
-    return not changes and (a.storage.kind, a.shape, a.form) == (b.storage.kind, b.shape, b.form)
+
+def _kind_and_shape(code: Code, view: View) -> Any:
+    """What a copy would be like. None if it is too much to copy."""
+    try:
+        shape = arrays.shape_of(code, view)
+    except Unsupported:
+        return None
+    small = isinstance(view.storage, Local) or math.prod(shape) <= 4 * SWEPT
+    return (view.storage.kind, shape, view.form) if small else None
+
+
+def alias(one: Storage, other: Storage) -> None:
+    one.aliases.add(other)
+    other.aliases.add(one)
 
 
 def _plain(code: Code, value: Any) -> Any:
+    if isinstance(value, list):  # a global
+        return FixedList(value)
     return arrays.unpacked(code, value) if getattr(value, "form", None) is tuple else value
 
 
 Keep = Callable[[Any], bool]
 
 
-def _always(value: Any) -> bool:
+def always(value: Any) -> bool:
     return True
 
 
-def _cannot_change(value: Any) -> bool:
-    """A loop is likely to change a number, and to give one a place at once saves a second try."""
-    return not (kind_of(value) or isinstance(value, tuple))
-
-
-def _is_everywhere(old: Any, value: Any) -> bool:
-    """Whether a value exists even on a path that has not worked it out."""
-    return value is old or is_known(value)
+def _needs_no_path(value: Any) -> bool:
+    """Whether it can be named even on a path that has not worked it out."""
+    is_local = isinstance(value, View) and isinstance(value.storage, Local)
+    return is_known((value.offset, value.shape) if is_local else value)
 
 
 def place_for(
-    code: Code, name: Any, values: list[Any], *, keep: Keep = _always, varying: bool = False
+    code: Code, values: list[Any], *, keep: Keep = always, varying: bool = False
 ) -> Place:
     """For these values of one variable. With `varying`, lanes will bring different ones.
 
@@ -218,33 +241,34 @@ def place_for(
     if all(same(value, first) for value in values) and keep(first):
         return Place(first)
 
-    def inner(items: Any) -> Place:
-        return place_for(code, name, [*items], keep=keep, varying=varying)
+    def inner(items: Any, keep: Keep = keep) -> Place:
+        return place_for(code, [*items], keep=keep, varying=varying)
 
     for spoilt in (value for value in values if isinstance(value, Spoilt)):
         return Place(spoilt)
     for missing in (UNSET, None):
+        if all(value is missing for value in values):
+            return Place(missing)
         if any(_lacks(value, missing) for value in values):
-            return (
-                Place(missing)
-                if all(v is missing for v in values)
-                else _Maybes(inner, values, missing)
-            )
+            partly = functools.partial(inner, keep=lambda x: keep(x) and _needs_no_path(x))
+            return _Maybes(partly, values, missing)
     if all(kind_of(value) in TYPES for value in values):
         return _Numbers(code, common_kind(*values), varying or varies(*values))
     if all(isinstance(value, View) for value in values):
         if not isinstance(first.storage, Local) and len({*map(_outline, values)}) == 1:
             wide = varying or varies(*(view.offset.moving for view in values))
-            return _Windows(first, _Numbers(code, "i", wide))
-        if all(_is_like(view, first) for view in values) and is_known(first.shape):
-            return _Copies(code, name, values)
+            return _Windows(code, first, wide)
+        if len(outlines := {_kind_and_shape(code, view) for view in values}) == 1 and any(outlines):
+            return _Copies(code, first)
     values = [_plain(code, value) for value in values]
     if all(isinstance(value, tuple) and len(value) == len(values[0]) for value in values):
         return _Tuples(code, type(values[0]), [*map(inner, zip(*values, strict=True))])
     if all(same(value, first) for value in values) and is_known(first):
         return Place(first)
     kinds = " or ".join(dict.fromkeys(map(noun, values)))
-    return Place(Spoilt(Unsupported(f"it has a value that may be one of several ({kinds})")))
+    if " or " in kinds or not all(isinstance(value, tuple | View) for value in values):
+        return Place(Spoilt(Unsupported(f"it picks {kinds} while it runs")))
+    return Place(Spoilt(Unsupported(f"it has {kinds} whose length or type is not always the same")))
 
 
 def choose(code: Code, options: list[tuple[Any, Any]]) -> Any:
@@ -252,9 +276,12 @@ def choose(code: Code, options: list[tuple[Any, Any]]) -> Any:
     tests, values = zip(*options, strict=True)
     if len(values) == 2 and all(map(kind_of, values)):
         return code.select(tests[1], values[1], values[0])
-    place = place_for(code, (None, None), [*values], varying=varies(*tests))
+    place = place_for(code, [*values], varying=varies(*tests))
     for i, (test, value) in enumerate(options):
-        place.store(value, code.mask & test, keep_others=i > 0)
+        place.store(value, test if i else True, keep_others=i > 0)
+        for source, copy in place.arrays(value):
+            for other in {source, *source.aliases} - {copy} if source is not copy else ():
+                alias(copy, other)
     return usable(code, place.load(code.mask))
 
 
@@ -279,56 +306,3 @@ def present(code: Code, value: Any, message: str = "it uses None as a value") ->
         return value
     code.fail(code.negate(value.is_set), TypeError, message)
     return value.value
-
-
-class Meeting:
-    """Places for several versions of a set of variables. None is a path that brings no lanes.
-
-    A version lacks the variables that are as in `base`. `changing` ones get a place regardless.
-    """
-
-    def __init__(
-        self,
-        code: Code,
-        scope: Any,
-        versions: list[dict[Any, Any] | None],
-        base: dict[Any, Any],
-        changing: Any = (),
-        varying: bool = False,
-    ) -> None:
-        self.base, self.places = base, dict[Any, Place]()
-        present = [version for version in versions if version is not None]
-        for key in dict.fromkeys(key for version in present for key in version):
-            old = base.get(key, UNSET)
-            values = [version.get(key, old) for version in present]
-            keep: Keep = _cannot_change if key in changing else _always
-            if len(present) < len(versions):
-                values += [False] * _is_flag(key)
-                keep = functools.partial(_is_everywhere, old)
-            self.places[key] = place_for(code, (scope, key), values, keep=keep, varying=varying)
-
-    def misfits(self, version: dict[Any, Any]) -> dict[Any, Any]:
-        """The variables of another version that have no place, or too narrow a one."""
-        values = {key: self._value(version, key) for key in version.keys() | self.places.keys()}
-        return {
-            k: x for k, x in values.items() if k not in self.places or not self.places[k].fits(x)
-        }
-
-    def _value(self, version: dict[Any, Any], key: Any) -> Any:
-        return version.get(key, self.base.get(key, UNSET))
-
-    def store(self, version: dict[Any, Any] | None, keep_others: bool = False) -> None:
-        for key, place in self.places.items():
-            if version is not None:
-                place.store(self._value(version, key), version[MASK], keep_others)
-            elif _is_flag(key):
-                place.store(False, True, False)
-
-    def load(self) -> dict[Any, Any]:
-        lanes = self.places[MASK].load(True)
-        found = {key: place.load(lanes) for key, place in self.places.items() if key != MASK}
-        return found | {MASK: lanes}
-
-
-def _is_flag(key: Any) -> bool:
-    return key in (MASK, SURE)

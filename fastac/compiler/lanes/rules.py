@@ -286,7 +286,7 @@ def _minimum(a: Any, b: Any) -> Any:
     return where((a < b) | (a != a), a, b)
 
 
-def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+def clip(a: Any, a_min: Any, a_max: Any) -> Any:
     a = a if a_min is None else max(a, a_min)
     return a if a_max is None else min(a, a_max)
 
@@ -298,7 +298,6 @@ def _sign(x: Any) -> Any:
 ENTRYWISE: dict[Any, Any] = {
     np.maximum: _maximum,
     np.minimum: _minimum,
-    np.clip: _clip,
     np.sign: _sign,
     np.where: lambda test, x, y: where(bool(test), x, y),
     np.square: lambda x: x * x,

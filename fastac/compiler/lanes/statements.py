@@ -12,9 +12,9 @@ from fastac.compiler.lanes.comprehensions import WrittenOut
 from fastac.compiler.lanes.expressions import Expressions
 from fastac.compiler.lanes.flow import Label
 from fastac.compiler.lanes.natives import items_of
-from fastac.compiler.lanes.places import RESULT, UNSET, present
+from fastac.compiler.lanes.places import RESULT, UNSET, present, usable
 from fastac.compiler.lanes.storage import CHANGES_SHARED
-from fastac.compiler.lanes.values import Items, Unsupported, View, is_known, noun
+from fastac.compiler.lanes.values import Items, Unsupported, View, is_known, kind_of, noun, type_of
 from fastac.compiler.layout import SMALL, SWEPT, Frame
 from fastac.compiler.meanings import OPERATORS
 from fastac.language.blame import Mistake
@@ -35,7 +35,7 @@ def _own(node: ast.AST) -> Iterator[ast.AST]:
 def assigned(node: ast.AST) -> frozenset[str]:
     """The variables that a function or a loop sets."""
     found = [n.id for n in _own(node) if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load]
-    found += [n.name for n in _own(node) if isinstance(n, ast.FunctionDef)]
+    found += [n.name for n in _own(node) if isinstance(n, ast.FunctionDef | ast.MatchAs) and n.name]
     return frozenset(found + [n.arg for n in _own(node) if isinstance(n, ast.arg)])
 
 
@@ -68,7 +68,11 @@ class Statements(Expressions):
             case ast.While(test):
                 self._loop(node, lambda: self.test(test), lambda: None)
             case ast.For(_, iterable):
+                # The loop is one more name for the arrays that it goes through.
+                held = [self.variables.get(getattr(x, "id", None)) for x in ast.walk(iterable)]
+                self.variables[iterable] = tuple(x for x in held if isinstance(x, View))
                 self._for(node, items_of(self, self.value(iterable)))
+                del self.variables[iterable]
             case ast.Break():
                 self.jump(scope.loops[-1][0])
             case ast.Continue():
@@ -87,9 +91,9 @@ class Statements(Expressions):
                     None,
                 )
             case ast.Match(subject, cases):
-                self._match(self.value(subject), cases)
+                self._match(self.value_or_none(subject), cases)
             case ast.FunctionDef(name, decorator_list=[]):
-                self.bind(name, self.inner(node))
+                self.variables[name] = self.inner(node)
             case ast.Delete([ast.Name(name)]):
                 self.variables[name] = UNSET
             case ast.Global(names):
@@ -110,7 +114,7 @@ class Statements(Expressions):
         value = value if isinstance(target, ast.Name) else present(self, value)
         match target:
             case ast.Name(name):
-                self.bind(name, value)
+                self.variables[name] = value
             case ast.Attribute(owner, name):
                 self._set_attribute(self.value(owner), name, value)
             case ast.Subscript(items, key):
@@ -122,7 +126,10 @@ class Statements(Expressions):
                     values = (*values[:i], self.call(list, values[i:end]), *values[end:])
                 if len(values) != len(targets):
                     raise Mistake(f"it unpacks {len(values)} values into {len(targets)} names")
-                for each, item in zip(targets, values, strict=True):
+                # They wait as variables, so that `self.a, self.b = self.b, self.a` is noticed.
+                self.variables.update(zip(targets, values, strict=True))
+                for each in targets:
+                    item = usable(self, self.variables.pop(each))
                     self.assign(each.value if isinstance(each, ast.Starred) else each, item)
 
     def _set_attribute(self, owner: Any, name: str, value: Any) -> None:
@@ -134,7 +141,7 @@ class Statements(Expressions):
         if isinstance(items, dict | list):
             raise Mistake(CHANGES_SHARED)
         if not isinstance(items, View):
-            raise Unsupported(f"it changes {noun(items)}")
+            raise Unsupported(f"it changes {noun(items)} that is not one of numbers")
         arrays.put(self, items, key, value)
 
     def _augment(self, target: ast.expr, function: Any, node: ast.expr) -> None:
@@ -155,7 +162,7 @@ class Statements(Expressions):
             case _:
                 old, store = self.value(target), functools.partial(self.assign, target)
         new = operators.binary(self, function, old, self.value(node))
-        if isinstance(old, View) and old.form is list:
+        if type_of(old) is list:
             raise Unsupported("it changes the length of a list")
         if isinstance(old, View) and old.form is np.ndarray:
             if new.storage.kind == "f" != old.storage.kind:
@@ -168,11 +175,14 @@ class Statements(Expressions):
         def fits(pattern: ast.pattern, value: Any) -> Any:
             match pattern:
                 case ast.MatchValue(wanted):
-                    return operators.binary(self, OPERATORS[ast.Eq], value, self.value(wanted))
-                case ast.MatchOr(options):
+                    return operators.compare(self, OPERATORS[ast.Eq], value, self.value(wanted))
+                case ast.MatchOr(options) if not assigned(pattern):
                     return functools.reduce(OPERATORS[ast.BitOr], (fits(p, value) for p in options))
-                case ast.MatchAs(None, None):
+                case ast.MatchAs(None, name):
+                    self.variables.update({name: value} if name else {})
                     return True
+                case ast.MatchSingleton(wanted) if wanted is None or kind_of(value) == "b":
+                    return operators.compare(self, OPERATORS[ast.Eq], value, wanted)
                 case ast.MatchSequence(parts) if isinstance(value, tuple):
                     tests = (fits(*pair) for pair in zip(parts, value, strict=False))
                     return functools.reduce(OPERATORS[ast.BitAnd], tests, len(parts) == len(value))

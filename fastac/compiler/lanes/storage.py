@@ -4,6 +4,7 @@ The same `H[i, a]` is a choice among registers for a tiny table, and a load for 
 large one. A whole row is read a cache line a lane and transposed.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -103,6 +104,8 @@ class Storage:
         """A negative `size` is known only at run time."""
         self.code, self.kind, self.size = code, kind, size
         self.stored = "f" if kind == "f" else "i"
+        self.aliases: set[Storage] = set()
+        """Those that Python would, on some path, have as this same array."""
         self.base = code.builder.bitcast(base, ELEMENT[self.stored].as_pointer())
 
     def flat(self, offset: Offset) -> Any:
@@ -201,6 +204,10 @@ class Own(Storage):
     def put(self, offset: Offset, value: Any, mask: Any) -> None:
         """Write in the lanes of the mask, and raise the peak if the array has one."""
         code, value = self.code, self.code.cast(value, self.kind)
+        for alias in self.aliases:
+            if not isinstance(alias, Local):
+                raise Unsupported(_SHARED)
+            code.stale += [alias] * (alias not in code.stale)
         if choices := self.choices(offset):
             for i in choices:
                 self.store(
@@ -270,30 +277,30 @@ class SideBySide(Own):
 class Local(SideBySide):
     """An array or a list that a function has made.
 
-    Where paths meet with different ones, they are copied into one. That is Python's meaning
-    unless a source has another name too; then neither it nor the copy may change any more.
+    Where paths meet with different arrays, they are copied into one. That is Python's meaning
+    until the copy or one of its aliases changes. The other is then stale, and may not be read.
     """
 
     def __init__(self, code: Code, kind: str, size: int) -> None:
         spare = -size % LINE if code.lanes > 1 else 0  # for the end of `lines`
         room = code.stack(code.type("f" if kind == "f" else "i", True), size + spare)
-        super().__init__(code, room, kind, size, code.lanes)
-        self.names: set[Any] = set()
-        self.sources: dict[Local, int] = {}
-        self.writes, self.frozen = 0, False
+        with code.at_start():
+            super().__init__(code, room, kind, size, code.lanes)
+        self.made = self.read = next(CLOCK)
 
     def get(self, offset: Offset) -> Any:
-        for source, writes in self.sources.items():
-            source.frozen = True
-            if source.writes != writes:
-                raise Unsupported(_SHARED)
+        self.read = next(CLOCK)
+        if self in self.code.stale:
+            raise Unsupported(_SHARED)
         return super().get(offset)
 
-    def put(self, offset: Offset, value: Any, mask: Any) -> None:
-        if self.frozen:
-            raise Unsupported(_SHARED)
-        self.writes += 1
-        super().put(offset, value, mask)
+
+def refuse_stale_reads(code: Code, since: int) -> None:
+    """At the end of a loop: what one round reads, the round before may have made stale."""
+    if any(each.made < since < each.read for each in code.stale):
+        raise Unsupported(_SHARED)
 
 
+CLOCK = itertools.count()
+"""It orders events while compiling."""
 _SHARED = "it changes an array that a branch or a loop has given a second name"

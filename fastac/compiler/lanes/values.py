@@ -150,7 +150,17 @@ class Maybe:
     missing: Any
 
 
+class FixedList(tuple[Any, ...]):
+    """A list that is empty, or not of numbers. It is held as a tuple, and so may not change."""
+
+    @classmethod
+    def _make(cls, items: Any) -> "FixedList":
+        return cls(items)
+
+
 def type_of(value: Any) -> type:
+    if isinstance(value, FixedList):
+        return list
     if isinstance(value, Number):
         return TYPES.get(value.kind, str)
     if isinstance(value, View):
