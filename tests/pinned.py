@@ -176,7 +176,7 @@ RUNS = {
     "dial": (Dial, None, {}),
     "car": (DATA / "mountain_car.py", None, {}),
     "desk": (Desk, None, {}),
-    "optimist": ("forest", Optimist, {}),
+    "optimist": ("forest", Optimist, {"restart": 0.01}),
     "wider gap": ("gosavi-2", DATA / "wider_gap.py", AVERAGE),
 }
 
@@ -187,7 +187,7 @@ def run(name, steps=3000, replicas=4, **options):
 
 
 def hashes(trace):
-    arrays = trace.checkpoint([*trace.state_layout])[2] | {
+    arrays = trace.checkpoint([p for p in trace.state_layout if "frozen" not in p])[2] | {
         "episode_length": trace.episode_length[:]
     }
     return {

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from fastac.engine.job import Job
 from fastac.engine.pacing import Pace
+from fastac.engine.poll import poll
 from fastac.engine.simulation import Failure
 from fastac.engine.stopping import Stop
 
@@ -40,4 +41,8 @@ def _stream(job: Job, end: int, stop: Stop, progress: Progress | None, failure: 
         if pace.commit_is_due():
             job.commit(wait=False)
             pace.committed()
-    job.commit(wait=True, failure=failure)
+    try:
+        if simulation.done == job.settings.steps:
+            poll(simulation, job.settings.task, job.settings.learner, waiting)
+    finally:
+        job.commit(wait=True, failure=failure)

@@ -7,12 +7,32 @@ from fastac.engine.guard import Guard, Unguarded
 from fastac.kernels.maths import exp, log_positive
 from fastac.kernels.primitives import Floats, Integers, floor, minimum, rarely, where
 from fastac.language.blame import is_ours
-from fastac.language.component import prepared
+from fastac.language.component import attributes, prepared
 from fastac.language.parts import Array, Backend, Output, Part
 from fastac.language.rng import Rng
+from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Box
 from fastac.learners.learner import Learner, Transition
 from fastac.models.task import Task
+
+
+class Polled(Part):
+    """Room in the checkpoint for what `poll` finds. It holds only if `step` is the run's last."""
+
+    draws: int = Array(integer=True)
+    step: int = Array(initial=-1, integer=True)
+
+    def __init__(self, task: Task) -> None:
+        axes = {"state": len(task.model.states), "action": len(task.model.actions)}
+        self.chances: Floats = Array(axes, role=Role.CHANCES)
+
+
+def _needs_poll(learner: Learner, task: Task) -> bool:
+    """Whether its policy can be judged exactly, yet cannot be read from its arrays."""
+    if is_ours(type(learner)) or not task.mdp:
+        return False
+    roles = {array.role for array in attributes(learner).values() if isinstance(array, Array)}
+    return hasattr(learner, "exploit") or not roles & {*GREEDY, Role.LOGITS, Role.CHANCES}
 
 
 class Loop(Part):
@@ -29,6 +49,7 @@ class Loop(Part):
         self.learner, self.rng = prepared(learner, task), Rng()
         trusted = is_ours(type(task.model)) and is_ours(type(chooser.__self__))
         self.guard = Unguarded() if trusted else Guard(task, chooser)
+        self.frozen = Polled(task) if _needs_poll(self.learner, task) else None
 
         states = task.model.states
         self.continuous = isinstance(states, Box)

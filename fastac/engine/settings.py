@@ -105,7 +105,7 @@ def configure(
     own = _share_out(changes, model=problem, learner=agent, task=Task, recording=Recording)
     problem = changed(problem, own["model"])
     task = Task(model=problem, discount=criterion(problem, discount, average), **own["task"])
-    task = task.completed(paper)
+    task = task.completed(agent.wants_restarts and not paper)
     agent = completed(changed(agent, own["learner"]), task, paper)
     check_schedules(agent, task, total)
     named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}

@@ -3,7 +3,7 @@
 import importlib
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -55,13 +55,13 @@ class Simulation:
         self.layout = Layout(
             Loop(task, learner, replicas, chooser or learner.act), ("start", "step")
         )
-        self._threads, self._lanes = threads or cores(), lanes
+        self.threads, self._lanes = threads or cores(), lanes
         alone = any(isinstance(frame.source, Solitary) for frame in self.layout.frames)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if alone or len(task.model.actions) > 1024:
             self._lanes = 1
         if self.interpreted:  # a debugger follows only the thread that it is on
-            self._threads = self._lanes = 1
+            self.threads = self._lanes = 1
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""
 
@@ -84,7 +84,7 @@ class Simulation:
         self.compiled = self._compile(self._lanes if wanted else 1)
 
     def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
-        shares = share_out(self.replicas, self._threads, self.steps, self.layout.width, lanes)
+        shares = share_out(self.replicas, self.threads, self.steps, self.layout.width, lanes)
         widths = {stretch.lanes for share in shares for stretch in share}
         return shares, {width: self._kernel(self.layout, width) for width in widths}
 
@@ -108,6 +108,14 @@ class Simulation:
     def episode_length(self) -> NDArray[np.int64]:
         """[episode, replica]"""
         return self.layout.tables["episode_length"].reshape(-1, self.replicas)
+
+    def begin_with(self, arrays: Mapping[str, NDArray[Any]], step: int) -> None:
+        """Start a `Frozen` learner, with its policy's arrays as they were after `step` steps."""
+        for path, values in arrays.items():
+            self[f"learner.policy.{path}"][:] = values
+        self.advance(0)
+        self.done = step
+        self["deadline"][:] += step
 
     def advance(
         self,

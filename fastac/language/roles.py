@@ -18,6 +18,8 @@ class Role(StrEnum):
     """[state, action]: only the differences within a row matter. The largest is the policy."""
     LOGITS = auto()
     """[state, action], or the same flattened: the policy is each row's softmax."""
+    CHANCES = auto()
+    """[state, action]: the policy itself, as the chance of each action."""
     GAUSSIAN_WEIGHTS = auto()
     """[weight]: those of a Gaussian actor with a linear mean, in the order of `eligibility`'s."""
     WEIGHTS = auto()

@@ -48,6 +48,7 @@ class Eligibility(Learner):
     """Kimura and Kobayashi's actor with an eligibility trace."""
 
     name = "eligibility"
+    wants_restarts = True
 
     actor_step: Formula = schedule(
         "the step size of w; auto: 0.001, or 0.01 on finite states", high=math.inf, uses=_NO_COUNTS

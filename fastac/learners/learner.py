@@ -6,12 +6,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastac.language.component import Component, attributes
+from fastac.language.component import Component
 from fastac.language.formula import Formula
 from fastac.language.parameters import changed, meanings
-from fastac.language.parts import Array
 from fastac.language.rng import Rng
-from fastac.language.roles import Bounds, Role
+from fastac.language.roles import Bounds
 from fastac.models.task import Task
 
 
@@ -43,6 +42,8 @@ class Learner(Component):
     """The printed settings."""
     bounds: ClassVar[Bounds | None] = None
     """What this class claims of its arrays. A subclass does not inherit the claim."""
+    wants_restarts: ClassVar[bool] = False
+    """Whether a run on a discounted finite model restarts now and then, unless told otherwise."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -76,14 +77,6 @@ class Learner(Component):
     def _learn(self, t: Transition, rng: Rng) -> None:
         """What the loop calls: `update`, and any chores that a variant should not have to do."""
         self.update(t, rng)
-
-    def _finish(self, task: Task) -> None:
-        """A learner that says nothing of its policy has the one that is greedy in its table H."""
-        arrays = [member for member in attributes(self).values() if isinstance(member, Array)]
-        silent = not (hasattr(self, "exploit") or any(array.role for array in arrays))
-        table, pairs = getattr(self, "H", None), (len(task.model.states), len(task.model.actions))
-        if silent and isinstance(table, Array) and table.shape == pairs:
-            vars(self)["H"] = dataclasses.replace(table, role=Role.PREFERENCES)
 
 
 L = TypeVar("L", bound=Learner)

@@ -53,6 +53,8 @@ class Counter(Part):
 class TabularLearner(Learner):
     """A subclass gives `update`."""
 
+    wants_restarts = True
+
     actor_step: Formula = schedule("the step size of H")
     critic_step: Formula = schedule("the step size of J")
     exploration: Formula = schedule("chance of a non-greedy action", uses=BEFORE_ACTING)

@@ -41,7 +41,8 @@ class Task(Parameters):
     """Per unit time; 1 stands for the long-run average reward."""
     restart: float = parameter(
         None,
-        f"chance, each step, of starting a new episode; {RESTART} on discounted finite models",
+        f"chance, each step, of starting a new episode; {RESTART} for a built-in learner "
+        "on a discounted finite model",
         real(0, 1),
     )
     time_limit: int = parameter(None, "steps after which an episode is cut; 0: never", count())
@@ -91,9 +92,9 @@ class Task(Parameters):
         with blaming():
             return self.model.tuning(learner, paper) or {}
 
-    def completed(self, paper: bool) -> "Task":
-        """With a default for whatever was not set."""
-        restarts = isinstance(self.model.states, Discrete) and not (paper or self.average)
+    def completed(self, restarts: bool) -> "Task":
+        """With a default for whatever was not set. `restarts`: whether the learner wants them."""
+        restarts = restarts and isinstance(self.model.states, Discrete) and not self.average
         limit = self.model.default_time_limit if self.time_limit is None else self.time_limit
         defaults = {
             "restart": RESTART if restarts else 0.0,

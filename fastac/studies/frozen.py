@@ -4,7 +4,6 @@ A learner's frozen form is the first of these that it has: its own `exploit` met
 action of a table whose role says so; its `act`, with no `update` after it.
 """
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,14 +19,13 @@ from fastac.language.rng import Rng
 from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Space
 from fastac.learners.eligibility import Eligibility
+from fastac.learners.frozen import OTHER_STREAMS, Frozen
 from fastac.learners.learner import Learner, Transition
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
 
 RESULTS = ("discounted", "total", "duration", "length", "weight", "terminated")
 """What is kept of each episode. `weight` is the discount left at its end."""
-_OTHER_STREAMS = 2**129
-"""Added to a seed, so that a policy never meets the random numbers that it learned from."""
 
 
 class LookUp(Learner):
@@ -43,10 +41,9 @@ class LookUp(Learner):
         return self.table[state]
 
 
-class Player(Learner):
+class Player(Frozen):
     """Lets a policy act, and keeps each episode's RESULTS."""
 
-    policy: Any = dataclasses.field(repr=False)
     episodes: int = 0
     warm_up: int = 0
 
@@ -61,12 +58,10 @@ class Player(Learner):
     def declare(self, task: Task) -> Members:
         # The last row is a bin. With three or more, every count of episodes has the same kernel.
         self.results = sized(self.results, {"episode": self.episodes + 3, "result": len(RESULTS)})
-        self.exploits = hasattr(self.policy, "exploit")
         return super().declare(task)
 
     def act(self, state: Any, rng: Rng) -> Any:
-        self.policy.begin(state)  # `update` is not there to tell it where it is
-        return self.policy.exploit(state, rng) if self.exploits else self.policy.act(state, rng)
+        return self.choose(state, rng)
 
     def update(self, t: Transition, rng: Rng) -> None:
         self.discounted += self.weight * t.reward
@@ -91,6 +86,7 @@ class Policies:
     learner: Any
     arrays: dict[str, NDArray[Any]]
     """[policy, ...], by path within the learner."""
+    count: int
     step: int = 0
     """Where the learner's schedules had got to."""
     logits: str | None = None
@@ -99,7 +95,7 @@ class Policies:
     @classmethod
     def of_tables(cls, tables: NDArray[Any]) -> "Policies":
         """`tables` is [policy, state], of action positions."""
-        return cls(LookUp(), {"table": np.maximum(tables, 0)})  # type: ignore[abstract]
+        return cls(LookUp(), {"table": np.maximum(tables, 0)}, len(tables))  # type: ignore[abstract]
 
     @classmethod
     def of_learner(cls, trace: Trace, task: Task, learner: Learner, which: Any) -> "Policies":
@@ -113,9 +109,8 @@ class Policies:
         # A variant inherits the role, and may yet act in a way of its own.
         is_variant = isinstance(learner, Eligibility) and type(learner).act is not Eligibility.act
         sure = logits and not is_variant
-        return cls(
-            learner, own, header.step, logits.removeprefix("learner.") if logits and sure else None
-        )
+        softmax = logits.removeprefix("learner.") if logits and sure else None
+        return cls(learner, own, len(np.arange(trace.replicas)[which]), header.step, softmax)
 
     @property
     def tables(self) -> NDArray[Any] | None:
@@ -141,17 +136,12 @@ class Policies:
         **how: Any,
     ) -> Simulation:
         """At its start, with `copies` replicas of each policy, next to one another."""
-        count = len(next(iter(self.arrays.values()), [0]))
         player = Player(policy=self.learner, episodes=episodes, warm_up=warm_up)
-        chooser = getattr(self.learner, "exploit", self.learner.act)
         loop = Simulation(
-            task, player, count * copies, seed + _OTHER_STREAMS, chooser=chooser, **how
+            task, player, self.count * copies, seed + OTHER_STREAMS, chooser=player.chooser(), **how
         )
-        for path, values in self.arrays.items():
-            loop[f"learner.policy.{path}"][:] = np.repeat(values, copies, axis=0)
-        loop.advance(0)
-        loop.done = self.step
-        loop["deadline"][:] += self.step
+        arrays = {path: np.repeat(own, copies, axis=0) for path, own in self.arrays.items()}
+        loop.begin_with(arrays, self.step)
         return loop
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,10 @@ from numpy.typing import NDArray
 from fastac.models.mdp import FiniteMDP
 
 FORMAT = 1
+RESERVED = (
+    *("step", "replica", "kept_replica", "episode"),
+    *("committed", "diverged_at", "episode_length", "checkpoint", "model"),
+)
 FAILURE_BYTES = 1024
 
 
@@ -80,3 +84,15 @@ def model_digest(mdp: FiniteMDP) -> str:
         digest.update(name.encode())
         digest.update(json.dumps(values.tolist()).encode() if text else values.tobytes())
     return digest.hexdigest()[:24]
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """Arrays by the last part of their paths. A model's that is then hidden is `model_NAME`."""
+    named = [path for path in paths if "rng." not in path and not path.startswith("frozen.")]
+    ranked = sorted(named, key=lambda path: (path.startswith("learner."), "." in path))
+    found = {path.rpartition(".")[2]: path for path in ranked}
+    for path in named:
+        name = path.rpartition(".")[2]
+        if path.startswith("model.") and (found[name] != path or name in (*RESERVED, *named)):
+            found[f"model_{name}"] = path
+    return found

@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 from fastac.compiler.layout import Field
 from fastac.errors import InputError, unknown
 from fastac.language.parameters import Parameters, changed, count, parameter, real
+from fastac.trace.format import RESERVED, short_names
 from fastac.trace.tables import listed
 
 MOST_PER_DECADE = 20
-RESERVED = (
-    *("step", "replica", "kept_replica", "episode"),
-    *("committed", "diverged_at", "episode_length", "checkpoint", "model"),
-)
 
 
 def _names(given: Any) -> tuple[str, ...]:
@@ -70,8 +67,12 @@ class Selection:
         self.replicas, self.kept = replicas, min(recording.record_replicas or replicas, replicas)
         self.labels: dict[str, NDArray[Any]] = {"replica": np.arange(replicas)}
         self.series: dict[str, Series] = {}
-        for path in _chosen(fields, recording.record):
+        chosen = _chosen(fields, recording.record)
+        taken = {path.rpartition(".")[2] for path in chosen if not path.startswith("model.")}
+        for path in chosen:
             name = path.rpartition(".")[2]
+            if path.startswith("model.") and name in (*taken, *RESERVED):
+                name = f"model_{name}"
             if name in self.series or name in RESERVED:
                 raise InputError(f'two recorded arrays are named "{name}". Rename yours.')
             self.series[name] = self._series(fields[path], recording)
@@ -122,8 +123,7 @@ class Selection:
 
 
 def _chosen(fields: Mapping[str, Field], names: tuple[str, ...] | None) -> list[str]:
-    ranked = sorted(fields, key=lambda path: path.startswith("learner."))  # whose names come first
-    paths = {path.rpartition(".")[2]: path for path in ranked if "rng." not in path}
+    paths = short_names(fields)
     offered = {name: path for name, path in paths.items() if name not in (*RESERVED, "state")}
     for name in set(names or ()) - offered.keys() - {"none"}:
         raise unknown("array", name, [*offered, "none"])

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded, refusing
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal
+from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal, short_names
 from fastac.trace.history import History
 from fastac.trace.migration import brought_up_to_date, migrate
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
@@ -216,8 +216,7 @@ class StoredTrace:
     @cached_property
     def state_paths(self) -> dict[str, str]:
         """Each array's path, by name. The run's own comes first, then the learner's."""
-        ranked = sorted(self.state_layout, key=lambda p: ("." not in p, p.startswith("learner.")))
-        return {path.rpartition(".")[2]: path for path in ranked}
+        return short_names(self.state_layout) | {p: p for p in self.state_layout if "." not in p}
 
     def final(self, name: str) -> NDArray[Any]:
         """[replica, ...]: any array of the state, recorded or not, at the last checkpoint."""

@@ -1,0 +1,91 @@
+"""The policy of a learner that no role explains is found by asking it."""
+
+import numpy as np
+import pytest
+
+import fastac
+
+
+class Lopsided(fastac.Learner):
+    """Takes action 1 a quarter of the time in state 0, and always in state 1."""
+
+    def act(self, state, rng):
+        return int(rng.random() < (0.25 if state == 0 else 1.0))
+
+    def update(self, t, rng):
+        pass
+
+
+class Exploiter(Lopsided):
+    favourite = fastac.Array(integer=True)
+
+    def start(self, rng):
+        self.favourite = rng.integers(2)
+
+    def exploit(self, state, rng):
+        return self.favourite
+
+
+class Broken(Lopsided):
+    def exploit(self, state, rng):
+        return 7
+
+
+def test_a_random_policy_is_sampled():
+    trace = fastac.run("gosavi-1", Lopsided, steps=1e5, replicas=4)
+    assert trace.final("frozen.step").tolist() == [10**5] * 4
+    assert np.allclose(trace.final("frozen.chances"), [[0.75, 0.25], [0, 1]], atol=0.03)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "python"])
+def test_each_replica_is_asked_with_its_own_arrays(backend):
+    trace = fastac.run("gosavi-1", Exploiter, steps=10, replicas=8, backend=backend)
+    favourite = trace.final("favourite")
+    assert {*favourite} == {0, 1}
+    assert (trace.final("frozen.chances")[:, :, 1] == favourite[:, None]).all()
+
+
+def test_a_frozen_form_that_fails_does_not_cost_the_run():
+    trace = fastac.run("gosavi-1", Broken, steps=100, replicas=2)
+    assert trace.complete
+    assert trace.final("frozen.step").tolist() == [-1, -1]
+
+
+def test_an_extended_run_is_asked_again(tmp_path):
+    fastac.run("gosavi-1", Lopsided, steps=100, out=tmp_path / "a.h5")
+    longer = fastac.resume(tmp_path / "a.h5", 5000, learner=Lopsided)
+    straight = fastac.run("gosavi-1", Lopsided, steps=5000)
+    assert (longer.final("frozen.chances") == straight.final("frozen.chances")).all()
+
+
+def test_a_learner_with_no_arrays_can_be_evaluated():
+    trace = fastac.run("gosavi-1", Lopsided, steps=10, replicas=3)
+    assert len(fastac.evaluate(trace, learner=Lopsided, episodes=5).replicas) == 3
+
+
+def test_only_a_learner_that_wants_restarts_gets_them():
+    class Keen(Lopsided):
+        wants_restarts = True
+
+    given = [fastac.run("gosavi-1", each, steps=1).settings["restart"] for each in (Lopsided, Keen)]
+    assert given == [0, 0.01]
+
+
+class Clashing(fastac.Model):
+    states = actions = fastac.Discrete(2)
+    default_discount = 0.5
+    J = fastac.Array(initial=3, record=True)
+    episode = fastac.Array(initial=4, record=True)
+
+    def reset(self, rng):
+        return 0
+
+    def step(self, state, action, rng):
+        return 0, self.J + self.episode, False
+
+
+def test_a_models_array_gives_way_to_a_name_that_is_taken(tmp_path):
+    fastac.run(Clashing, steps=10, replicas=1, out=tmp_path / "a.h5")
+    trace = fastac.resume(tmp_path / "a.h5", 20, model=Clashing)
+    assert (trace["model_J"][-1], trace["model_episode"][-1]) == (3, 4)
+    assert (trace.final("model_J"), trace.final("J").shape) == (3, (1, 2))
