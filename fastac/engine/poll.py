@@ -17,7 +17,7 @@ from fastac.kernels.primitives import Floats, Integers
 from fastac.language.component import Members
 from fastac.language.parts import Array, sized
 from fastac.language.rng import Rng
-from fastac.learners.frozen import OTHER_STREAMS, Frozen
+from fastac.learners.frozen_form import OTHER_STREAMS, Frozen
 from fastac.learners.learner import Transition
 from fastac.models.task import Task
 

@@ -19,7 +19,7 @@ from fastac.language.rng import Rng
 from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Space
 from fastac.learners.eligibility import Eligibility
-from fastac.learners.frozen import OTHER_STREAMS, Frozen
+from fastac.learners.frozen_form import OTHER_STREAMS, Frozen
 from fastac.learners.learner import Learner, Transition
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
