@@ -14,6 +14,7 @@ from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
 from fastac.trace.blueprint import Blueprint, lay_out, places
 from fastac.trace.grid import Grid
+from fastac.trace.migration import as_recorded, undo_decay
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
@@ -44,7 +45,8 @@ class Job:
             task, settings.learner, replicas, settings.seed, threads, lanes, settings.steps, backend
         )
         layout = self.simulation.layout
-        self.selection = Selection(layout.fields, settings.recording, replicas)
+        fields = as_recorded(layout.fields, old.names, old.settings) if old else layout.fields
+        self.selection = Selection(fields, settings.recording, replicas)
         spacing = settings.recording.completed(
             8 * self.selection.row_words, settings.steps, replicas
         )
@@ -73,6 +75,10 @@ class Job:
         """Not if the run is extended, nor if a tool such as h5repack has compressed its file."""
         old, plan = self.old, self.blueprint
         assert old
+        # Every history must go on. A dataset that the user added to the file is none.
+        histories = {path.rpartition(".")[2] for path in old.state_layout} & {*old.names}
+        if not histories <= self.selection.series.keys():
+            raise _other_arrays(old)
         with old.opened() as file:
             self._places = places(file, plan.datasets())
         found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
@@ -170,6 +176,8 @@ class Job:
         recorder, rows = self.selection.recorder(len(stops))
         until = int(stops[-1]) if len(stops) == most else until
         self.simulation.advance(until, stops, recorder, waiting)
+        if self.old:
+            undo_decay(rows, self.simulation.layout.fields, self.old.settings)
         self.writer.append(rows | {"step": stops})
 
     def commit(self, wait: bool, failure: str = "") -> None:

@@ -270,7 +270,7 @@ def _attended(learner: TabularLearner, task: Task, members: Members) -> Members:
 def _with_events(model: EventModel, members: Members) -> Members:
     """With what EventModel added. None stands where there was a message."""
     found, calendar, clock = _with_beginnings(members), model._calendar, model._clock
-    takes = {None: 0, float: 1, int: 2}
+    takes: dict[Any, int] = {None: 0, float: 1, int: 2}
     for kind in model._kinds:
         event = {"key": _Fixed(kind.key), "takes": _Fixed(takes[kind.takes])}
         faults = dict.fromkeys(["bad_delay", "bad_data", "overflow"])
