@@ -71,7 +71,7 @@ ALGEBRA = [
     "self.m += 0.01 * np.outer(v[:3], self.w[-3:])", "self.m[{i} % 3] = v[:3]",
     "self.w[:3] = np.clip(self.m @ v[:3], -2.0, 2.0)", "x = math.sin(self.m[:, {i} % 3].mean())",
     "v[:3] = np.linalg.solve(np.clip(self.m, -1.0, 1.0) + 4.0 * np.eye(3), v[:3])",
-    "j = {i} % ({n} - 1); self.w[j : j + 2] = v[:2]", "self.q[{i} % 2] = {v}",
+    "j = {i} % min({n} // 2, 9); self.w[2 * j : 2 * (j + 1)] = v[:2]", "self.q[{i} % 2] = {v}",
     "u, v = v, {v}", "u, v = v, u", "u[{i} % {n}] = {F}", "y = u[{i} % {n}]",
 ]  # fmt: skip
 VECTORS = [

@@ -180,7 +180,8 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     if (key := (code, code.co_filename)) not in _CODES:
         refuse_other_randomness(function)
         node = None if _US in code.co_freevars else syntax(function)
-        _CODES[key] = node and recompiled(_Rewriter().visit(copy.deepcopy(node)), code, _US)
+        tree = node and _Rewriter().visit(copy.deepcopy(node))
+        _CODES[key] = recompiled(tree, code, _US) if tree else None
     return _CODES[key]
 
 

@@ -72,6 +72,8 @@ def along(rule: Callable[[Numbers], Any], a: Any, axis: int | None) -> Any:
 def inner(x: Numbers, y: Numbers) -> Any:
     if len(x) != len(y):
         raise ValueError("the sides of a product have different lengths")
+    if len(x) == 0:
+        return 0
     result = 0 + x[0] * y[0]
     for i in range(1, len(x)):
         result += x[i] * y[i]

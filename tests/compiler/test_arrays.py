@@ -8,7 +8,7 @@ from numba.core.runtime import _nrt_python, rtsys
 from fastac.compiler import cpu
 
 TABLE = np.arange(24.0).reshape(6, 4)
-ROWS = [[1.0, 2.0], [3.0, 4.0]]
+ROWS, HOLES = [[1.0, 2.0], [3.0, 4.0]], {1, 4}
 
 
 def bump(v, x):
@@ -89,6 +89,9 @@ class InLanes:
         n = self.n
         self.long[i * n : (i + 1) * n] += x * self.w[:n]
         return self.long[i * n : i * n + n].max() + self.w[::-1][i] + self.w[-2:][0]
+
+    def edges(self, i, x):
+        return self.long[-2 * i - 4 : -2 * i - 2][1] + self.w[2:2] @ self.w[2:2] + max(HOLES)
 
     def fancy(self, i, x):
         tiles = np.array([i, 5 - i, 0])

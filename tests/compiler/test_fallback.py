@@ -70,6 +70,16 @@ class Reasons:
         cell = MAP[i % 2][i % 3]
         return (cell == "#") + 2 * (cell in "SG")
 
+    def slides_off_the_end(self, i, x):
+        """may run off the end"""
+        v = self.w[i : i + 3]
+        return v.max()
+
+    def gives_a_ufunc_its_output(self, i, x):
+        """it calls sqrt with an array, an array"""
+        np.sqrt(self.w, self.w)
+        return self.w[i]
+
     def has_a_set(self, i, x):
         """it has `{i, 1, 2}`"""
         items = {i, 1, 2}
@@ -116,6 +126,15 @@ class Arithmetic:
     def none_compared(self, i, x):
         a, b = i if x > 0.5 else None, 2 if i > 1 else None
         return (a == 3) + 2 * (a != b) + 4 * (x == b)
+
+    def overlaps(self, i, x):
+        self.w[1:] += self.w[:-1]
+        self.m[:4] -= self.m[:4].T
+        x += self.w[i]
+        return x
+
+    def defaults(self, i, x):
+        return np.clip(self.w, x, 3.0)[i] + np.clip(x, 0.2, 0.8) + np.clip(self.m, 0, i)[1, 1]
 
     def writes(self, i, x):
         self.u.fill(x * 4)

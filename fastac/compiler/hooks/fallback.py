@@ -21,6 +21,7 @@ from numba.extending import intrinsic, lower_getattr_generic, lower_setattr_gene
 
 from fastac.compiler import meanings
 from fastac.compiler.fingerprints import readable
+from fastac.compiler.hooks import on_arrays
 from fastac.compiler.hooks.crossing import Held, from_numba, to_numba, type_for
 from fastac.compiler.hooks.explanations import Marked, because
 from fastac.compiler.hooks.pipeline import UsersCompiler
@@ -52,38 +53,7 @@ _ON_NUMBERS = {int, float, pow, np.power, np.clip, operator.pow, operator.ipow} 
     for function in (*NATIVES, *rules.FUNCTIONS)
     if getattr(function, "__self__", 0) is math
 }
-
-
-def _powers(a: Any, b: Any) -> Any:
-    found = a + b
-    x, y = np.broadcast_to(a, found.shape), np.broadcast_to(b, found.shape)
-    for i in np.ndindex(found.shape):
-        found[i] = x[i] ** y[i]
-    return found
-
-
-def _raise_in_place(a: Any, b: Any) -> Any:
-    a[:] = _powers(a, b)
-    return a
-
-
-def _fill(a: Any, value: Any) -> None:
-    a[:] = value
-
-
-_PRODUCTS, _AXES = (np.dot, np.matmul, operator.matmul), range(4)
-_ON_ARRAYS: dict[Any, Any] = {
-    **{(f, *axes): rule for f in _PRODUCTS for axes, rule in algebra.PRODUCTS.items()},
-    **{(np.linalg.solve, 2, axes): algebra.solve for axes in (1, 2)},
-    (np.linalg.inv, 2): meanings.IN_ORDER[np.linalg.inv],
-    **{(np.linalg.norm, axes): algebra.norm for axes in (1, 2)},
-    **{(f, a, b): _powers for f in (operator.pow, np.power, pow) for a in _AXES for b in _AXES},
-    **{(operator.ipow, a, b): _raise_in_place if a else _powers for a in _AXES for b in _AXES},
-    **{(_fill, a, b): _fill for a in _AXES for b in _AXES},
-}
-"""By function, and the number of axes of each argument."""
-_METHODS = {"dot": np.dot, "fill": _fill}
-_AS_WRITTEN = algebra.__name__, meanings.__name__, __name__
+_AS_WRITTEN = algebra.__name__, meanings.__name__, on_arrays.__name__, __name__
 """The modules of ours whose functions take Numba's arrays, and so are compiled by it."""
 
 
@@ -218,23 +188,26 @@ class Translator:
             ):
                 like = pow if callee in (operator.pow, operator.ipow) else callee
                 return self.emitted(lambda group, *given: group.call(like, *given), kinds)
-            rule = _ON_ARRAYS.get((callee, *(getattr(kind, "ndim", 0) for kind in kinds)))
+            rule = on_arrays.ON_ARRAYS.get((callee, *(getattr(kind, "ndim", 0) for kind in kinds)))
             function = typing.resolve_value_type(self.twin(rule) if rule else callee)
             if not (signature := typing.resolve_function_type(function, kinds, {})):
                 raise because(f"there is no {callee.__name__}({', '.join(map(str, kinds))})")
-            if len(signature.args) != len(kinds):
-                raise because(f"it cannot give {callee.__name__} these arguments")
 
             def lower(context: Any, builder: ir.IRBuilder, values: Any) -> Any:
                 cast = [
                     context.cast(builder, *x)
-                    for x in zip(values, kinds, signature.args, strict=True)
+                    for x in zip(values, kinds, signature.args, strict=False)
                 ]
+                for i, kind in [*enumerate(signature.args)][len(cast) :]:
+                    default = [*signature.pysig.parameters.values()][i].default
+                    cast.append(context.get_constant_generic(builder, kind, default))
                 return context.get_function(function, signature)(builder, cast)
 
             return signature.return_type, lower
 
-        if isinstance(callee, Hashable) and callee in _ON_NUMBERS | {key[0] for key in _ON_ARRAYS}:
+        if isinstance(callee, Hashable) and callee in _ON_NUMBERS | {
+            key[0] for key in on_arrays.ON_ARRAYS
+        }:
             return self._once((callee, "route"), lambda: self._intrinsic(choose))
         return None
 
@@ -242,9 +215,9 @@ class Translator:
         """The same for `array.name(...)`, or for `self.name = ...`. It takes the array first."""
         members = [f.members[name] for f in self.build.layout.frames if name in f.members]
         if not assigned:
-            return None if members else self.route(_METHODS.get(name))
+            return None if members else self.route(on_arrays.METHODS.get(name))
         whole = members and all(isinstance(each, State) and each.shape for each in members)
-        return self.route(_fill) if whole else None
+        return self.route(on_arrays.fill) if whole else None
 
     def twin(self, source: Any) -> Any:
         if source in self._done:
@@ -262,7 +235,7 @@ class Translator:
         twin: Any = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
         # Two cached kernels in one process would share any symbol that has the same name in both.
         twin.__qualname__ = f"{source.__name__}_{self.name}_{len(self._done)}"
-        twin.translator = self
+        twin.translator, twin.__kwdefaults__ = self, source.__kwdefaults__
         self._done[source] = njit(twin, pipeline_class=UsersCompiler, **_OPTIONS)
         scope |= {name: self._converted(x, names_in(code)) for name, x in outside(source).items()}
         for cell, name in zip(cells, code.co_freevars, strict=True):
@@ -328,4 +301,4 @@ def _set_attribute(context: Any, builder: Any, signature: Any, values: Any, name
         store = owner.translator.emitted(lambda g, f, x: g.set_member(f, name, x), signature.args)
         return store[1](context, builder, values)
     target = _get_attribute(context, builder, owner, values[0], name)
-    context.compile_internal(builder, _fill, types.none(kind, kind), [target, values[1]])
+    context.compile_internal(builder, on_arrays.fill, types.none(kind, kind), [target, values[1]])

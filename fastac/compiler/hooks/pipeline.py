@@ -21,6 +21,7 @@ from numba.core import (
 from numba.extending import intrinsic
 
 from fastac.compiler.hooks.explanations import Marked, explain
+from fastac.compiler.hooks.on_arrays import detached
 from fastac.compiler.lanes.operators import NUMBER_WITH_TEXT
 from fastac.compiler.source import Refusal
 
@@ -196,6 +197,13 @@ class _Reroute(compiler_machinery.FunctionPass):
                 return getattr(owner, found.attr, None) if isinstance(owner, ModuleType) else None
             return found.value if isinstance(found, ir.Global | ir.FreeVar) else None
 
+        def may_overlap(value: Any) -> bool:
+            if getattr(value, "op", "") != "inplace_binop":
+                return False
+            source = ir_utils.guard(ir_utils.get_definition, function_ir, value.rhs)
+            operation = getattr(source, "op", "")
+            return "getitem" in operation or (operation == "getattr" and source.attr == "T")
+
         def routed(value: Any) -> tuple[Any, list[Any]]:
             if isinstance(value, ir.Expr) and value.op.endswith("binop"):
                 return translator.route(value.fn), [value.lhs, value.rhs]
@@ -222,6 +230,8 @@ class _Reroute(compiler_machinery.FunctionPass):
                     array = kept(ir.Expr.getattr(inst.target, inst.attr, inst.loc))
                     kept(called(fill, [array, inst.value], inst.loc))
                     continue
+                if isinstance(inst, ir.Assign) and may_overlap(value := inst.value):
+                    value.rhs = kept(called(translator.route(detached), [value.rhs], inst.loc))
                 if isinstance(inst, ir.Assign) and (found := routed(inst.value))[0]:
                     inst.value = called(*found, inst.loc)
                 body.append(inst)

@@ -202,11 +202,14 @@ def _span(code: Code, cut: slice, length: Any) -> tuple[Any, int, int]:
     if cut.start is None or cut.stop is None or cut.step is not None:
         raise Unsupported("it has a slice whose length depends on a replica's values")
     count = max(code.pinned(cut.stop - cut.start), 0)
-    if is_known(length) and count > length:
-        raise Unsupported("it has a slice that is longer than its array")
-    inside = (cut.start >= 0) & (cut.stop <= length)
+    # A window that slides is cut short at the end. Blocks, as in w[a * n : (a + 1) * n], are not.
+    steps = [factor for key, factor in code.terms(cut.start).items() if key is not None]
+    if any(step % (count or 1) for step in steps) or (is_known(length) and count > length):
+        raise Unsupported("it has a slice that may run off the end of its array")
+    start = code.select(cut.stop < 0, cut.start + length, cut.start)
+    inside = (start >= 0) & (start <= length - count)
     code.fail(code.negate(inside), IndexError, "a slice that moves has left its array")
-    return code.select(inside, cut.start, 0), 1, count
+    return code.select(inside, start, 0), 1, count
 
 
 def narrowed(code: Code, view: View, key: Any) -> View:

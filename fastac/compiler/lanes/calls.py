@@ -54,13 +54,23 @@ class Calls(Statements):
         if is_ours(callee) or not (python_function(callee) or hasattr(callee, "_fields")):
             arguments = tuple(present(self, x) for x in arguments)
         if isinstance(callee, Hashable) and callee in NATIVES:
-            return NATIVES[callee](self, *arguments, **keywords)
+            return self._native(callee, arguments, keywords)
         if isinstance(callee, Hashable) and callee in _RULES:
             given = tuple(arrays.at_hand(self, x) for x in arguments)
             return self._written_out(_RULES[callee], None, given, keywords, like=callee)
         if function := python_function(callee):
             return self._function(function, arguments, keywords)
         return self._in_python(callee, arguments, keywords)
+
+    def _native(self, callee: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        if len(arguments) == getattr(callee, "nin", len(arguments)):  # or a ufunc has `out`
+            try:
+                return NATIVES[callee](self, *arguments, **keywords)
+            except TypeError:
+                if not self.scope.is_users:
+                    raise
+        given = [*map(noun, arguments), *(f"{name}=" for name in keywords)]
+        raise Unsupported(f"it calls {callee.__name__} with {', '.join(given) or 'nothing'}")
 
     def _in_python(self, callee: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", noun(callee))

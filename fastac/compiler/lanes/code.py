@@ -301,12 +301,12 @@ class Code:
 
     def pinned(self, x: Any) -> int:
         """An int that has to be known now. The parameters that it comes from are compiled in."""
-        terms = self._terms(x)
+        terms = self.terms(x)
         if any(factor for key, factor in terms.items() if key is not None):
             raise Unsupported("it has an array whose size depends on a replica's values")
         return terms.get(None, 0)
 
-    def _terms(self, x: Any) -> dict[Number | None, int]:
+    def terms(self, x: Any) -> dict[Number | None, int]:
         """An int as a sum of multiples of Numbers, and of 1 under the key None."""
         if not isinstance(x, Number):
             return {None: operator.index(x)}
@@ -315,7 +315,7 @@ class Code:
             return {None: value}
         if x.origin is None:
             return {x: 1}
-        function, a, b = x.origin[0], self._terms(x.origin[1]), self._terms(x.origin[2])
+        function, a, b = x.origin[0], self.terms(x.origin[1]), self.terms(x.origin[2])
         if function in (operator.add, operator.sub):
             return {key: function(a.get(key, 0), b.get(key, 0)) for key in a.keys() | b.keys()}
         if a.keys() == b.keys() == {None}:

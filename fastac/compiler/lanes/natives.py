@@ -110,7 +110,7 @@ _OPERATORS: dict[Any, list[Any]] = {
     operator.gt: [],
 }
 for _operator, _others in _OPERATORS.items():
-    native(_operator, *_others)(lambda code, a, b, f=_operator: operators.binary(code, f, a, b))
+    native(_operator, *_others)(lambda code, a, b, *, f=_operator: operators.binary(code, f, a, b))
 native(np.negative)(lambda code, x: operators.unary(code, operator.neg, x))
 native(abs, np.abs)(lambda code, x: operators.unary(code, abs, x))
 native(bool, np.bool_)(lambda code, x=False: operators.truth(code, x))
@@ -194,9 +194,9 @@ def _extreme(function: Any, beats: Any, code: Code, *items: Any, key: Any = None
     if key is not None:
         return code.call(rules.best_by, items[0] if len(items) == 1 else items, key, beats)
     if len(items) == 1:
-        if not isinstance(items[0], tuple):
+        if not isinstance(items[0], tuple | set | frozenset):
             return code.call(rules.OF_SEQUENCES[function], arrays.at_hand(code, items[0]))
-        items = items[0]
+        items = tuple(items[0])
     if common_kind(*items) and is_known(items):
         return function(items)
     return functools.reduce(lambda best, x: code.select(beats(x, best), x, best), items)

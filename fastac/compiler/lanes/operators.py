@@ -167,8 +167,10 @@ def item(code: Code, items: Any, key: Any) -> Any:
         return look_up(code, items, key)
     if isinstance(items, Items):
         return items.at(arrays.position(code, key, items.length, "a range", code.checked))
+    if kind_of(items):
+        raise Mistake("it indexes a plain number")
     if not isinstance(items, tuple | list | range | str):
-        raise Mistake(f"it indexes {'a plain number' if kind_of(items) else noun(items)}")
+        raise Unsupported(f"it indexes {noun(items)}")
     if isinstance(key, slice):
         ends = (x if x is None else code.pinned(x) for x in (key.start, key.stop, key.step))
         part = items[slice(*ends)]

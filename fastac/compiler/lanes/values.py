@@ -169,5 +169,5 @@ def type_of(value: Any) -> type:
 
 
 def noun(value: Any) -> str:
-    name = type_of(value).__name__
-    return "None" if value is None else f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
+    name = type_of(value).__name__.replace("ndarray", "array")
+    return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
