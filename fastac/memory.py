@@ -1,9 +1,11 @@
-"""How much memory this process may use: on a cluster, less than the machine has."""
+"""The memory and processor time that this process may use: in a container, less than all."""
 
 import contextlib
 import functools
+import math
 import os
 import resource
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -16,14 +18,33 @@ def memory_limit() -> int:
 
 @functools.cache
 def _group_limits(root: Path = Path("/")) -> list[int]:
-    """The limits on this process's control group and on those above it, in v2 or v1."""
-    files = {"": "memory.max", "memory": "memory.limit_in_bytes"}
-    limits, listing = [], root / "proc/self/cgroup"
-    for line in listing.read_text().splitlines() if listing.exists() else ():
-        _, controller, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for folder in (group, *group.parents) if controller in files else ():
-            with contextlib.suppress(OSError, ValueError):  # not mounted here, or "max"
-                file = root / "sys/fs/cgroup" / controller / folder / files[controller]
-                limits.append(int(file.read_text()))
+    limits = []
+    for folder in _groups("memory", root):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # the other version's, or "max"
+                limits.append(int((folder / name).read_text()))
     return limits
+
+
+@functools.cache
+def cpu_quota(root: Path = Path("/")) -> float:
+    """How many cores' worth of time the control groups allow; infinite if they set no limit."""
+    shares = [math.inf]
+    for folder in _groups("cpu", root):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with contextlib.suppress(OSError, ValueError):  # the other version's, or "max"
+                quota, period = " ".join((folder / name).read_text() for name in names).split()
+                shares.append(int(quota) / int(period))
+    return min(share for share in shares if share > 0)
+
+
+def _groups(controller: str, root: Path) -> Iterator[Path]:
+    """The folders of this process's control group and of those above it, in v2 or v1."""
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            # Controllers that share a mount, as "cpu,cpuacct", usually have a link each too.
+            for mount in {controllers, controllers and controller}:
+                yield from (root / "sys/fs/cgroup" / mount / g for g in (group, *group.parents))

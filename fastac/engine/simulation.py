@@ -84,7 +84,9 @@ class Simulation:
         self.compiled = self._compile(self._lanes if wanted else 1)
 
     def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
-        shares = share_out(self.replicas, self.threads, self.steps, self.layout.width, lanes)
+        # Taken lane by lane, a replica that spare lanes repeat would be changed more than once.
+        full = any(hasattr(function, "lane_by_lane") for function in self.layout.functions)
+        shares = share_out(self.replicas, self.threads, self.steps, self.layout.width, lanes, full)
         widths = {stretch.lanes for share in shares for stretch in share}
         return shares, {width: self._kernel(self.layout, width) for width in widths}
 

@@ -51,10 +51,7 @@ def trusted(name):
 
 @pytest.mark.filterwarnings("ignore::fastac.OneLaneWarning")
 @pytest.mark.parametrize("name", released().RUNS)
-def test_it_opens_resumes_and_extends(name, unpacked, request):
-    if name.startswith("lines"):
-        reason = "spare lanes repeat the last replica, and so change its heap more than once"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=fastac.RunError, strict=True))
+def test_it_opens_resumes_and_extends(name, unpacked):
     path, whole = unpacked(name), fastac.open(unpacked(name, "whole"))
     stopped = fastac.open(path)
     assert stopped.steps_done == 500 and fastac.inspect(stopped).replicas == 2

@@ -126,7 +126,7 @@ def by_simpy(script, size, line):
     return np.array(log)
 
 
-@pytest.mark.parametrize(("size", "lanes"), [(8, 1), (8, 4), (17, 1), (18, 1), (PENS, 1)])
+@pytest.mark.parametrize(("size", "lanes"), [(8, 1), (8, 4), (17, 1), (18, 1), (18, 4), (PENS, 1)])
 @pytest.mark.parametrize("longest", [3, 200])
 def test_events_come_in_simpys_order(size, lanes, longest):
     rng, lines = np.random.default_rng(size), 3 * LOGGED
@@ -278,3 +278,34 @@ def test_mistakes_are_errors_and_not_hangs(changes, message, size):
 def test_a_wrong_interface_is_refused(members, message):
     with pytest.raises(InputError, match=message):
         simulate(type("Wrong", (Shop,), members)(), 1)
+
+
+class Ticking(fastac.EventModel):
+    states, actions = fastac.Discrete(1), fastac.Discrete(2)
+    default_average = True
+
+    def start(self, rng):
+        self.schedule(self.arrival, rng.exponential())
+        self.schedule(self.tick, 1.0)
+
+    @fastac.event
+    def arrival(self, rng):
+        self.schedule(self.arrival, rng.exponential())
+        self.decide()
+
+    @fastac.event
+    def tick(self, rng):
+        self.schedule(self.tick, 0.5)
+
+    def observe(self):
+        return 0
+
+    def apply(self, action, rng):
+        pass
+
+
+@pytest.mark.parametrize("replicas", [2, 3, 7, 17])
+def test_a_heap_is_right_in_replicas_that_do_not_fill_the_lanes(replicas):
+    options = {"steps": 50, "replicas": replicas, "threads": 1}
+    compiled, plain = (fastac.run(Ticking, backend=b, **options) for b in ("cpu", "python"))
+    assert np.array_equal(compiled.time[-1], plain.time[-1])
