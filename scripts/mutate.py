@@ -162,7 +162,7 @@ MUTATIONS = [
     ),
     Mutation(
         "the p-value ignores the number of comparisons",
-        "analysis/differences.py",
+        "studies/inference.py",
         "flip_test(pairs) * comparisons",
         "flip_test(pairs)",
         "studies/test_compare.py::test_with_no_true_difference_claims_are_as_rare_as_stated",

@@ -3,14 +3,24 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastac.analysis.differences import Difference
 from fastac.analysis.measures import Measure
 from fastac.analysis.statistics import Statistic
 from fastac.models.mdp import Floats
 from fastac.reports.text import aligned, label, printable
 from fastac.trace.reader import Trace
+
+
+class Difference(NamedTuple):
+    """The interval, `p` and `sign` all allow for the number of comparisons."""
+
+    value: float
+    low: float
+    high: float
+    p: float
+    sign: int
+    """Of the difference that is shown, or 0 if none is."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastac.analysis import differences, statistics
+from fastac.analysis import statistics
 from fastac.analysis.measures import Measure, final, measures
 from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
@@ -17,7 +17,7 @@ from fastac.models.mdp import Floats
 from fastac.reports.comparison import Comparison
 from fastac.reports.ranking import Ranking, Row
 from fastac.reports.text import label
-from fastac.studies import index
+from fastac.studies import index, inference
 from fastac.studies.results import POOLED, Result, Results, Sources, problem
 
 Pool = list[Result]
@@ -127,7 +127,7 @@ class _Sample(NamedTuple):
         )
         count = min(len(own), len(theirs))
         matched = sum(shared.values()) == len(own) == len(theirs)
-        return differences.differences(own[:count], theirs[:count]), matched
+        return inference.differences(own[:count], theirs[:count]), matched
 
 
 def _sample(pool: Pool, measure: Measure) -> _Sample:
@@ -150,10 +150,10 @@ class _Judge:
 
     def table(self, measure: Measure, pools: list[Pool]) -> Ranking:
         estimator: Callable[[Floats], Statistic] = statistics.median
-        test = differences.median_difference
+        test = inference.median_difference
         if self.statistic == "mean":
             estimator = statistics.share if measure.name == "optimal" else statistics.mean
-            test = differences.mean_difference
+            test = inference.mean_difference
         good = -1 if measure.higher_is_better is False else 1
         words = ("higher", "lower") if measure.higher_is_better is None else ("better", "worse")
 
@@ -206,7 +206,7 @@ class _Judge:
         return fits[0]
 
     def _cautions(self, pairs: Floats, matched: bool) -> list[str]:
-        fewest = differences.fewest_pairs(self.level, self.comparisons)
+        fewest = inference.fewest_pairs(self.level, self.comparisons)
         means = self.statistic == "mean"
         cautions = {
             f"No difference can be shown with fewer than {fewest} replicas.": len(pairs) < fewest,
@@ -216,7 +216,7 @@ class _Judge:
                 means and not np.isfinite(pairs).all()
             ),
             "A few replicas dominate some means. See also --statistic median.": (
-                means and differences.is_dominated(pairs)
+                means and inference.is_dominated(pairs)
             ),
         }
         return [text for text, applies in cautions.items() if applies]

@@ -9,9 +9,10 @@ from scipy import stats
 
 import fastac
 from fastac import InputError, Study
-from fastac.analysis import differences, statistics
+from fastac.analysis import statistics
 from fastac.analysis.measures import final, measure
 from fastac.cli import cli
+from fastac.studies import inference
 
 LQR = {"steps": 3000, "replicas": 16, "boxes": 3}
 NOISES = {
@@ -36,7 +37,7 @@ def rows(*sources, **options):
     return table.rows
 
 
-@pytest.mark.parametrize("test", [differences.mean_difference, differences.median_difference])
+@pytest.mark.parametrize("test", [inference.mean_difference, inference.median_difference])
 @pytest.mark.parametrize("noise", NOISES)
 def test_with_no_true_difference_claims_are_as_rare_as_stated(test, noise):
     rng, trials, level = np.random.default_rng(7), 400, 0.1
@@ -45,7 +46,7 @@ def test_with_no_true_difference_claims_are_as_rare_as_stated(test, noise):
         for _ in range(trials):
             values = NOISES[noise](rng, (settings, replicas))
             best, *others = values[np.argsort(values.mean(axis=1))]
-            pairs = (differences.differences(other, best) for other in others)
+            pairs = (inference.differences(other, best) for other in others)
             claims += any(test(d, level, math.comb(settings, 2)).sign for d in pairs)
         assert claims <= stats.binom.ppf(0.999, trials, level), (settings, replicas)
 
@@ -54,9 +55,9 @@ def test_with_no_true_difference_claims_are_as_rare_as_stated(test, noise):
 def test_on_0_1_data_the_level_holds_exactly(count):
     outcomes = np.arange(count + 1)
     pairs = (np.where(np.arange(count) < wins, 1.0, -1.0) for wins in outcomes)
-    claimed = [abs(differences.mean_difference(d, 0.05, 1).sign) for d in pairs]
+    claimed = [abs(inference.mean_difference(d, 0.05, 1).sign) for d in pairs]
     assert stats.binom.pmf(outcomes, count, 0.5) @ claimed <= 0.05
-    assert any(claimed) == (count >= differences.fewest_pairs(0.05, 1))
+    assert any(claimed) == (count >= inference.fewest_pairs(0.05, 1))
 
 
 def test_runs_that_differ_only_by_luck_are_rarely_told_apart():
@@ -75,20 +76,20 @@ def test_the_tests_agree_with_scipys():
     rng = np.random.default_rng(1)
     d = np.r_[256, rng.integers(-150, 256, 11)].astype(float)
     flips = np.array(list(itertools.product([-1, 1], repeat=len(d))))
-    assert differences.flip_test(d) == np.mean(np.abs(flips @ d) >= abs(d.sum()))
+    assert inference.flip_test(d) == np.mean(np.abs(flips @ d) >= abs(d.sum()))
 
     d = rng.normal(0.6, 1, 200)
-    found, theirs = differences.mean_difference(d, 0.05, 10), stats.ttest_1samp(d, 0)
+    found, theirs = inference.mean_difference(d, 0.05, 10), stats.ttest_1samp(d, 0)
     assert found[1:3] == pytest.approx(tuple(theirs.confidence_interval(1 - 0.05 / 10)))
     assert statistics.mean(d)[1:] == pytest.approx(tuple(theirs.confidence_interval()))
-    assert differences.mean_difference(d * 1e300, 0.05, 10).low == pytest.approx(found.low * 1e300)
-    found = differences.median_difference(d, 0.05, 10)
+    assert inference.mean_difference(d * 1e300, 0.05, 10).low == pytest.approx(found.low * 1e300)
+    found = inference.median_difference(d, 0.05, 10)
     assert found[1:3] == tuple(stats.quantile_test(d).confidence_interval(1 - 0.05 / 10))
     assert found.p == pytest.approx(10 * stats.binomtest(int((d > 0).sum()), 200).pvalue)
 
     d = np.r_[np.inf, rng.normal(1, 1, 15)]
     p = stats.wilcoxon(np.minimum(d, 1e9)).pvalue
-    assert differences.mean_difference(d, 0.05, 1).p == pytest.approx(p, rel=0.2)
+    assert inference.mean_difference(d, 0.05, 1).p == pytest.approx(p, rel=0.2)
 
 
 @pytest.mark.parametrize("count", [30, 3000])
@@ -96,15 +97,44 @@ def test_the_tests_agree_with_scipys():
 def test_a_runaway_does_not_hide_a_plain_difference(count, sign):
     d = np.r_[1e30, np.random.default_rng(3).normal(2, 1, count)]
     assert stats.ttest_1samp(d, 0).pvalue > 0.3
-    found = differences.mean_difference(sign * d, 0.05, 100)
+    found = inference.mean_difference(sign * d, 0.05, 100)
     assert found.sign == sign and 0.8 < min(sign * found.low, sign * found.high) < 2.2
     d[0] *= -1  # now the mean says one thing, and the rest another
-    assert differences.mean_difference(sign * d, 0.05, 100).sign == 0
+    assert inference.mean_difference(sign * d, 0.05, 100).sign == 0
+
+
+def test_one_large_pair_does_not_turn_the_test_of_means_into_a_sign_test():
+    differences = np.r_[1000.0, np.linspace(0.001, 0.01, 75), -np.linspace(1, 3, 24)]
+    assert inference.mean_difference(differences, 0.05, 1).p > 0.3
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 4, 12])
+def test_any_mix_of_sizes_has_the_p_of_all_patterns_of_signs(spread):
+    rng = np.random.default_rng(4)
+    for count in [3, 8, 13, 17, 20] * 6:
+        d = rng.lognormal(0, spread, count) * rng.choice([-1, 1, 1], count)
+        sums = np.zeros(1)
+        for size in np.abs(d):
+            sums = np.r_[sums, sums + size]
+        truth = min(2 * np.mean(sums <= min(d[d > 0].sum(), -d[d < 0].sum()) * (1 + 1e-14)), 1)
+        assert truth <= inference.flip_test(d) <= 1.01 * truth
+
+
+@pytest.mark.parametrize("count", [100, 256, 300, 2000])
+def test_many_pairs_of_mixed_sizes_have_the_p_of_random_signs(count):
+    rng = np.random.default_rng(5)
+    signs = rng.choice([-1.0, 1.0], (10_000, count))
+    for large in ([], [1e6], [1e6, -1e6], [1e9, 1e6, 1e3, -999], [50] * 9 + [-50] * 3):
+        for d in (rng.normal(1.5 / count**0.5, 1, count), rng.standard_cauchy(count) + 1):
+            d[: len(large)] = large
+            truth = np.mean(np.abs(signs @ d) >= abs(d.sum()))
+            error = 4 * math.sqrt(truth * (1 - truth) / len(signs)) + 0.02 * truth + 3e-4
+            assert inference.flip_test(d) == pytest.approx(truth, abs=error)
 
 
 def test_the_exact_test_costs_little_power_on_normal_data():
     samples = np.random.default_rng(2).normal(0.9, 1, (500, 16))
-    ours = sum(differences.mean_difference(d, 0.05, 10).sign for d in samples)
+    ours = sum(inference.mean_difference(d, 0.05, 10).sign for d in samples)
     assert ours > 0.9 * (stats.ttest_1samp(samples, 0, axis=1).pvalue < 0.005).sum()
 
 

@@ -7,7 +7,6 @@ Student's test would claim too much from a few 0/1 pairs, and nothing once a rep
 
 import bisect
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +15,17 @@ from scipy import special
 from fastac.analysis import statistics
 from fastac.analysis.statistics import moments
 from fastac.models.mdp import Floats
+from fastac.reports.ranking import Difference
 
 EXACT = 256
-"""Up to this many untied pairs, all patterns of signs are counted; above, see `_tail`."""
-GRADES = 256
-"""Sizes are rounded up to so many grades. That ignores their signs, so the test stays exact."""
+"""Up to this many untied pairs, patterns of signs are counted; above, the small ones are normal."""
+SUMS = 2**12
+"""Undecided sums are kept one by one up to this many, and from then on in the cells of a grid."""
+_UNITS = 2.0**47
+"""Sums that agree to one part in this many are tied: they differ only by rounding."""
 
 _LADDER = 2.0 ** (np.arange(-4000, 1) / 4)
 """Rungs to search along, from almost nothing up to 1."""
-
-
-class Difference(NamedTuple):
-    """The interval, `p` and `sign` all allow for the number of comparisons."""
-
-    value: float
-    low: float
-    high: float
-    p: float
-    sign: int
-    """Of the difference that is shown, or 0 if none is."""
 
 
 def differences(values: Floats, others: Floats) -> Floats:
@@ -72,36 +63,60 @@ def mean_difference(pairs: Floats, level: float, comparisons: int) -> Difference
 
 
 def flip_test(pairs: NDArray[np.number]) -> float:
-    """The chance that random signs give a sum at least as far from 0."""
+    """The chance that random signs give a sum at least as far from 0.
+
+    That is twice the chance that a random subset of the sizes adds up to no more than those on
+    the losing side do.
+    """
     untied = pairs[pairs != 0]
     if not len(untied):
         return 1.0
-    sizes = np.abs(untied) / np.abs(untied).max()
-    losing = untied < 0 if sizes @ np.sign(untied) > 0 else untied > 0
-    if len(sizes) > EXACT:
-        return min(2 * _tail(sizes, sizes[losing].sum()), 1.0)
-    grades = np.maximum(np.ceil(sizes * GRADES), 1).astype(int)
-    lost = grades[losing].sum()
-    ways = np.zeros(lost + 1)
-    ways[0] = 1
-    for grade in grades[grades <= lost]:
-        ways[grade:] += ways[:-grade]  # NumPy reads overlapping operands before it writes
-    return min(2 * float(ways.sum()) / 2.0 ** len(grades), 1.0)
+    untied = np.ldexp(untied, -math.frexp(np.abs(untied).max())[1])  # so that no sum overflows
+    lost = min(untied[untied > 0].sum(), -untied[untied < 0].sum())
+    sizes = np.sort(np.abs(untied))[::-1]
+    # A size above that sum is in no such subset. Set aside, it cannot blur the smaller ones.
+    small = sizes[sizes <= lost * (1 + 1 / _UNITS)]
+    chance = _at_most(np.floor(small / lost * _UNITS), _UNITS + 1) if lost else 1.0
+    return min(math.ldexp(2 * chance, len(small) - len(sizes)), 1.0)
 
 
-def _tail(sizes: Floats, lost: float) -> float:
-    """The chance that a random subset of many sizes, the largest 1, adds up to `lost` or less."""
-    # Less the smallest size: Yates's correction, where the data are 0/1.
-    excess, variance = sizes.sum() - 2 * lost - sizes.min(), sizes @ sizes
-    normal = float(special.ndtr(-excess / math.sqrt(variance)))
-    if variance > 30:
-        return normal
-    # A few sizes dominate, and the normal tail is far too heavy. Chernoff's bound always holds.
-    rates = 1e-3 / _LADDER[::-1]
-    rung = bisect.bisect(rates, -lost, key=lambda rate: -sizes @ special.expit(-rate * sizes))
-    rate = rates[max(rung - 1, 0)]
-    exponent = rate * lost + np.log((1 + np.exp(-rate * sizes)) / 2).sum()
-    return min(normal, math.exp(min(exponent, 0)))
+def _at_most(sizes: Floats, limit: float) -> float:
+    """The chance that a random subset of whole sizes, largest first, adds up to `limit` or less."""
+    sizes = sizes[sizes > 0]
+    counted = len(sizes)
+    if counted > EXACT:  # the sum is normal from the first size that does not dominate the rest
+        modest = np.cumsum(sizes[::-1] ** 2)[::-1] > 30 * sizes**2
+        counted = int(np.argmax(np.r_[modest[:EXACT], True]))
+    to_come = np.r_[np.cumsum(sizes[::-1])[::-1], 0]
+
+    # What is left of the limit after each subset of the largest sizes, while it may go either way.
+    left, chances, sure, taken = np.array([limit]), np.ones(1), 0.0, 0
+    while taken < counted and 0 < len(left) <= SUMS:
+        left, same = np.unique(np.r_[left - sizes[taken], left], return_inverse=True)
+        chances, taken = np.bincount(same, np.r_[chances, chances]) / 2, taken + 1
+        first, end = np.searchsorted(left, [0, to_come[taken]])
+        sure += chances[end:].sum()
+        left, chances = left[first:end], chances[first:end]
+    if len(left) and taken < counted:
+        left, chances = _on_grid(left, chances, sizes[taken:counted])
+    if len(rest := sizes[counted:]):
+        # Plus the smallest size: Yates's correction, where the data are 0/1.
+        chances = chances * special.ndtr((2 * left - rest.sum() + rest[-1]) / np.linalg.norm(rest))
+    return float(sure + chances.sum())
+
+
+def _on_grid(left: Floats, chances: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """What is left, with its chances, after a random subset of `sizes` too.
+
+    All that is taken away is rounded down, so that a p-value can only come out too large.
+    """
+    cells, top = 256 * max(len(sizes), 64), left[-1]
+    width = max(min(top, top - left[0] + sizes.sum()) / cells, 1.0)
+    count = min(int(top / width), cells) + 1
+    ways = np.bincount(np.minimum((top - left) / width, count - 1).astype(int), chances, count)
+    for shift in (sizes / width).astype(int):
+        ways[shift:] += ways[: max(count - shift, 0)]  # NumPy reads overlaps before it writes
+    return top - width * np.arange(count), np.ldexp(ways, -len(sizes))
 
 
 def median_difference(pairs: Floats, level: float, comparisons: int) -> Difference:
