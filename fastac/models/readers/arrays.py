@@ -41,7 +41,8 @@ def from_arrays(
     R, `time` and `reward_rate` are each shaped like P, or [state, action], [state] or a number;
     with `s_indices`, like P or [pair]. A reward of -inf, or a row of zeros in P with no reward,
     makes an action unavailable. `terminal` is shaped like P or [state, action]; or [state], to
-    mark the states that end an episode. `states` and `actions` are labels.
+    mark the states that end an episode. A shape with two readings is refused.
+    `states` and `actions` are labels.
     """
     if layout is not None and layout not in list(LAYOUTS):
         raise unknown("layout", layout, LAYOUTS)
@@ -51,6 +52,13 @@ def from_arrays(
         grid = _Pairs(real_array("P", P), s_indices, a_indices)
     state, action, next_state = grid.state, grid.action, grid.next_state
 
+    for name, given in {
+        "R": R,
+        "time": time,
+        "reward_rate": reward_rate,
+        "terminal": terminal,
+    }.items():
+        grid.note_form(name, given)
     rewards = real_array("R", R)
     kept = np.ones(len(state), bool)
     if (by_pair := grid.by_pair("R", rewards)) is not None:
@@ -105,7 +113,10 @@ class _Axes:
             raise InputError(
                 f"P has shape {shape}. It needs three axes, or s_indices and a_indices."
             )
-        layout = layout or ("mdptoolbox" if isinstance(P, list) else None)
+        self.layout = layout = layout or ("mdptoolbox" if isinstance(P, list) else None)
+        self._check_stack("P", P)
+        self._vectors: set[str] = set()
+        """The arguments that came as a list of vectors, which MDPtoolbox has for each action."""
         fits = [
             axes
             for name, axes in LAYOUTS.items()
@@ -127,6 +138,24 @@ class _Axes:
         self.index, self.probability = _entries(P, self.shape)
         self.state, self.action, self.next_state = (self.index[axis] for axis in axes)
 
+    def _check_stack(self, name: str, values: Any) -> None:
+        """Where all axes are as long, no shape would show that the list runs along another."""
+        if (
+            isinstance(values, list)
+            and len({*self.source}) == 1
+            and self.source[0] > 1
+            and self.layout != "mdptoolbox"
+        ):
+            raise InputError(
+                f"{name} is a list of sparse matrices, one for each action, which "
+                f'layout="{self.layout}" does not have. Use layout="mdptoolbox" throughout.'
+            )
+
+    def note_form(self, name: str, given: Any) -> None:
+        listed = isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.object_
+        if listed and np.iterable(given) and any(getattr(item, "ndim", 0) == 1 for item in given):
+            self._vectors.add(name)
+
     def is_by_state(self, values: Any) -> bool:
         return _shape(values) == self.shape[:1]
 
@@ -134,13 +163,26 @@ class _Axes:
         """[state, action] from any shape coarser than P's; None for P's own."""
         shape = _shape(values)
         if shape == self.source:
+            self._check_stack(name, values)
             return None
-        if shape not in ((), self.shape[:1], self.shape, self.shape[::-1]):
+        # A named layout serves for any sizes, so under one a table's shape must not decide its
+        # meaning: the same call would turn it over once there were as many states as actions.
+        by_action = self.layout == "mdptoolbox" and name in self._vectors
+        turned = [self.shape[::-1]] if by_action or not self.layout else []
+        if shape not in ((), self.shape[:1], self.shape, *turned):
             raise InputError(
                 f"{name} has shape {shape}. With {self.shape[0]} states and {self.shape[1]} "
                 f"actions it must be {self.shape}, {self.shape[:1]} or, like P, {self.source}."
+                + " If it is [action, state], transpose it."
+                * (shape == self.shape[::-1])
             )
         table = values.toarray() if _is_sparse(values) else values
+        if by_action and shape == self.shape == shape[::-1] and not np.array_equal(table, table.T):
+            raise InputError(
+                f"{name} is a list of vectors, and there are as many states as actions. Give one "
+                f"[state, action] array: np.column_stack({name}) if there is a vector for each "
+                f"action, or np.vstack({name}) if there is one for each state."
+            )
         return table if shape == self.shape else np.broadcast_to(table, self.shape[::-1]).T
 
 
@@ -162,7 +204,15 @@ class _Pairs:
         row, self.next_state = self.index
         self.state, self.action = s[row], a[row]
 
+    def note_form(self, name: str, given: Any) -> None:
+        """A list of vectors can only be the rows of a matrix like P."""
+
     def is_by_state(self, values: Any) -> bool:
+        if _shape(values) == self.shape[:1] == self.source[:1] and np.any(values):
+            raise InputError(
+                "terminal may be [state] or [pair], since there are as many pairs as states. "
+                "Shape it like P to end episodes, or leave out the rows of terminal states."
+            )
         return _shape(values) == self.shape[:1] != self.source[:1]
 
     def by_pair(self, name: str, values: Any) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastac.errors import InputError, require
 from fastac.models.mdp import FiniteMDP, check_size
+from fastac.models.readers.gym_trial import check_behaviour, written
 
 HARMLESS_WRAPPERS = (
     "HumanRendering",
@@ -59,7 +60,7 @@ def _model(env: Any, name: str) -> FiniteMDP:
     start = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if start is None:
         raise InputError(f"{name} does not say where it starts. Give it an initial_state_distrib.")
-    return FiniteMDP.from_transitions(
+    model = FiniteMDP.from_transitions(
         states,
         actions,
         state=state,
@@ -71,15 +72,33 @@ def _model(env: Any, name: str) -> FiniteMDP:
         start=start,
         place=lambda rows: f"{name}: ",
     )
+    if not _is_stock(env):
+        check_behaviour(env, model.start, name)
+    return model
+
+
+def _is_stock(layer: Any) -> bool:
+    """Whether its class, its `step` and its `reset` are all Gymnasium's own."""
+    methods = (getattr(layer, method, None) for method in ("step", "reset"))
+    homes = [getattr(method, "__globals__", {}).get("__name__", "") for method in methods]
+    return all(h.startswith(("gymnasium.", "gym.")) for h in (type(layer).__module__, *homes))
 
 
 def _refuse_what_the_table_omits(env: Any, name: str) -> None:
     while env is not env.unwrapped:
-        if (wrapper := type(env).__name__) not in HARMLESS_WRAPPERS:
+        if (wrapper := type(env).__name__) not in HARMLESS_WRAPPERS or not _is_stock(env):
+            changed = "a changed " * (wrapper in HARMLESS_WRAPPERS)
             raise InputError(
-                f"{name} is wrapped in {wrapper}, which its transition table knows nothing of. "
-                "For the model without it, pass env.unwrapped."
+                f"{name} is wrapped in {changed}{wrapper}, which its transition table knows "
+                "nothing of. For the model without it, pass env.unwrapped."
             )
         env = env.env
     if getattr(env, "fickle_passenger", False):
         raise InputError(f"{name}: a fickle passenger is not in the transition table.")
+    # No trial could clear an override: it may act only in a rare state, or late in an episode.
+    for method, table in (("step", "P"), ("reset", "initial_state_distrib")):
+        if hasattr(env, "P") and written(env, method) > 1:
+            raise InputError(
+                f"{name} overrides {method}, so its {table} may not say what it does. Put the "
+                f"change into {table} and leave {method} alone, or write it as a fastac.Model."
+            )

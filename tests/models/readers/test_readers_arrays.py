@@ -1,8 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from finite_models import array_rows, mangled, optimal_values, outcome, random_arrays, rows
 from scipy import sparse
 
+import fastac
 from fastac.errors import InputError
 from fastac.models.readers import npz, read
 from fastac.models.readers.arrays import from_arrays
@@ -62,6 +65,42 @@ def test_rewards_by_pair_or_by_state():
         assert model.expected(model.reward) == pytest.approx(by_pair)
     model = from_arrays(P, [1, 2], layout="mdptoolbox")
     assert model.expected(model.reward).tolist() == [[1, 1], [2, 2]]
+
+
+def test_rewards_by_action_do_not_change_meaning_with_the_number_of_states():
+    def by_action(states):
+        rewards = [np.full(states, 1.0), np.full(states, 10.0)]
+        model = fastac.from_arrays([np.eye(states)] * 2, rewards, layout="mdptoolbox")
+        return fastac.solve(model, discount=0).value.tolist()
+
+    with suppress(fastac.InputError):
+        assert by_action(3) == [10] * 3
+        assert by_action(2) == [10] * 2
+
+
+@pytest.mark.parametrize("name", ["R", "time", "reward_rate", "terminal"])
+@pytest.mark.parametrize("layout", [*AXES, "sparse", None])
+@pytest.mark.parametrize("form", [np.array, list, tuple, np.ndarray.tolist, sparse.csr_array])
+def test_no_table_is_taken_at_one_size_and_turned_over_at_another(name, layout, form):
+    def reading(states, turned):
+        table = np.full((states, 2), 1.0 * (name != "terminal"))
+        table[:, 1] += 1
+        stay = np.stack([np.eye(states)] * 2).transpose(AXES.get(layout, (0, 1, 2)))
+        given = {"P": stay, "R": 0, "time": 1, "layout": layout}
+        if layout == "sparse":
+            given |= {"P": [*map(sparse.csr_array, stay)], "layout": None}
+        with suppress(InputError):
+            model = from_arrays(**given | {name: form(table.T if turned else table)})
+            found = model.expected(1.0 * getattr(model, {"R": "reward"}.get(name, name)))
+            return "right" if np.array_equal(found, table) else "wrong"
+
+    assert reading(3, False) == "right" and reading(2, False) != "wrong"
+    assert reading(3, True) is None or (reading(3, True), reading(2, True)) == ("right", None)
+
+
+def test_rewards_for_each_action_are_read_where_the_sizes_differ():
+    model = from_arrays([np.eye(3)] * 2, [np.arange(3), np.full(3, 10)], layout="mdptoolbox")
+    assert model.expected(model.reward).tolist() == [[0, 10], [1, 10], [2, 10]]
 
 
 def test_options_reach_the_model(tmp_path):
@@ -124,6 +163,13 @@ def test_a_large_sparse_model_stays_sparse():
         ({"R": [1, 2, 3]}, r"R has shape \(3,\)"),
         ({"R": None}, "R must be an array"),
         ({"R": R * np.inf}, "the reward is inf"),
+        ({"R": list(R)}, "np.column_stack"),
+        ({"P": [*map(sparse.csr_array, P)], "layout": "matlab"}, "one for each action"),
+        ({"R": [*map(sparse.csr_array, P)], "layout": "quantecon"}, "one for each action"),
+        (
+            {"P": P[0], "R": 1, "s_indices": [1, 0], "a_indices": [0, 0], "terminal": [0, 1]},
+            "as many pairs as states",
+        ),
         ({"start": [0.5, 0.4]}, "start distribution"),
         ({"discount": 1.5}, "discount = 1.5: must be at most 1"),
         ({"terminal": [1]}, r"terminal has shape \(1,\)"),

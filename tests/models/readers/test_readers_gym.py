@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from finite_models import array_rows, optimal_values, random_arrays, rows
 
@@ -5,6 +7,7 @@ from fastac.errors import InputError
 from fastac.models.readers import read
 
 gymnasium = pytest.importorskip("gymnasium")
+FrozenLakeEnv = pytest.importorskip("gymnasium.envs.toy_text").FrozenLakeEnv
 
 
 class Table(gymnasium.Env):
@@ -79,3 +82,73 @@ def test_what_the_table_cannot_tell_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             read(source)
+
+
+def test_an_environment_that_overrides_step_is_not_read_as_its_parent():
+    class Costly(FrozenLakeEnv):
+        def step(self, action):
+            state, reward, ended, cut, info = super().step(action)
+            return state, -1.0 if ended and not reward else reward, ended, cut, info
+
+    with suppress(InputError):
+        assert read(Costly()).reward.min() == -1
+
+
+def test_an_override_is_refused_wherever_it_is():
+    class Elsewhere:
+        def reset(self, **options):
+            self.s = 4
+            return 4, {}
+
+    class Mixed(Elsewhere, FrozenLakeEnv):
+        pass
+
+    class TimeLimit(gymnasium.RewardWrapper):
+        def reward(self, reward):
+            return reward - 1
+
+    patched, wrapped = gymnasium.make("FrozenLake-v1"), gymnasium.make("FrozenLake-v1")
+    patched.unwrapped.step = wrapped.step = lambda action: (0, 1.0, False, False, {})
+    for env, message in [
+        (Mixed(), "overrides reset"),
+        (patched, "overrides step"),
+        (wrapped, "a changed TimeLimit"),
+        (TimeLimit(FrozenLakeEnv()), "a changed TimeLimit"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(env)
+
+
+def test_a_subclass_that_only_changes_the_table_is_read_with_its_usual_wrappers():
+    class Costly(FrozenLakeEnv):
+        def __init__(self):
+            super().__init__()
+            self.P[0][0] = [(1.0, 0, -1.0, False)]
+
+    env = gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.wrappers.TimeLimit(Costly(), 9))
+    assert read(env).reward.min() == -1
+    assert not hasattr(env.unwrapped, "s")
+
+
+class Played(Table):
+    bonus, first, sticky, ends = 0, None, 0, False
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at = self.first or self.np_random.choice(len(self.P), p=self.initial_state_distrib)
+        return self.at, {}
+
+    def step(self, action):
+        listed = [outcome for outcome in self.P[self.at][action] if outcome[0]]
+        drawn = self.np_random.choice(len(listed), p=[outcome[0] for outcome in listed])
+        _, self.at, reward, _ = listed[0 if self.np_random.random() < self.sticky else drawn]
+        return self.at, reward + self.bonus, self.ends, False, {}
+
+
+@pytest.mark.parametrize("change", [{"bonus": 0.01}, {"first": 1}, {"sticky": 0.3}, {"ends": True}])
+def test_an_environment_with_its_own_step_must_do_what_its_table_says(change):
+    env = Played(*(arrays := random_arrays(0)))
+    assert rows(read(env)) == array_rows(*arrays)
+    vars(env).update(change)
+    with pytest.raises(InputError, match="tries, but"):
+        read(env)
