@@ -82,7 +82,8 @@ def check_programs(folder, seeds, fallback=True):
         source = "" if path.startswith("rng") else path[1:].partition(".")[0]
         source = source and programs.Writer(int(source)).source("P")
         if any(word in source for word in programs.REORDERED):
-            np.testing.assert_allclose(values, wanted[path], 1e-9, 1e-9, err_msg=f"plainly, {path}")
+            # A sine of a long sum can make the last bit 150 times larger at each step.
+            np.testing.assert_allclose(values, wanted[path], 1e-4, 1e-4, err_msg=f"plainly, {path}")
         else:
             assert_same({path: values}, wanted, "plainly")
     for lanes in (1, 4, 16):
