@@ -1,7 +1,9 @@
 """`fastac evaluate`: what policies earn with learning stopped, by simulation."""
 
 import dataclasses
-import math
+import difflib
+import inspect
+import numbers
 import os
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
@@ -14,7 +16,9 @@ from fastac.analysis.exact.policies import policy_values
 from fastac.analysis.given_policy import policy_positions
 from fastac.engine import settings
 from fastac.engine.simulation import BackendName
-from fastac.errors import InputError
+from fastac.errors import InputError, unknown
+from fastac.language.blame import blaming
+from fastac.language.loading import accepts
 from fastac.language.parameters import changed, checked, count
 from fastac.language.spaces import Discrete, MultiDiscrete
 from fastac.learners.catalog import LearnerSource
@@ -22,17 +26,16 @@ from fastac.models import catalog
 from fastac.models.catalog import ModelSource
 from fastac.models.mdp import FiniteMDP
 from fastac.models.task import Task, criterion
+from fastac.studies import given
 from fastac.studies.evaluation import Estimate, Evaluation
-from fastac.studies.frozen import RESULTS, Policies, greedy_table
+from fastac.studies.frozen import Policies, greedy_table
+from fastac.studies.playing import Match
 from fastac.studies.policy import read_table
 from fastac.trace import reader
 
-NEGLIGIBLE = 1e-6
-"""An episode with no time limit is cut once the discount has fallen to this."""
 EPISODES, FEWEST, MOST = 10_000, 128, 10**7
 """In all: the default, the least that a long time limit brings it down to, and the limit."""
 STEPS = 10**8
-EPISODE_STEPS, AVERAGE_STEPS, LONGEST = 1000, 10**5, 10**8
 LANES = 32
 """Policies are copied until there are this many, to fill the lanes and the threads."""
 
@@ -63,16 +66,30 @@ def evaluate(
     time_limit   steps after which an episode is cut; by default the run's, if it had one
     model, learner   the user's own code, if the trace was made with it
     """
-    changes = parameters | dict(set or {})
+    changes = parameters | given.mapping("set", set)
+    given.callback("progress", progress)
     if policy is None:
-        if not isinstance(source, str | os.PathLike | reader.Trace):
-            raise InputError("this is not a trace. To play a policy on a model, give `policy` too.")
+        if given.is_model(source):
+            raise InputError(
+                "cannot read a model as a trace. To play a policy on it, give `policy` too "
+                "(--policy ACTIONS). To learn one first, use `fastac run`."
+            )
+        options = [name for name in inspect.signature(evaluate).parameters if name != "parameters"]
+        for name in parameters:
+            if difflib.get_close_matches(name, options, cutoff=0.8):
+                raise unknown("option", name, options)
         if changes or average or discount is not None:
             raise InputError("a trace has its own settings. To change them, give MODEL --policy.")
         task, policies, replicas, diverged = _learned(
-            reader.open(source), model, learner, same_code
+            given.trace(source), model, learner, same_code
         )
     else:
+        if isinstance(source, reader.Trace) or str(source).lower().endswith((".h5", ".hdf5")):
+            raise InputError("a trace has its own policies. With --policy, give a model instead.")
+        if model is not None or learner is not None:
+            raise InputError(
+                "--model and --learner are for a trace. With --policy, the model comes first."
+            )
         problem = changed(catalog.find(source), changes)
         task = Task(model=problem, discount=criterion(problem, discount, average)).completed(False)
         policies, replicas, diverged = Policies.of_tables(_table(task, policy)[None]), [0], []
@@ -83,38 +100,31 @@ def evaluate(
         raise InputError(f"episodes = {episodes}: the limit is {MOST:,} over all the replicas.")
     key = checked("seed", count(0, 2**128), seed)
     cores = None if threads is None else checked("threads", count(1, 4096), threads)
-    how: dict[str, Any] = {"seed": key, "progress": progress, "threads": cores, "backend": backend}
 
-    cut = limit or _horizon(task)
-    warm_up = cut // 10 if task.average else 0  # the start would bias a long-run average
-    while True:
+    def episodes_for(cut: int, ending: bool) -> int:
         budget = min(max(STEPS // cut, FEWEST), FEWEST if task.average else EPISODES)
-        each = wanted or max(-(-budget // len(replicas)), 4)
-        kept = _play(task, policies, len(replicas), each, cut, warm_up, **how)
-        if warm_up and kept["terminated"].any():  # then whole episodes are what it averages over
-            warm_up = 0
-        # Where steps take varying times, only a trial shows how many the discount needs.
-        elif limit or task.average or kept["weight"].mean() <= NEGLIGIBLE:
-            break
-        elif (cut := 4 * cut) > LONGEST:
-            raise InputError("time passes too slowly for the discount to fade. Give --time-limit.")
+        return wanted or max(-(-budget // len(replicas)), 4)
 
+    match = Match(task, policies, -(-LANES // len(replicas)), key, cores, backend, progress)
+    kept, cut, drift = match.play(limit, episodes_for)
+    sound = drift is None
     if task.average:
-        estimates = {"average_reward": Estimate.of(kept["total"], kept["duration"])}
+        estimates = {"average_reward": Estimate.of(kept["total"], kept["duration"], sound)}
     else:
-        estimates = {"discounted_return": Estimate.of(kept["discounted"])}
+        estimates = {"discounted_return": Estimate.of(kept["discounted"], sound=sound)}
         if limit or kept["terminated"].any():
-            estimates["episode_return"] = Estimate.of(kept["total"])
+            estimates["episode_return"] = Estimate.of(kept["total"], sound=sound)
             estimates["episode_length"] = Estimate.of(kept["length"])
     return Evaluation(
         model=task.model.name,
         discount=None if task.average else task.discount,
         replicas=replicas,
         diverged=diverged,
-        episodes=each,
+        episodes=kept["total"].shape[1],
         time_limit=cut,
         share_cut=float(1 - kept["terminated"].mean()),
         exact=_exact(task, policies),
+        drift=drift,
         **estimates,
     )
 
@@ -131,6 +141,7 @@ def _learned(
     else:
         restored = settings.restore(trace, model, learner, same_code)
         task, agent = restored.task, restored.learner
+    settings.refuse_swaps(trace, task, model, learner)
     policies = Policies.of_learner(trace, task, agent, sound)
     return task, policies, sound.tolist(), np.flatnonzero(trace.diverged_at >= 0).tolist()
 
@@ -148,7 +159,19 @@ def _table(task: Task, policy: Any) -> NDArray[Any]:
     if isinstance(policy, os.PathLike) or str(policy).lower().endswith(".csv"):
         policy = read_table(policy)
     elif callable(policy):
-        policy = {states.item(s): policy(states.item(s)) for s in live.tolist()}
+        if isinstance(policy, type) or not accepts(policy, 1):
+            raise InputError("a policy that is a function takes one state and returns an action.")
+        with blaming():
+            policy = {states.item(s): policy(states.item(s)) for s in live.tolist()}
+    elif isinstance(policy, reader.Trace) or str(policy).lower().endswith((".h5", ".hdf5")):
+        raise InputError(
+            "a trace is not a policy. Evaluate it alone, or take one from it with `fastac policy`."
+        )
+    elif not isinstance(policy, numbers.Number | np.generic) and not np.iterable(policy):
+        raise InputError(
+            "a policy is an action for each state (a list, a dictionary, a function or a "
+            "CSV file), or one action for all."
+        )
     if isinstance(policy, Mapping):
         policy = {_label(states, s): _label(actions, a) for s, a in policy.items()}
     shape: Any = SimpleNamespace(states=states.labels, actions=actions.labels, available=available)
@@ -163,43 +186,6 @@ def _table(task: Task, policy: Any) -> NDArray[Any]:
 def _label(space: Discrete, item: Any) -> Any:
     is_cell = isinstance(space, MultiDiscrete) and not isinstance(item, str) and np.iterable(item)
     return f"({' '.join(map(str, item))})" if is_cell else item
-
-
-def _horizon(task: Task) -> int:
-    if task.average:
-        return AVERAGE_STEPS
-    fading = math.ceil(math.log(NEGLIGIBLE) / math.log(task.discount)) + 1 if task.discount else 1
-    return min(max(fading, EPISODE_STEPS if task.model.terminates else 1), LONGEST)
-
-
-def _play(
-    task: Task,
-    policies: Policies,
-    count: int,
-    episodes: int,
-    cut: int,
-    warm_up: int,
-    seed: int,
-    progress: Callable[[int, int], None] | None,
-    **how: Any,
-) -> dict[str, NDArray[np.float64]]:
-    """Each of RESULTS as [policy, episode].
-
-    Every copy plays a set number of episodes: a set number of steps would favour short ones.
-    """
-    copies = min(-(-LANES // count), episodes)
-    each = -(-episodes // copies)
-    task = changed(task, {"restart": 0, "time_limit": cut, "keep_episodes": 0})
-    loop = policies.simulation(task, seed, copies, each, warm_up, **how)
-    block = 64
-    while loop["episodes"].min() < each:
-        loop.advance(loop.done + block, waiting=lambda: None)
-        taken = loop.done - policies.step
-        block = min(taken // 2 + 1, max(2 * 10**7 // loop.replicas, 1))
-        if progress and taken * loop.replicas > 10**7:
-            progress(int(np.minimum(loop["episodes"], each).sum()), each * loop.replicas)
-    results = loop["learner.results"][:, :each].reshape(count, -1, len(RESULTS))
-    return dict(zip(RESULTS, np.moveaxis(results[:, :episodes], -1, 0), strict=True))
 
 
 def _exact(task: Task, policies: Policies) -> NDArray[np.float64] | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastac.models.mdp import Floats
 from fastac.reports.text import aligned, criterion, plain
+from fastac.studies.drift import Drift
 
 LEVEL = 0.95
 _NAMES = ("discounted_return", "average_reward", "episode_return", "episode_length")
@@ -25,14 +26,19 @@ class Estimate:
     """[replica]: half the width of each one's own interval."""
 
     @classmethod
-    def of(cls, amounts: Floats, per: Floats | None = None) -> "Estimate":
-        """The ratio of two means of [policy, episode], with Student's t and the delta method."""
+    def of(cls, amounts: Floats, per: Floats | None = None, sound: bool = True) -> "Estimate":
+        """The ratio of two means of [policy, episode], with Student's t and the delta method.
+
+        Unless `sound`, the episodes do not estimate anything, and the interval is NaN.
+        """
         from scipy.special import stdtrit
 
         policies, episodes = amounts.shape
         per = np.ones_like(amounts) if per is None else per
         with np.errstate(divide="ignore", invalid="ignore"):  # if no time passes
             means = amounts.sum(axis=1) / per.sum(axis=1)
+            if not sound:
+                return cls(float(means.mean()), math.nan, math.nan, means, means * math.nan)
             spread = (amounts - means[:, None] * per).std(axis=1, ddof=1) / per.mean(axis=1)
         errors, tail = spread / math.sqrt(episodes), (1 + LEVEL) / 2
         error = math.sqrt(np.square(errors).sum()) / policies
@@ -64,6 +70,8 @@ class Evaluation:
     episode_return: Estimate | None = None
     """Undiscounted. There is none unless episodes terminate or were given a time limit."""
     episode_length: Estimate | None = None
+    drift: Drift | None = None
+    """What had not settled when episodes were cut, if anything. Rewards then have no interval."""
 
     def _estimates(self) -> dict[str, Estimate]:
         return {name: found for name in _NAMES if (found := getattr(self, name))}
@@ -76,7 +84,7 @@ class Evaluation:
         played = f"{count:,} policies, {self.episodes:,} episodes each"
         rows = [["", "mean", "95% interval", "range of the replicas" * several]]
         for name, found in self._estimates().items():
-            interval = f"{found.low:.6g} to {found.high:.6g}"
+            interval = "none" if math.isnan(found.low) else f"{found.low:.6g} to {found.high:.6g}"
             rows.append([name.replace("_", " "), *_cells(found.by_replica, interval)])
         if self.exact is not None:
             rows.insert(2, ["  exact", *_cells(self.exact, "")])
@@ -87,9 +95,26 @@ class Evaluation:
             lines.append(
                 f"{share}{'' if self.exact is None else '; the exact value has no limit'}."
             )
+        if self.drift:
+            lines.append(_unsettled(self.drift, self.time_limit))
         if self.diverged:
             lines.append(f"Left out: {len(self.diverged):,} that diverged.")
         return "\n".join(lines)
+
+
+def _unsettled(drift: Drift, cut: int) -> str:
+    change = f"from {drift.early:.6g} to {drift.late:.6g}"
+    if drift.of == "discounted reward":
+        return (
+            f"No interval: rewards grow as fast as the discount fades. The last two quarters of "
+            f"{cut:,} steps add {drift.early:.6g} and {drift.late:.6g}, so the discounted return "
+            "may not exist."
+        )
+    return (
+        f"No interval: the {drift.of} drifts, {change} within {cut:,} steps. Either the system is "
+        "unstable and no long-run average exists, or its start has not died away: try a longer "
+        "--time-limit."
+    )
 
 
 def _cells(values: Floats, interval: str) -> list[str]:

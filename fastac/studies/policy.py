@@ -26,6 +26,7 @@ from fastac.models.mdp import quoted
 from fastac.models.model import Model
 from fastac.models.task import Task
 from fastac.reports.export import cell
+from fastac.studies import given
 from fastac.studies.frozen import Policies, greedy, greedy_table
 from fastac.trace import reader
 
@@ -44,6 +45,7 @@ class Policy:
         raise NotImplementedError
 
     def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
+        given.path("the file to write", path)
         with writing(path, overwrite) as draft, draft.open("wb") as out:
             for row in self.rows():
                 cells = (cell(x) if isinstance(x, str) else str(x).encode() for x in row)
@@ -187,7 +189,7 @@ def policy(
     `seed` governs a random actor's draws. Only an actor that is the user's own code needs
     `learner` again, and then `model` too if that is.
     """
-    run = reader.open(trace)
+    run = given.trace(trace)
     index = checked("replica", count(0, run.replicas - 1), replica)
     if (step := run.diverged_at[index]) >= 0:
         raise InputError(f"replica {index} diverged at step {step:,}, so it has no policy.")

@@ -1,0 +1,132 @@
+"""Playing frozen policies for whole episodes, as long as their criterion needs."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastac.engine.simulation import BackendName, Simulation
+from fastac.errors import InputError
+from fastac.language.parameters import changed
+from fastac.models.mdp import Floats
+from fastac.models.task import Task
+from fastac.studies import drift
+from fastac.studies.drift import Drift
+from fastac.studies.frozen import RESULTS, Policies
+
+NEGLIGIBLE = 1e-6
+"""An episode with no time limit is cut once the discount has fallen to this."""
+EPISODE_STEPS, AVERAGE_STEPS, LONGEST = 1000, 10**5, 10**8
+WATCHED = 64
+"""Of each copy's episodes, at most this many are watched for drift: each look stops the loop."""
+
+
+class Played(NamedTuple):
+    kept: dict[str, Floats]
+    """Each of RESULTS, as [policy, episode]."""
+    cut: int
+    drift: Drift | None
+
+
+class _Watched(NamedTuple):
+    """Running totals, as [policy, copy, episode, mark]. A termination spoils all after it."""
+
+    reward: Floats
+    time: Floats
+    discounted: Floats
+    first: dict[str, Floats]
+    """RESULTS of each copy's first episode, as [policy, copy]."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """Copy c of policy p has the random numbers of replica p × `copies` + c."""
+
+    task: Task
+    policies: Policies
+    copies: int
+    seed: int
+    threads: int | None
+    backend: BackendName
+    progress: Callable[[int, int], None] | None
+    level: float = drift.LEVEL
+
+    def play(self, limit: int, episodes: Callable[[int, bool], int]) -> Played:
+        """`episodes` says how many for each policy, given the cut and whether they end sooner."""
+        if self.task.average:
+            return self._average(limit, episodes)
+        cut = limit or _horizon(self.task)
+        while True:
+            marks = np.array([] if limit or cut < 8 else [cut // 2, 3 * cut // 4], np.int64)
+            kept, seen = self._episodes(episodes(cut, False), cut, 0, marks)
+            # Where steps take varying times, only a trial shows how many the discount needs.
+            if limit or kept["weight"].mean() <= NEGLIGIBLE:
+                break
+            if (cut := 4 * cut) > LONGEST:
+                raise InputError(
+                    "time passes too slowly for the discount to fade. Give --time-limit."
+                )
+        totals = np.dstack([seen.discounted[:, :, 0], seen.first["discounted"]])
+        endless = totals[seen.first["terminated"] == 0]
+        return Played(kept, cut, drift.of_return(endless) if len(marks) else None)
+
+    def _average(self, limit: int, episodes: Callable[[int, bool], int]) -> Played:
+        cut = limit or AVERAGE_STEPS
+        warm_up = cut // 10  # the start would bias a long-run average
+        marks = drift.marks(warm_up, cut)
+        kept, seen = self._episodes(episodes(cut, False), cut, warm_up, marks)
+        parts = np.diff([seen.reward, seen.time])
+        if kept["terminated"].any():
+            # Whole episodes are then what it averages over, and only endless ones can drift.
+            parts = parts[:, (seen.first["terminated"] == 0) & (not limit), 0][:, None]
+            kept, _ = self._episodes(episodes(cut, True), cut, 0, marks[:0])
+        else:
+            parts = parts.reshape(2, self.policies.count, -1, len(marks) - 1)
+        return Played(kept, cut, drift.of_average(parts[0], parts[1], self.level))
+
+    def _episodes(
+        self, episodes: int, cut: int, warm_up: int, marks: Any
+    ) -> tuple[dict[str, Floats], _Watched]:
+        """RESULTS as [policy, episode], and how the first episodes stood at their steps `marks`.
+
+        Every copy plays a set number of episodes: a set number of steps would favour short ones.
+        """
+        count, start = self.policies.count, self.policies.step
+        copies = min(self.copies, episodes)
+        each = -(-episodes // copies)
+        task = changed(self.task, {"restart": 0, "time_limit": cut, "keep_episodes": 0})
+        how = {"threads": self.threads, "backend": self.backend}
+        loop = self.policies.simulation(task, self.seed, copies, each, warm_up, **how)
+        rounds = min(each, WATCHED) if task.average else 1
+        stops = (start + cut * np.arange(rounds)[:, None] + marks).ravel()
+        seen, looks, block = np.zeros((3, loop.replicas, len(stops))), 0, 64
+        while loop["episodes"].min() < each:
+            until = min([loop.done + block, *stops[looks : looks + 1].tolist()])
+            if until > loop.done:
+                loop.advance(until, waiting=lambda: None)
+            while looks < len(stops) and stops[looks] == loop.done:
+                seen[..., looks], looks = _totals(loop, task), looks + 1
+            taken = loop.done - start
+            block = min(max(taken // 2, 64), max(2 * 10**7 // loop.replicas, 1))
+            if self.progress and taken * loop.replicas > 10**7:
+                self.progress(int(np.minimum(loop["episodes"], each).sum()), each * loop.replicas)
+
+        results = loop["learner.results"][:, :each].reshape(count, -1, len(RESULTS))
+        kept = dict(zip(RESULTS, np.moveaxis(results[:, :episodes], -1, 0), strict=True))
+        reward, time, discounted = seen.reshape(3, count, copies, rounds, len(marks))
+        first = np.moveaxis(results[:, ::each], -1, 0)
+        watched = _Watched(reward, time, discounted, dict(zip(RESULTS, first, strict=True)))
+        return kept, watched
+
+
+def _totals(loop: Simulation, task: Task) -> Floats:
+    """[3, replica]: the reward and the time so far, and the episode's discounted return."""
+    clock = loop["time"] if task.model.timed else np.full(loop.replicas, float(loop.done))
+    return np.array([loop["reward"], clock, loop["learner.discounted"]])
+
+
+def _horizon(task: Task) -> int:
+    fading = math.ceil(math.log(NEGLIGIBLE) / math.log(task.discount)) + 1 if task.discount else 1
+    return min(max(fading, EPISODE_STEPS if task.model.terminates else 1), LONGEST)
