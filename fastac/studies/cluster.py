@@ -2,6 +2,9 @@
 
 import contextlib
 import functools
+import importlib
+import importlib.machinery
+import importlib.metadata
 import os
 import pickle
 import site
@@ -9,6 +12,7 @@ import sys
 import sysconfig
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from fastac.errors import InputError, require
@@ -23,9 +27,23 @@ scheduler free to place it anywhere."""
 @contextlib.contextmanager
 def connected(scheduler: Any) -> Iterator[Any]:
     """A Client: the user's own, which stays open, or one made from an address or a file."""
+    with _client(scheduler) as client:
+        answers = client.run(_version_check()) if client else {}
+        for worker, fault in answers.items():
+            if fault:
+                raise InputError(f"{worker}: {fault}")
+        yield client
+
+
+@contextlib.contextmanager
+def _client(scheduler: Any) -> Iterator[Any]:
     if scheduler is None or hasattr(scheduler, "submit"):
+        if scheduler is not None and getattr(scheduler, "status", None) != "running":
+            raise InputError("scheduler must be an open Dask Client, or an address or a file.")
         yield scheduler
         return
+    if not isinstance(scheduler, str | os.PathLike) and not hasattr(scheduler, "scheduler_address"):
+        raise InputError("scheduler must be an open Dask Client, or an address or a file.")
     distributed = require("distributed", "dask")
     where = os.fspath(scheduler) if isinstance(scheduler, os.PathLike) else scheduler
     is_file = isinstance(where, str) and where.endswith(".json")
@@ -43,17 +61,52 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
+def _version_check() -> Callable[[], str | None]:
+    """A function that says how a worker differs from this process, if it does.
+
+    It is nested so that it travels whole: the worker's fastac may lack it, or be missing.
+    """
+
+    def versions() -> dict[str, str]:
+        found = {"Python": "{}.{}".format(*sys.version_info)}
+        for name in ("fastac", "NumPy"):
+            try:
+                found[name] = importlib.import_module(name.lower()).__version__
+            except ImportError:
+                found[name] = "missing"
+        return found
+
+    ours = versions()
+
+    def check() -> str | None:
+        for name, version in versions().items():
+            if version != ours[name]:
+                return (
+                    f"the worker's {name} is {version}, and this sweep's is {ours[name]}. Workers "
+                    "need the same versions of Python, fastac and NumPy."
+                )
+        return None
+
+    return check
+
+
 @contextlib.contextmanager
 def running(
     client: Any, todo: list[Run], overwrite: bool, report: Callable[[Run, str | None], None]
 ) -> Iterator[None]:
     """Submit the runs. Leaving early cancels them, and those under way commit and stop."""
+    check = _version_check()
+
+    def work(*parcels: bytes) -> str | None:
+        """A worker may have joined since the others were checked."""
+        return check() or importlib.import_module(__name__)._work(*parcels, overwrite)
+
     parts = {id(part): part for run in todo for part in (run.setting.model, run.setting.learner)}
     with _users_modules_by_value() as pack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         sent = {key: _sent(client, pack(part)) for key, part in parts.items()}
         futures = client.map(
-            functools.partial(_work, overwrite=overwrite),
+            work,
             [sent[id(run.setting.model)] for run in todo],
             [sent[id(run.setting.learner)] for run in todo],
             [pack(_with_parts(run, None, None)) for run in todo],
@@ -84,19 +137,37 @@ def _sent(client: Any, parcel: bytes) -> Any:
     return parcel if len(parcel) < INLINE_BYTES else client.submit(bytes, parcel)
 
 
+def _users_modules(settled: set[str]) -> list[Any]:
+    """Those of no library. A library may be anywhere on the path, as under Spack, Nix or
+    `pip --target`: it is known by its installer's record, or by holding compiled modules."""
+    usual = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
+    inside = tuple(f"{place}{os.sep}" for place in {*usual, *map(os.path.realpath, usual)})
+    modules, libraries, recorded = {}, {*settled}, functools.cache(_recorded)
+    for name, module in sys.modules.copy().items():
+        about = getattr(module, "__dict__", {})
+        file = about.get("__file__")
+        if about.get("__name__") != name or not isinstance(file, str) or file.startswith(inside):
+            continue
+        modules[name], path = module, Path(file)
+        entry = [path, *path.parents][: name.count(".") + (path.stem == "__init__") + 1][-1]
+        compiled = file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
+        if compiled or entry.name in recorded(entry.parent):
+            libraries.add(name.partition(".")[0])
+    return [m for name, m in modules.items() if not libraries & {name, name.partition(".")[0]}]
+
+
+def _recorded(folder: Path) -> set[str]:
+    """The names in a folder that an installer put there."""
+    installed = importlib.metadata.distributions(path=[str(folder)])
+    lines = (line for found in installed for line in (found.read_text("RECORD") or "").split())
+    return {line.partition(",")[0].partition("/")[0] for line in lines}
+
+
 @contextlib.contextmanager
 def _users_modules_by_value() -> Iterator[Callable[[Any], bytes]]:
     """Pickle code that is not installed as it is now: a worker may lack it, or hold an old copy."""
     cloudpickle = require("cloudpickle", "dask")
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    settled = {"fastac", *cloudpickle.list_registry_pickle_by_value()}
-    own = [
-        module
-        for name, module in sys.modules.copy().items()
-        if getattr(module, "__dict__", {}).get("__name__") == name
-        and not (vars(module).get("__file__") or installed[0]).startswith(installed)
-        and not settled & {name, name.partition(".")[0]}
-    ]
+    own = _users_modules({"fastac", *cloudpickle.list_registry_pickle_by_value()})
 
     def pack(value: Any) -> bytes:
         try:
