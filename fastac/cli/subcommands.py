@@ -205,7 +205,9 @@ def sweep(**given: Any) -> None:
 @click.command("compare")
 @click.argument("sources", metavar="DIR_OR_FILES...", nargs=-1, required=True)
 @click.option(
-    "--measure", metavar="NAME", help="What to rank by. [default: the best they all have]"
+    "--measure",
+    metavar="NAME",
+    help="What to rank by. [default: the loss, or the frozen policy's result]",
 )
 @click.option("--statistic", default="mean", metavar="mean|median", show_default=True)
 @click.option("--level", default="0.05", metavar="P", show_default=True, help="Of a false claim.")
@@ -216,6 +218,13 @@ def sweep(**given: Any) -> None:
 @options.as_json
 @options.out("Also draw curves, sensitivity and a heat map: .png, .svg or .pdf.", required=False)
 @click.option("--axes", metavar="X[,Y]", help="The swept names to draw the result against.")
+@click.option(
+    "--model", multiple=True, metavar="FILE.py:NAME", help="Your own model, again. Repeatable."
+)
+@click.option(
+    "--learner", multiple=True, metavar="FILE.py:NAME", help="Your own learner, again. Repeatable."
+)
+@options.same_code
 @options.overwrite
 def compare(sources: tuple[str, ...], top: int, as_json: bool, **given: Any) -> None:
     """Rank settings, and test their differences.

@@ -59,6 +59,8 @@ class Ranking:
     rows: list[Row]
     estimator: Callable[[Floats], Statistic]
     notes: list[str]
+    curve: Measure
+    """What learning curves show: `measure`, if that has a history."""
 
     @property
     def names(self) -> list[str]:

@@ -34,7 +34,7 @@ def draw(tables: list[Ranking], statistic: str, axes: str | Sequence[str] | None
     for i, (table, names) in enumerate(zip(tables, chosen, strict=True)):
         own = panels[i * columns : (i + 1) * columns]
         quantity = textwrap.fill(f"{table.measure.title}, {statistic}", 42)
-        _curves(own[0], table, quantity)
+        _curves(own[0], table, textwrap.fill(f"{table.curve.title}, {statistic}", 42))
         if names:
             _sensitivity(own[1], table, names, quantity)
         if len(names) > 1:
@@ -49,12 +49,14 @@ def _axes(table: Ranking, given: str | Sequence[str] | None) -> list[str]:
     if given is None:
         found = {name: _levels(table, name) for name in table.names}
         return sorted(found, key=lambda n: (-len(found[n]), not _are_numbers(found[n])))[:2]
-    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else [*given]
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise InputError("--axes takes one name, or two different ones.")
     for name in sorted(set(names) - {*table.names}):
         raise unknown("axis", name, table.names)
     if len(set(names)) != len(names) or len(names) > 2:
         raise InputError("--axes takes one name, or two different ones.")
-    return names
+    return [*names]
 
 
 def _levels(table: Ranking, name: str) -> list[Any]:
@@ -103,7 +105,7 @@ def _curves(ax: Axes, table: Ranking, quantity: str) -> None:
     style.logarithmic(ax)
     centres = []
     for row in (table.rows[place] for place in places):
-        curves = [measure(trace, table.measure.name) for trace in row.traces]
+        curves = [measure(trace, table.curve.name) for trace in row.traces]
         steps = functools.reduce(np.intersect1d, (at for at, _ in curves))
         steps = steps[steps > 0]
         pooled = np.hstack([values[np.searchsorted(at, steps)] for at, values in curves])

@@ -1,27 +1,29 @@
 """Ranking settings by a measure, and saying which differences are more than luck."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fastac.analysis import statistics
-from fastac.analysis.measures import Measure, final, measures
+from fastac.analysis.measures import Measure, final
 from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike
 from fastac.language.parameters import checked, choice, real
+from fastac.learners.catalog import LearnerSource
+from fastac.models.catalog import ModelSource
 from fastac.models.mdp import Floats
 from fastac.reports.comparison import Comparison
 from fastac.reports.ranking import Ranking, Row
 from fastac.reports.text import label
-from fastac.studies import index, inference
-from fastac.studies.results import POOLED, Result, Results, Sources, problem
-
-Pool = list[Result]
-"""The runs of one setting: one for each seed."""
+from fastac.studies import frozen_results, given, index, inference
+from fastac.studies.contests import Pool, are_mixed, contests, learning_curve
+from fastac.studies.frozen_results import Code, Earned
+from fastac.studies.results import POOLED, Results, Sources
+from fastac.trace.reader import Trace
 
 
 def compare(
@@ -33,74 +35,79 @@ def compare(
     out: PathLike | None = None,
     axes: str | Sequence[str] | None = None,
     overwrite: bool = False,
+    model: ModelSource | Sequence[ModelSource] | None = None,
+    learner: LearnerSource | Sequence[LearnerSource] | None = None,
+    same_code: bool = False,
 ) -> Comparison:
     """Rank the settings in study folders, trace files or traces. Seeds are pooled.
 
-    measure    what to rank by, at the runs' end; by default the best one that all of them have
+    measure    what to rank by, at the runs' end; by default the distance from the exact
+               optimum or, with none, what each replica's frozen policy earns
     statistic  "mean" or "median" across replicas
     level      the most that the chance of any false claim may be
     against    the setting to compare the others with, as {"learner": "sarsa"}; by default the best
     out        a figure to write, with the one or two swept names `axes` along its axes
+    model, learner   the user's own code, one or a list, for traces that no sweep has played
     """
+    against = given.mapping("against", against)
+    if not isinstance(measure, str | None):
+        raise InputError('measure must be one name, such as "reward_rate".')
     statistic = checked("statistic", choice("mean", "median"), statistic)
     chance = checked("level", real(0, 0.5, above=True), level)
     if out is not None:
         from fastac.reports import style
 
+        given.path("out", out)
         style.check(out, overwrite)
     results = Results(*sources)
     names = [name for name in results.names if name != "seed"]
-    for name in sorted((against or {}).keys() - set(names)):
+    for name in sorted(against.keys() - set(names)):
         raise unknown("setting", name, names)
 
     pools: dict[str, Pool] = {}
     for run in results:
         pools.setdefault(index.identity(run.trace.settings, *POOLED), []).append(run)
-    contests = _contests(list(pools.values()), measure)
+    code = Code(_listed(model), _listed(learner), same_code)
+    ranked, earned = _played(contests(list(pools.values()), measure), code, results.left_out)
     # The best is only known afterwards, so any pair might have been the one that is tested.
-    sizes = [len(entrants) for _, entrants in contests]
+    sizes = [len(entrants) for _, entrants in ranked]
     comparisons = sum(k - 1 if against else k * (k - 1) // 2 for k in sizes)
-    judge = _Judge(names, statistic, chance, comparisons, against or {})
-    tables = [judge.table(*contest) for contest in contests]
+    judge = _Judge(names, statistic, chance, comparisons, against, earned)
+    tables = [judge.table(*contest) for contest in ranked]
     comparison = Comparison(tables, statistic, chance, comparisons, results.left_out)
     if out is not None:
         style.save(comparison.figure(axes), out, overwrite)
     return comparison
 
 
-def _contests(pools: list[Pool], name: str | None) -> list[tuple[Measure, list[Pool]]]:
-    """Settings are ranked only against those on the same problem, unless none shares one."""
-    contests = []
-    for on_model in _split(pools, lambda pool: problem(pool[0].trace)[0]):
-        chosen = _measure(on_model, name)
-        if chosen.array in ("reward", "episodes"):  # these mean the same under any discount
-            contests.append((chosen, on_model))
-        else:
-            contests += [(_measure(p, chosen.name), p) for p in _split(on_model, _problem)]
-    return contests
+def _listed(code: Any) -> list[Any]:
+    return [] if code is None else list(code) if isinstance(code, list | tuple) else [code]
 
 
-def _problem(pool: Pool) -> tuple[str, float]:
-    return problem(pool[0].trace)
+def _played(
+    ranked: list[tuple[Measure, list[Pool]]], code: Code, left_out: list[str]
+) -> tuple[list[tuple[Measure, list[Pool]]], dict[Trace, Earned]]:
+    """The contests without settings that cannot be played, which join `left_out`.
 
+    A setting goes whole: the seeds that could be played would flatter it.
+    """
+    earned: dict[Trace, Earned] = {}
 
-def _split(pools: list[Pool], key: Callable[[Pool], Hashable]) -> list[list[Pool]]:
-    parts: dict[Hashable, list[Pool]] = {}
-    for pool in pools:
-        parts.setdefault(key(pool), []).append(pool)
-    return [pools] if len(parts) == len(pools) else list(parts.values())
+    def plays(pool: Pool) -> bool:
+        for run in pool:
+            earned[run.trace] = frozen_results.earned(run.trace, code)
+            if error := earned[run.trace].error:
+                left_out.append(f"{label(run.values) or run.trace.name}: {error}")
+                return False
+        return True
 
-
-def _measure(pools: list[Pool], name: str | None) -> Measure:
-    offers = [measures(pool[0].trace) for pool in sorted(pools, key=_problem)]
-    common = {key: found for key, found in offers[0].items() if all(key in o for o in offers)}
-    if name is not None and name not in common:
-        if any(name in offered for offered in offers):
-            raise InputError(
-                f"only some of the runs have {name}. Choose from: {', '.join(common)}."
-            )
-        raise unknown("measure", name, common)
-    return common[name or next(iter(common))]
+    kept = [
+        (measure, [pool for pool in pools if measure.name != frozen_results.NAME or plays(pool)])
+        for measure, pools in ranked
+    ]
+    if not (kept := [contest for contest in kept if contest[1]]):
+        raise InputError("\n  ".join(["there is no run that can be ranked.", *left_out[:10]]))
+    return kept, earned
 
 
 class _Sample(NamedTuple):
@@ -130,10 +137,11 @@ class _Sample(NamedTuple):
         return inference.differences(own[:count], theirs[:count]), matched
 
 
-def _sample(pool: Pool, measure: Measure) -> _Sample:
+def _sample(pool: Pool, measure: Measure, earned: Mapping[Trace, Earned]) -> _Sample:
     by_seed, diverged = {}, 0
     for run in sorted(pool, key=lambda run: run.trace.settings["seed"]):
-        values = final(run.trace, measure.name)
+        played = earned.get(run.trace)
+        values = played.values if played else final(run.trace, measure.name)
         values[np.isnan(values)] = math.inf if measure.higher_is_better is False else -math.inf
         by_seed[run.trace.settings["seed"]] = values
         diverged += int((run.trace.diverged_at >= 0).sum())
@@ -147,6 +155,7 @@ class _Judge:
     level: float
     comparisons: int
     against: Mapping[str, Any]
+    earned: Mapping[Trace, Earned]
 
     def table(self, measure: Measure, pools: list[Pool]) -> Ranking:
         estimator: Callable[[Floats], Statistic] = statistics.median
@@ -162,7 +171,7 @@ class _Judge:
             lost = float(np.isinf(values).mean())
             return -good * estimator(values).value, lost, -good * statistics.mean(values).value
 
-        samples = sorted((_sample(pool, measure) for pool in pools), key=standing)
+        samples = sorted((_sample(pool, measure, self.earned) for pool in pools), key=standing)
         reference = self._reference(samples)
         rows, notes = [], []
         for rank, sample in enumerate(samples, 1):
@@ -184,13 +193,25 @@ class _Judge:
                     traces=[run.trace for run in sample.pool],
                 )
             )
-        if len({_problem(pool) for pool in pools}) > 1:
+        if are_mixed(pools, measure):
             notes.append(
-                "These differ in model or discount, so a rank may only show an easier task."
+                "These differ in model, discount or time limit, so a rank may only show an "
+                "easier task."
             )
         if any(row.diverged for row in rows):
             notes.append("A replica that diverged counts as the worst there can be.")
-        return Ranking(measure, rows, estimator, list(dict.fromkeys(notes)))
+        drifting = [
+            str(row.rank)
+            for row in rows
+            if any(self.earned[t].drifts for t in row.traces if t in self.earned)
+        ]
+        if drifting:
+            notes.append(
+                f"Rank {', '.join(drifting)}: rewards had not settled when play was cut, so the "
+                "result holds only for that many steps. See `fastac evaluate`."
+            )
+        curve = learning_curve(pools, measure)
+        return Ranking(measure, rows, estimator, list(dict.fromkeys(notes)), curve)
 
     def _reference(self, samples: list[_Sample]) -> _Sample:
         if not self.against:

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from fastac.files import PathLike, expanded
 from fastac.models.mdp import Floats
 from fastac.reports.ranking import levels
 from fastac.reports.text import label
-from fastac.studies import index
+from fastac.studies import frozen_results, given, index
 from fastac.studies.runs import found
 from fastac.studies.setting_names import flattened, telling
 from fastac.trace.reader import Trace
@@ -161,6 +161,8 @@ class Results:
         return dataset.assign_coords(step=steps) if curves else dataset.squeeze("step")
 
     def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Measured"]:
+        if not all(isinstance(name, str) for name in names):
+            raise InputError('name measures one by one, as in to_pandas("loss", "reward_rate").')
         blocks = {}
         offered: dict[str, Any] = {}
         # Model by model, since only the last exact solution is kept.
@@ -168,6 +170,12 @@ class Results:
             run = LearningRun(self.runs[i].trace)
             offered |= (own := measures(run))
             blocks[i] = _block(run, [name for name in names or own if name in own], curves)
+            if earned := _frozen(run.trace, names):
+                blocks[i].values[frozen_results.NAME] = ends = np.full(
+                    (len(blocks[i].steps), run.trace.replicas), np.nan
+                )
+                ends[-1] = np.nan if earned.error else earned.values
+        offered[frozen_results.NAME] = None
         for name in sorted(set(names) - offered.keys()):
             raise unknown("measure", name, offered)
         return [blocks[i] for i in range(len(self))]
@@ -207,6 +215,13 @@ def _block(run: LearningRun, names: list[str], curves: bool) -> _Measured:
     return _Measured(steps, trace.diverged_at, values)
 
 
+def _frozen(trace: Trace, names: tuple[str, ...]) -> frozen_results.Earned | None:
+    """Playing takes time, so it is done only when asked for by name."""
+    if frozen_results.NAME in names:
+        return frozen_results.earned(trace, frozen_results.Code())
+    return None if names else frozen_results.kept(trace)
+
+
 def _measure_names(blocks: list[_Measured]) -> list[str]:
     return list(dict.fromkeys(name for block in blocks for name in block.values))
 
@@ -224,12 +239,28 @@ def problem(trace: Trace) -> tuple[str, float]:
 
 def _each(sources: Iterable[Any]) -> Iterator[Any]:
     for source in sources:
+        if given.is_model(source):
+            raise InputError(
+                "this is a model, not a run of one. Use `fastac run` or `fastac sweep` first."
+            )
         if isinstance(source, str | os.PathLike | Trace):
+            if str(source).lower().endswith(".toml"):
+                raise InputError(f"{source} is a study. Give the folder that its sweep wrote.")
             yield source
-        elif isinstance(source, Iterable):
+        elif isinstance(source, Result):
+            yield source.trace
+        elif isinstance(source, Mapping):
+            raise InputError("give runs in a list, not in a dictionary: their settings name them.")
+        elif (
+            isinstance(source, Iterable)
+            and not isinstance(source, type)
+            and getattr(source, "shape", None) != ()
+        ):
             yield from _each(source)
         else:
-            raise InputError(f"this {type(source).__name__} is not a folder, a file or a trace.")
+            raise InputError(
+                "give the folder of a finished sweep, trace files, or what `fastac.run` returns."
+            )
 
 
 def _is_named_hdf5(path: Path) -> bool:

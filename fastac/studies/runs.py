@@ -11,9 +11,10 @@ from fastac.engine.job import Job
 from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stopping
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Busy, Destination, located
+from fastac.files import Destination, located
+from fastac.locks import Busy
 from fastac.reports.text import label
-from fastac.studies import index
+from fastac.studies import frozen_results, index
 from fastac.studies.study import Setting, Study
 from fastac.trace.reader import Trace
 
@@ -71,6 +72,18 @@ def found(path: Path) -> Trace | None:
     return trace
 
 
+def is_finished(run: Run) -> bool:
+    """Whether its trace is complete, and has been played if it needs to be."""
+    try:
+        return bool((trace := found(run.path)) and trace.complete and not _is_unplayed(trace))
+    except InputError:  # it fails, or is replaced, when its turn comes
+        return False
+
+
+def _is_unplayed(trace: Trace) -> bool:
+    return frozen_results.is_worth_keeping(trace) and not frozen_results.kept(trace)
+
+
 def finish(
     run: Run,
     threads: int,
@@ -112,7 +125,19 @@ def _attempt(run: Run, overwrite: bool, **how: Any) -> None:
             raise InputError(f"{error} Move it away, or pass --overwrite.") from None
         begun, replace = None, True
     how["backend"] = run.backend
-    if begun:
-        commands.resume(run.path, model=settings.task.model, learner=settings.learner, **how)
+    if begun and begun.complete:
+        trace = begun
+    elif begun:
+        trace = commands.resume(
+            run.path, model=settings.task.model, learner=settings.learner, **how
+        )
     else:
-        commands.start(settings, run.path, overwrite=replace, **how)
+        trace = commands.start(settings, run.path, overwrite=replace, **how)
+
+    def heed(done: int, total: int) -> None:
+        if how["stopping"]():
+            raise Interrupted
+
+    if _is_unplayed(trace):
+        parts = settings.task, settings.learner, how["threads"], run.backend
+        frozen_results.keep(trace, frozen_results.play(trace, *parts, progress=heed))

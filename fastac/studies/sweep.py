@@ -21,13 +21,15 @@ from fastac.files import Destination, PathLike, expanded, refusing, size_text
 from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
 from fastac.reports.text import counted, label
-from fastac.studies import cluster, index
-from fastac.studies.runs import Run, finish, found, plan
+from fastac.studies import cluster, given, index
+from fastac.studies.runs import Run, finish, is_finished, plan
 from fastac.studies.study import Study
 
 WIDEST = 16
 """With this many replicas or more for each thread, the kernel is the same for any threads."""
 SHOWN = 10
+SETTLE_SECONDS = 10
+"""A network file system may take a while to show what another machine has written."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,13 @@ def sweep(
 
     If some runs fail, the others still finish, and then RunError lists the failures.
     """
+    if not isinstance(study, Study | str | os.PathLike) or given.is_model(study):
+        raise InputError(
+            "a sweep takes a study: a TOML file, or in Python fastac.Study(model, sweep={...})."
+        )
+    if out is not None:
+        given.path("out", out)
+    given.callback("progress", progress)
     if out is None and not dry_run:
         raise InputError("give a folder for the traces with -o DIR, or pass --dry-run.")
     if scheduler is not None and threads is not None:
@@ -84,7 +93,7 @@ def sweep(
     with _terminating_as_ctrl_c():
         runs = plan(study, folder.absolute(), scheduler is None, backend)
         with refusing(f"cannot write to {folder}"):
-            todo = [run for run in runs if out is None or not _is_finished(run)]
+            todo = [run for run in runs if out is None or not is_finished(run)]
             size = sum(run.size for run in todo if out is None or not run.path.exists())
         result = Sweep(folder, [run.path for run in runs], len(todo), size, dry_run)
         if dry_run:
@@ -105,17 +114,22 @@ def sweep(
                     f"Stopped with {len(runs) - left:,} of {len(runs):,} runs finished. "
                     "The same command goes on from here."
                 ) from None
+            if client:
+                tally.errors |= _unseen([run for run in todo if run.path not in tally.errors])
             if tally.errors:
                 index.write(claim, study.names, map(tally.entry, runs))
                 raise _failed(runs, tally.errors, folder)
     return result
 
 
-def _is_finished(run: Run) -> bool:
-    try:
-        return bool((trace := found(run.path)) and trace.complete)
-    except InputError:  # it fails, or is replaced, when its turn comes
-        return False
+def _unseen(runs: list[Run]) -> dict[Path, str]:
+    """Of runs that workers have finished, those whose files are not here: a worker may have a
+    folder of its own at the same path."""
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while (runs := [run for run in runs if not is_finished(run)]) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    cause = "a worker finished it, but its files are not in {}. Workers must share that folder."
+    return {run.path: cause.format(run.path.parent) for run in runs}
 
 
 @contextlib.contextmanager

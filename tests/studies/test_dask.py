@@ -6,12 +6,16 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+from drifting import Queue
 from sweeps import DATA, assert_same_folders, command, long_study, traces, under_way, wait_for
 
 import fastac
 from fastac import InputError, Interrupted, RunError, Study
+from fastac.studies import cluster as dask_side
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -140,6 +144,59 @@ def test_a_model_file_and_its_neighbour_travel_and_are_never_stale(cluster, tmp_
     for move in ("(state + action) % 3", "(state - action) % 3"):
         (tmp_path / "neighbour.py").write_text(f"def move(state, action):\n    return {move}\n")
         assert assert_same_as_local(tmp_path / "study.toml", cluster.client, tmp_path).missing == 3
+
+
+def test_workers_play_each_run_as_this_machine_would(cluster, tmp_path):
+    study = Study(Queue, steps=100, replicas=2, sweep={"load": [0.3, 0.6]})
+    assert_same_as_local(study, cluster.client, tmp_path)
+    there, here = (fastac.compare(tmp_path / name).text() for name in ("there", "here"))
+    assert there == here and "frozen policy" in here
+
+
+def test_files_that_only_a_worker_has_are_not_a_success(cluster, tmp_path, monkeypatch):
+    def elsewhere(run, model, learner):  # as if the path led to the workers' own disk
+        return with_parts(run, model, learner)._replace(path=tmp_path / "theirs" / run.path.name)
+
+    study, with_parts = Study("gosavi-1", steps=100, replicas=1), dask_side._with_parts
+    fastac.sweep(study, tmp_path / "theirs")
+    monkeypatch.setattr(dask_side, "_with_parts", elsewhere)
+    monkeypatch.setattr("fastac.studies.sweep.SETTLE_SECONDS", 0.1)
+    with pytest.raises(RunError, match="its files are not in"):
+        fastac.sweep(study, tmp_path / "ours", scheduler=cluster.client)
+
+
+@pytest.mark.parametrize(("name", "module"), [("fastac", fastac), ("NumPy", np)])
+def test_workers_of_another_version_are_refused(cluster, tmp_path, monkeypatch, name, module):
+    study = Study("gosavi-1", steps=100, replicas=1)
+    fastac.sweep(study, dry_run=True)
+    monkeypatch.setattr(module, "__version__", f"{module.__version__}.1")
+    with pytest.raises(InputError, match=f"the worker's {name} is"):
+        fastac.sweep(study, tmp_path, scheduler=cluster.client)
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr(cluster.client, "run", lambda check: {})  # as if they joined later
+    with pytest.raises(RunError, match=f"the worker's {name} is"):
+        fastac.sweep(study, tmp_path, scheduler=cluster.client)
+    assert not traces(tmp_path)
+
+
+def test_libraries_on_the_python_path_are_not_taken_for_the_users(cluster, tmp_path, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    for found in Path(np.__file__).parents[1].glob("numpy*"):
+        if not found.name.endswith("-info"):
+            (tmp_path / "lib" / found.name).symlink_to(found)
+    (tmp_path / "lib" / "plain-1.dist-info").mkdir()
+    (tmp_path / "lib" / "plain-1.dist-info" / "RECORD").write_text("plain.py,,\n")
+    for name in ("plain", "mine"):
+        (tmp_path / "lib" / f"{name}.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lib"))
+    script = (
+        "import sys, fastac, plain, mine\n"
+        "from fastac.studies.cluster import _users_modules\n"
+        "fastac.sweep(fastac.Study('gosavi-1', steps=100), sys.argv[1], scheduler=sys.argv[2])\n"
+        "print([module.__name__ for module in _users_modules({'fastac'})])"
+    )
+    words = [sys.executable, "-c", script, tmp_path / "out", cluster.address]
+    assert subprocess.check_output(words, text=True) == "['mine']\n"
 
 
 def halved(x):

@@ -1,0 +1,189 @@
+"""What each replica's frozen policy earns: the measure of runs that have no exact optimum.
+
+A trace holds no code, so a sweep plays each run while it has the code, and keeps the result in a
+file beside the trace.
+"""
+
+import contextlib
+import functools
+import hashlib
+import json
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.measures import Measure
+from fastac.engine import settings
+from fastac.engine.simulation import BackendName, Failure
+from fastac.errors import InputError
+from fastac.files import writing
+from fastac.learners import catalog as learners
+from fastac.models import catalog as models
+from fastac.models.mdp import Floats
+from fastac.models.task import Task
+from fastac.studies import index
+from fastac.studies.frozen import Policies, greedy_table
+from fastac.studies.playing import Match
+from fastac.trace.reader import Trace
+
+NAME = "frozen_result"
+RULES = 1
+"""Raise it when the way of playing changes, so that kept results are not mixed with new ones."""
+FEWEST, USUAL, MOST = 4, 32, 256
+"""Episodes for each replica: if they are very long, after a short run, and after a long one."""
+USUAL_STEPS = 160_000
+"""For each replica, the most that the usual number of episodes may take."""
+DRIFT_LEVEL = 1e-4
+"""A study has many runs, and each is a chance of a false alarm."""
+
+
+class Earned(NamedTuple):
+    values: Floats
+    """[replica]: the discounted return or the average reward; -inf if it diverged in learning."""
+    drifts: bool = False
+    error: str | None = None
+    """Why the policies could not be played, if they could not."""
+
+
+def measure(trace: Trace) -> Measure:
+    what = "average reward" if trace.settings["discount"] is None else "discounted return"
+
+    def no_history(*_: Any) -> Floats:
+        raise InputError(f"{NAME} is known only at the end of a run.")
+
+    return Measure(NAME, f"{what} of the frozen policy", True, -math.inf, NAME, no_history)
+
+
+def own_code(trace: Trace) -> list[str]:
+    """Which of "model" and "learner" must be given again to play it."""
+    needed = ["model"] if greedy_table(trace) else ["model", "learner"]
+    return [kind for kind in needed if trace.settings[kind]["code"]]
+
+
+def is_worth_keeping(trace: Trace) -> bool:
+    """Not if it has an exact optimum to be ranked by, and can be played at any time anyway."""
+    exact = trace.settings["model"]["tables"] or LearningRun(trace).is_regulator
+    return not exact or bool(own_code(trace))
+
+
+def play(
+    trace: Trace,
+    task: Task,
+    learner: Any,
+    threads: int | None = None,
+    backend: BackendName = "cpu",
+    progress: Callable[[int, int], None] | None = None,
+) -> Earned:
+    """Replica r meets the same random numbers in every run with this seed."""
+    sound, lost = trace.diverged_at < 0, np.full(trace.replicas, -math.inf)
+    if not sound.any():
+        return Earned(lost)
+    # A sound policy stands in for each that diverged, so that the others keep their places.
+    which = np.where(sound, np.arange(trace.replicas), sound.argmax())
+    policies = Policies.of_learner(trace, task, learner, which)
+    copies = 2 if task.average else FEWEST
+
+    def episodes(cut: int, ending: bool) -> int:
+        """Few will do: the comparison is across replicas, which average out the noise."""
+        least = USUAL if ending else min(max(USUAL_STEPS // cut, copies), USUAL)
+        return min(max(trace.steps // (4 * cut), least), MOST)
+
+    seed = trace.settings["seed"]
+    match = Match(task, policies, copies, seed, threads, backend, progress, DRIFT_LEVEL)
+    try:
+        kept, _, drift = match.play(task.time_limit, episodes)
+    except Failure as error:
+        return Earned(lost, error=f"its frozen policy could not be played: {error}")
+    with np.errstate(all="ignore"):  # no time may pass, and a runaway may overflow
+        rate = kept["total"].sum(axis=1) / kept["duration"].sum(axis=1)
+        values = rate if task.average else kept["discounted"].mean(axis=1)
+    return Earned(np.where(sound, values, lost), drift is not None)
+
+
+def beside(path: Path) -> Path:
+    return path.with_suffix(".frozen.json")
+
+
+def _seal(trace: Trace, content: Any) -> str:
+    """It fits only these numbers, and only the run and the checkpoint that they came from."""
+    header = trace.checkpoint([])[1]
+    origin = [RULES, index.identity(trace.settings), int(header.step), int(header.checksum)]
+    return hashlib.sha256(json.dumps([origin, content]).encode()).hexdigest()
+
+
+def keep(trace: Trace, earned: Earned) -> None:
+    assert trace.path
+    # As text, because JSON has no infinity.
+    content = earned._asdict() | {"values": [*map(repr, earned.values.tolist())]}
+    with writing(beside(trace.path), overwrite=True) as draft:
+        draft.write_text(json.dumps(content | {"seal": _seal(trace, content)}) + "\n")
+
+
+def kept(trace: Trace) -> Earned | None:
+    """None if there is no such file, or it is damaged, or it belongs to another run."""
+    with contextlib.suppress(OSError, ValueError):
+        content = json.loads(beside(trace.path).read_bytes()) if trace.path else None
+        if isinstance(content, dict) and content.pop("seal", None) == _seal(trace, content):
+            return Earned(np.array(content["values"], float), content["drifts"], content["error"])
+    return None
+
+
+class Code(NamedTuple):
+    """The user's models and learners, among which each trace finds its own."""
+
+    models: Sequence[Any] = ()
+    learners: Sequence[Any] = ()
+    same_code: bool = False
+
+
+def earned(trace: Trace, code: Code) -> Earned:
+    """As a sweep kept it, or else played now."""
+    needed = own_code(trace)
+    given = {"model": code.models, "learner": code.learners}
+    missing = [kind for kind in needed if not given[kind]]
+    if (found := kept(trace)) and (missing or not found.error):
+        return found
+    if missing:
+        names = " and ".join(f"{kind}, {trace.settings[kind]['name']}" for kind in missing)
+        options = " ".join(f"--{kind} FILE.py:NAME" for kind in missing)
+        raise InputError(
+            f"to be ranked, the frozen policies of {trace.name} must be played. It was made with "
+            f"your own {names}, and a trace holds no code. Give it again with {options}, or run "
+            "its sweep again, or choose another --measure."
+        )
+
+    if greedy_table(trace):
+        restore = functools.partial(settings.restore_task, trace, same_code=code.same_code)
+        return play(trace, _first(restore, _named(trace, "model", code.models, models.find)), None)
+
+    def with_model(model: Any) -> settings.Settings:
+        problem = settings.restore_task(trace, model, code.same_code).model
+        own = _named(trace, "learner", code.learners, lambda one: learners.find(one, problem))
+        return _first(lambda one: settings.restore(trace, model, one, code.same_code), own)
+
+    restored = _first(with_model, _named(trace, "model", code.models, models.find))
+    return play(trace, restored.task, restored.learner)
+
+
+def _named(trace: Trace, kind: str, given: Sequence[Any], find: Callable[[Any], Any]) -> list[Any]:
+    """By name, so that --same-code never lets one class play for another."""
+    about = trace.settings[kind]
+    if not about["code"]:
+        return [None]
+    if named := [found for found in map(find, given) if found.name == about["name"]]:
+        return named
+    raise InputError(
+        f"{trace.name} was made with the {kind} {about['name']}. Add it with --{kind}."
+    )
+
+
+def _first(restore: Callable[[Any], Any], candidates: list[Any]) -> Any:
+    """With the first candidate that is not refused."""
+    for candidate in candidates[:-1]:
+        with contextlib.suppress(InputError):
+            return restore(candidate)
+    return restore(candidates[-1])
