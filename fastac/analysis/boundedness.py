@@ -10,13 +10,20 @@ can take less than a unit of time. The theorem needs step sizes in [0, 1], which
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastac.analysis import growth
+from fastac.analysis.growth import GROWING, Kind
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.statistics import median
 from fastac.language.roles import Bounds, Role
+from fastac.models.mdp import Floats
 
 ROUNDING = 1e-9
 """How far past a bound, relative to it, rounding may carry an iterate."""
+_VALUES = Role.OPTIMAL_VALUE, Role.POLICY_VALUE, Role.OPTIMAL_Q, Role.POLICY_Q, Role.GAIN
+_UNBOUNDED = Role.PREFERENCES, Role.LOGITS, Role.WEIGHTS, Role.VISITS, Role.UPDATES, Role.CLIPPED
+"""A sound learner may drive these up for ever."""
 
 
 def bounds(run: LearningRun) -> dict[str, float] | str:
@@ -47,15 +54,14 @@ def _shortest_time(run: LearningRun) -> float | None:
     if "time" not in run.trace:
         return 1.0
     if run.trace.settings["model"]["tabular"] and not run.trace.settings["model"]["code"]:
-        with run.trace.opened() as file:
-            return float(file["model/time"][:].min(initial=1.0))
+        return float(run.trace.fixed("model/time").min(initial=1.0))
     rows = run.rows(24)
     ticking = (run.read("time", rows) == run.steps(rows)[:, None]).all()
     return 1.0 if ticking else None
 
 
-def boundedness(run: LearningRun) -> dict[str, Any]:
-    """The facts, under the keys that docs/analysis.md lists."""
+def boundedness(run: LearningRun, effort: float) -> dict[str, Any]:
+    """The facts, under the keys that docs/analysis.md lists. `effort` limits those on growth."""
     at = run.trace.diverged_at
     diverged = np.argsort(at, kind="stable")[np.count_nonzero(at < 0) :]
     facts: dict[str, Any] = {
@@ -64,11 +70,15 @@ def boundedness(run: LearningRun) -> dict[str, Any]:
         "diverged_at": at[diverged].tolist(),
         "growth": {},
     }
+    replicas = min(run.trace.replicas, int(effort / 1000))
+    diverging = np.zeros(replicas, bool)
     for peak in run.peaks:
         now = run.last(peak)
         facts[peak] = float(now.max())
         if run.trace.steps_done:
-            facts["growth"][peak] = _growth(run, peak, now)
+            facts["growth"][peak], gone = _growth(run, peak, now, replicas)
+            diverging |= gone
+    facts["diverging"] = int(diverging.sum())
 
     if isinstance(found := bounds(run), str):
         facts |= {"bound_J": None, "bound_H": None, "no_bound": found}
@@ -87,15 +97,42 @@ def boundedness(run: LearningRun) -> dict[str, Any]:
     return facts
 
 
-def _growth(run: LearningRun, peak: str, now: Any) -> dict[str, Any]:
-    """The power of the step that the peak grew like, over about the last decade of steps."""
-    end = run.trace.steps_done
-    row = np.minimum(np.maximum(run.row_before([end // 10]), 1), run.trace.rows - 1)
-    before, since = run.read(peak, row)[0], int(run.steps(row)[0])
-    growth: dict[str, Any] = {"now": median(now)}
-    if 0 < since < end:
-        with np.errstate(all="ignore"):
-            power = np.log(now / before) / np.log(end / since)
-        power = np.where(np.isfinite(now), np.where(now == before, 0.0, power), np.inf)
-        growth |= {"since_step": since, "before": median(before), "power": median(power)}
-    return growth
+def _growth(
+    run: LearningRun, peak: str, now: Floats, replicas: int
+) -> tuple[dict[str, Any], NDArray[np.bool_]]:
+    """How a peak grew over about the last decade of steps, and in which replicas it diverges."""
+    facts: dict[str, Any] = {"now": median(now)}
+    rows = np.unique(run.row_before(growth.wanted_steps(run.trace.steps_done)))
+    if len(rows) <= growth.FEWEST_RISES:  # rows are sparse, so look further back
+        rows = np.arange(max(run.trace.rows - growth.FEWEST_RISES - 2, 0), run.trace.rows)
+    if len(rows := rows[rows > 0]) < 2:
+        return facts, np.zeros(replicas, bool)
+    steps, peaks = run.steps(rows), run.read(peak, rows, replicas).astype(float)
+    role = next((role for role, name in run.roles.items() if f"peak_{name}" == peak), None)
+    # An estimate that is still within the range of the values may only be on its way there.
+    reach = _largest_value(run)
+    excused = (role in _VALUES) & (peaks[-1] <= (reach or _typical_value(run)))
+    found = growth.classify(steps, peaks)
+    found.kind[excused & np.isin(found.kind, GROWING)] = Kind.UNCLEAR
+    facts |= growth.summary(steps, peaks, found, pool=not np.all(excused))
+
+    gone = found.kind == Kind.EXPONENTIAL
+    if reach is not None and role not in _UNBOUNDED:
+        gone |= (found.kind == Kind.POWER) & (peaks[-1] > np.maximum(10 * reach, 2 * peaks[0]))
+    return facts, gone
+
+
+def _typical_value(run: LearningRun) -> float:
+    """Where no limit on the values is known: ten times what the rewards so far would suggest."""
+    bound = run.trace.settings["model"]["reward_bound"] or 0
+    reward = max(bound, np.abs(run.last("reward")).max() / run.trace.steps_done)
+    return float(10 * reward / (1 if run.average else 1 - run.discount))
+
+
+def _largest_value(run: LearningRun) -> float | None:
+    """That any policy can have, under a discount, if the model says enough."""
+    largest = run.trace.settings["model"]["reward_bound"]
+    if run.average or largest is None or (shortest := _shortest_time(run)) is None:
+        return None
+    kept = run.discount**shortest
+    return largest / (1 - kept) if kept < 1 else None

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastac.analysis import regulator
+from fastac.analysis import rates, regulator
 from fastac.analysis.exact.linear import EPSILON, largest
 from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.measures import errors, final, measure, measures
+from fastac.analysis.measures import ended_lately, errors, final, has_episodes, measure, measures
 from fastac.analysis.sampler import EFFORT, PIECE
-from fastac.analysis.statistics import Statistic, median, share_interval
+from fastac.analysis.statistics import median, share_interval
+from fastac.analysis.target import across
 from fastac.models.mdp import Floats
 
 NEAR = 0.1
@@ -24,6 +25,7 @@ def standing(run: LearningRun, solve: bool, effort: float) -> dict[str, Any]:
     offered = measures(run, solve)
     simple = [name for name in offered if name not in ("loss", "optimal", *run.peaks)]
     facts: dict[str, Any] = {name: median(final(run, name)) for name in simple}
+    facts |= _episodes(run, "episode_length" in facts)
     if run.is_regulator:
         best = float(regulator.optimal_weight(run.discount))
         near = final(run, "w1_error") <= NEAR * abs(best)
@@ -36,16 +38,31 @@ def standing(run: LearningRun, solve: bool, effort: float) -> dict[str, Any]:
         facts["size_of_J"] = size = float(run.target.value_error(np.zeros((1, len(reached))))[0])
         if run.has_critic:
             facts[f"{run.critic}_near_optimal"] = facts[f"{run.critic}_error"].value <= CLOSE * size
-        if run.actor:
+        if "optimal" in offered:
             facts |= _policies(run, max(int(effort / run.policy_cost), 1))
+        elif run.policy:
+            facts["withheld"] = "rounding"
+    if run.has_tables and not run.policy:
+        facts["withheld"] = "policy"
     return facts
+
+
+def _episodes(run: LearningRun, measured: bool) -> dict[str, Any]:
+    """Why there is no length to give, if the model has episodes and there is none."""
+    if measured and np.mean(ended_lately(run) > 0) > 0.5:
+        return {}
+    if not has_episodes(run):
+        return {"episode_length": None}
+    return {"episode_length": None, "no_episode_length": "restarts" if run.restart else "too few"}
 
 
 def _policies(run: LearningRun, affordable: int) -> dict[str, Any]:
     loss = final(run, "loss", affordable)
-    optimal = loss == 0 if run.average else final(run, "optimal") == 1
+    assert run.target and run.policy
+    optimal = final(run, "optimal", affordable if run.target.ties else None) == 1
     share = float(optimal.mean())
-    facts = {
+    facts: dict[str, Any] = {
+        "policy": "drawn" if run.draws else "softmax" if run.softmax else "greedy",
         "share_optimal": share,
         "share_optimal_interval": [float(end) for end in share_interval(share, len(optimal))],
         "replicas_judged": len(optimal),
@@ -55,14 +72,28 @@ def _policies(run: LearningRun, affordable: int) -> dict[str, Any]:
     }
     if len(others := loss[~optimal[: len(loss)]]):
         facts["loss_of_others"] = median(others)
+    if run.draws:
+        facts["draws"] = run.draws
+    if run.softmax:
+        facts["straying"] = _straying(run, run.policy)
     return facts
 
 
-def rates(run: LearningRun) -> dict[str, Any]:
-    """For each error: the power of the step that it fell like, over about the last decade."""
+def _straying(run: LearningRun, policy: str) -> float:
+    """The greatest chance of an action that is not optimal, in any replica and state."""
+
+    def worst(piece: Floats) -> Floats:
+        assert run.target
+        return across(np.maximum, run.target.straying(run.chances(piece)))
+
+    return float(run.apply(policy, worst, run.latest(policy), run.trace.replicas).max())
+
+
+def rates_of(run: LearningRun) -> dict[str, Any]:
+    """For each error: how it fell over about the last decade."""
     found, offered = {}, measures(run)
     last = int(run.steps(np.array([run.trace.rows - 1]))[0])
-    rows = np.unique(run.row_before(np.geomspace(0.1, 1, 11) * last))
+    rows = np.unique(run.row_before(rates.wanted_steps(last)))
     rows = rows[rows > 0]
     for name in errors(run.roles):
         if name not in offered or not run.recorded(array := offered[name].array) or len(rows) < 2:
@@ -72,25 +103,11 @@ def rates(run: LearningRun) -> dict[str, Any]:
         # In float32 only the storage rounds so coarsely, so its errors do not add up.
         rounding = 10 * 2.0**-23 if run.trace[array].dtype == np.float32 else 1000 * EPSILON
         floor = max(rounding * scale, 1e-300)
-        found[name] = {
-            "since_step": int(steps[0]),
+        found[name] = rates.rate(steps, np.maximum(error, floor)) | {
             "replicas": error.shape[1],
-            "power": median(slopes(steps, np.maximum(error, floor))),
             "at_rounding": bool(median(error[-1]).value <= floor),
         }
     return found
-
-
-def is_falling(power: Statistic) -> bool:
-    """Whether a fitted power shows an error that still shrinks to any purpose."""
-    return power.value < -0.05 and not power.high >= 0
-
-
-def slopes(steps: Any, values: Floats) -> Floats:
-    """[replica]: the least-squares slope of values[row, replica] on log-log axes."""
-    x = np.log(steps) - np.log(steps).mean()
-    with np.errstate(all="ignore"):
-        return np.where(np.isfinite(values).all(axis=0), x @ np.log(values) / (x @ x), np.inf)
 
 
 def last_change(run: LearningRun) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ import math
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact.bellman import DENSE_STATES
@@ -45,7 +46,17 @@ _TAKEN = [
     "values",
     "error",
     "peaks",
+    "policy",
+    "restart",
+    "time_limit",
+    "diverging",
+    "straying",
+    "draws",
+    "withheld",
 ]
+
+CHANCES = "frozen.chances"
+"""Where a checkpoint keeps how often the frozen form of a user's learner took each action."""
 
 _solved: dict[tuple[str, float], Target | None] = {}
 """The last model solved. The traces of a study share theirs."""
@@ -81,8 +92,15 @@ class LearningRun(Sampler):
             if fits and role not in self.roles and name not in self.roles.values():
                 self.roles[Role(role)], self.paths[name] = name, path
         self.critic = self.first(Role.OPTIMAL_VALUE, Role.POLICY_VALUE)
-        self.actor = self.first(Role.LOGITS, Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q)
-        """It ranks each state's actions."""
+        self.exploits = "exploit" in settings["learner"]
+        ranking = self.first(Role.LOGITS, Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q)
+        self.draws = self._draws()
+        self.actor = None if self.exploits or self.draws else ranking
+        """It ranks each state's actions, and the learner's policy follows from it."""
+        self.policy = CHANCES if self.draws else self.actor
+        """The array that holds the policy."""
+        self.softmax = self.actor is not None and self.actor == self.first(Role.LOGITS)
+        self.restart: float = settings["restart"]
         self.q, self.gain = self.first(Role.OPTIMAL_Q), self.first(Role.GAIN)
         self.has_critic = bool(
             self.critic and self.pairs and self.shape(self.critic) == self.pairs[:1]
@@ -91,6 +109,16 @@ class LearningRun(Sampler):
         self.is_regulator = self.model == "lqr" and Role.GAUSSIAN_WEIGHTS in self.roles
         self.peaks = [name for name in self.trace.names if name.startswith("peak_")]
         self.peaks.sort(key=lambda name: name != f"peak_{self.critic}")
+
+    def _draws(self) -> int:
+        """How many calls in each state the kept chances come from; 0 if they are not current."""
+        layout, paths = self.trace.state_layout, (CHANCES, "frozen.step", "frozen.draws")
+        if not all(path in layout for path in paths):
+            return 0
+        self.paths |= {path: path for path in paths}
+        step, draws = (self.read(path, None).min() for path in paths[1:])
+        current = step == self.trace.steps_done and self.shape(CHANCES) == self.pairs
+        return int(draws) if current else 0
 
     def _fits(self, role: object, shape: tuple[int, ...]) -> bool:
         """A file may name any role. One that is unknown, or on the wrong shape, is ignored."""
@@ -149,13 +177,31 @@ class LearningRun(Sampler):
         assert self.pairs
         return piece.reshape(len(piece), *self.pairs)
 
+    def chances(self, piece: Floats) -> Floats:
+        """[replica, state, action], from a piece of a policy that may be random."""
+        if self.draws:
+            return piece
+        logits = self.preferences(piece).astype(float)
+        weights = np.nan_to_num(np.exp(logits - logits.max(axis=2, keepdims=True)))
+        return weights / np.maximum(weights.sum(axis=2, keepdims=True), 1)
+
+    def usual(self, piece: Floats) -> NDArray[Any]:
+        """[replica, state]: the greedy or likeliest actions, on a model with an exact solution."""
+        assert self.target
+        return self.target.greedy(self.preferences(piece))
+
+    def played(self, piece: Floats) -> NDArray[Any]:
+        """The policies that `evaluate` would play, as `Target` takes them."""
+        return self.chances(piece) if self.draws or self.softmax else self.usual(piece)
+
+    def judged(self, piece: Floats) -> NDArray[Any]:
+        """Those that may be called optimal. No softmax is, so its likeliest actions stand in."""
+        return piece if self.draws else self.usual(piece)
+
     def policies(self, replicas: int) -> NDArray[Any]:
-        """[replica, state]: the newest greedy actions, on a model with an exact solution."""
-        actor, target = self.actor, self.target
-        assert actor and target
-        return self.apply(
-            actor, lambda h: target.greedy(self.preferences(h)), self.latest(actor), replicas
-        )[0]
+        """[replica, state]: the newest `usual` actions."""
+        assert self.policy
+        return self.apply(self.policy, self.usual, self.latest(self.policy), replicas)[0]
 
 
 Source = PathLike | Trace | LearningRun

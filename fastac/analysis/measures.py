@@ -92,6 +92,16 @@ def errors(roles: Mapping[Role, str]) -> dict[str, str]:
     return found | {"w1_error": "|w1 − w1*|"}
 
 
+def has_episodes(run: LearningRun) -> bool:
+    """Whether the model's episodes can end, and some did."""
+    return bool(run.trace.settings["keep_episodes"] and run.last("episodes").any())
+
+
+def ended_lately(run: LearningRun) -> Floats:
+    """[replica]: how many episodes `episode_length` rests on."""
+    return _lately(run, "episodes", run.latest("episodes"), run.trace.replicas)[0]
+
+
 def _find(run: LearningRun, name: str) -> Measure:
     found = measures(run, solve=False).get(name) or measures(run).get(name)
     if found is None:
@@ -110,7 +120,7 @@ def _values(run: LearningRun, wanted: Measure, rows: Rows | None, replicas: int)
 
 def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
     inf, nan, each = math.inf, math.nan, partial(_each, run)
-    if solve and (run.actor or run.has_critic or run.gain) and run.target:
+    if solve and (run.policy or run.has_critic or run.gain) and run.target:
         yield from _against(run, run.target)
     if run.is_regulator:
         w, best = run.roles[Role.GAUSSIAN_WEIGHTS], regulator.optimal_weight(run.discount)
@@ -119,12 +129,14 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
         yield Measure("w1", "feedback gain w1", None, nan, *each(w, partial(_feedback, run)))
         yield Measure("sigma", "σ of the action", None, nan, *each(w, partial(_sigma, run)))
     length = "episodes", partial(_episode_length, run)
-    if run.model == "cartpole":
+    # A restart cuts an episode short, and the trace does not say which ones it cut.
+    whole = not run.restart
+    if whole and run.model == "cartpole":
         yield Measure("episode_length", "steps an episode", True, 0.0, *length)
     unit = "per unit time" if "time" in run.trace else "a step"
     rate = "reward", partial(_reward_rate, run)
     yield Measure("reward_rate", f"reward {unit} while learning", True, -inf, *rate)
-    if run.model != "cartpole" and run.trace.settings["keep_episodes"]:
+    if whole and run.model != "cartpole" and has_episodes(run):
         yield Measure("episode_length", "steps an episode", None, nan, *length)
     if gain := run.gain:
         yield Measure(key_of(gain), f"gain estimate {symbol(gain)}", None, nan, *each(gain))
@@ -140,19 +152,20 @@ def _each(run: LearningRun, array: str, rule: Callable[[Any], Any] = np.asarray)
 def _against(run: LearningRun, target: Target) -> Iterator[Measure]:
     """Those that need the exact solution."""
 
-    def of_policy(actor: str, rule: Callable[[Any], Any]) -> tuple[str, Any]:
-        return _each(run, actor, lambda piece: rule(target.greedy(run.preferences(piece))))
-
     def error(array: str, rule: Callable[[Any], Any]) -> Measure:
         name = f"{array}_error"
         return Measure(name, errors(run.roles)[name], False, inf, *_each(run, array, rule))
 
     inf = math.inf
-    if run.actor:
-        title = f"{'gain' if run.average else 'value'} lost by the greedy policy"
-        yield Measure("loss", title, False, inf, *of_policy(run.actor, target.loss))
-        title = "greedy policy is optimal"
-        yield Measure("optimal", title, True, 0.0, *of_policy(run.actor, target.is_optimal))
+    if policy := run.policy:
+        whose = "the learner's" if run.draws else "the softmax" if run.softmax else "the greedy"
+        title = f"{'gain' if run.average else 'value'} lost by {whose} policy"
+        loss = _each(run, policy, lambda piece: target.loss(run.played(piece)))
+        yield Measure("loss", title, False, inf, *loss)
+        if target.resolved:
+            title = "likeliest actions are" if run.softmax else f"{whose[4:]} policy is"
+            optimal = _each(run, policy, lambda piece: target.is_optimal(run.judged(piece)))
+            yield Measure("optimal", f"{title} optimal", True, 0.0, *optimal)
     if run.critic and run.has_critic:
         yield error(run.critic, target.value_error)
     if run.q:

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.convergence import NEAR, is_falling
+from fastac.analysis.convergence import NEAR
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final
+from fastac.analysis.rates import Trend
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.target import across
 from fastac.language.formula import evaluate
@@ -181,7 +182,7 @@ def _regulator(run: LearningRun, facts: dict[str, Any]) -> Causes:
     step = _schedule(run, "actor_step", ahead=1)
     constant = step is not None and step == _schedule(run, "actor_step", ahead=2)
     centred = abs(w1.value - best) <= NEAR * abs(best)
-    if constant and centred and rate and not is_falling(rate["power"]):
+    if constant and centred and rate and rate["trend"] == Trend.NONE:
         yield {"cause": "steps_too_large"}
     decay = _or(_schedule(run, "trace_decay", ahead=1), 1.0)
     if run.critic and decay < run.discount and (w1.low > best or w1.high < best):

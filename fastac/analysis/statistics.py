@@ -5,6 +5,7 @@ Replicas lie along the last axis. Infinities keep their rank, and NaN ranks abov
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,14 @@ def median(values: ArrayLike) -> Statistic:
     outside = int(np.searchsorted(np.cumsum(binomial), 0.025))
     low, high = (ordered[outside - 1], ordered[-outside]) if outside else (math.nan, math.nan)
     return Statistic(float(quantiles(ordered, 0.5)[0]), float(low), float(high))
+
+
+@cache
+def student(freedom: int, risk: float) -> float:
+    """What Student's t exceeds with a small chance. The angle of t/√ν has the density cos^(ν−1)."""
+    angle = np.linspace(math.pi / 2, 0, 20_001)
+    tail = np.r_[0, np.cumsum(np.cos((angle[1:] + angle[:-1]) / 2) ** (min(freedom, 1000) - 1))]
+    return math.sqrt(min(freedom, 1000)) * math.tan(np.interp(2 * risk * tail[-1], tail, angle))
 
 
 def share_interval(share: ArrayLike, count: int) -> tuple[Floats, Floats]:

@@ -1,7 +1,8 @@
 """What a learner on a finite model should arrive at, and how far its arrays are from that.
 
 Only states that a run can reach count; under average reward, only those that an optimal policy
-reaches, since no other bears on its gain. Arrays are [replica, state, ...].
+reaches, since no other bears on its gain. Arrays are [replica, state, ...]. Policies are
+[replica, state], of actions, or for random ones [replica, state, action], of chances.
 """
 
 from functools import cached_property
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.exact import Solution, optimum, policy_values
 from fastac.analysis.exact.bellman import DENSE_STATES
+from fastac.analysis.exact.ties import Ties
 from fastac.models.mdp import FiniteMDP, Floats
 
 
@@ -65,6 +67,17 @@ class Target:
         """The optimal value of the start distribution, or the optimal gain."""
 
     @cached_property
+    def ties(self) -> Ties | None:
+        """Under average reward, what separates actions that are equally good for the gain."""
+        tied = self.discount == 1 and (self.solution.optimal[self.counted].sum(axis=1) > 1).any()
+        return Ties(self.mdp, self.solution) if tied else None
+
+    @property
+    def resolved(self) -> bool:
+        """Whether float64 can tell the optimal policies from the others."""
+        return self.solution.resolved and (self.ties is None or self.ties.resolved)
+
+    @cached_property
     def _worst_first(self) -> NDArray[Any]:
         """[state, action]: a key that is greatest for the worst action, and names the action."""
         actions = len(self.mdp.actions)
@@ -80,8 +93,14 @@ class Target:
 
     def wrong(self, policies: NDArray[Any]) -> NDArray[np.bool_]:
         """[replica, state]: where an action is worse than the best."""
+        if policies.ndim == 3:
+            return self.straying(policies) > 0
         pairs = policies + len(self.mdp.actions) * np.arange(policies.shape[1])
         return ~self.solution.optimal.take(pairs) & self.reached
+
+    def straying(self, chances: Floats) -> Floats:
+        """[replica, state]: the chance of an action that is worse than the best."""
+        return across(np.add, chances * (~self.solution.optimal & self.reached[:, None]))
 
     def loss(self, policies: NDArray[Any]) -> Floats:
         """[replica]: `worth` less the policy's, exactly 0 if that is within the solver's error."""
@@ -92,10 +111,11 @@ class Target:
         return np.where(loss <= 4 * self.solution.error_bound + 1e-11 * abs(self.worth), 0.0, loss)
 
     def is_optimal(self, policies: NDArray[Any]) -> NDArray[np.bool_]:
-        """[replica]: best in every state or, under average reward, of the best gain."""
-        if self.discount == 1:
-            return self.loss(policies) == 0
-        return ~across(np.logical_or, self.wrong(policies))
+        """[replica]: best in every state that counts, and under average reward of the best bias."""
+        right = ~across(np.logical_or, self.wrong(policies))
+        if right.any() and self.ties:
+            right[right] = self.ties.keeps_bias(policies[right], self.reached)
+        return right
 
     def value_error(self, j: Floats) -> Floats:
         return self._norm(j[:, self.counted] - self.solution.value[self.counted])

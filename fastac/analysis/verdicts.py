@@ -7,23 +7,27 @@ import numpy as np
 
 from fastac.analysis import convergence
 from fastac.analysis.boundedness import boundedness
+from fastac.analysis.exact.linear import EPSILON
+from fastac.analysis.growth import Kind
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.sampler import EFFORT
 from fastac.analysis.stalls import stalls
 
 GLANCE = 1 << 21
 """What the short form may spend after even the shortest run, as so many numbers read."""
+STRAYING = 0.01
+"""A softmax is near optimal if no state gives the worse actions more than this chance."""
 
 
 def findings(run: LearningRun, short: bool) -> dict[str, Any]:
     """The facts, under the keys that docs/analysis.md lists."""
-    facts = {"short": short} | _about(run) | boundedness(run)
     effort = GLANCE + run.trace.steps_done * run.trace.replicas / 20 if short else 4 * EFFORT
+    facts = {"short": short} | _about(run) | boundedness(run, effort)
     solve = not (short and run.has_tables and 30 * run.transitions > effort)
     facts |= convergence.standing(run, solve, effort)
     facts["verdict"] = _verdict(facts, run, solve)
     if not short:
-        facts["rate"] = convergence.rates(run)
+        facts["rate"] = convergence.rates_of(run)
         if changes := convergence.last_change(run):
             facts["last_change"] = changes
     cheap = run.pairs is None or math.prod(run.pairs) * run.trace.replicas < effort / 4
@@ -46,25 +50,32 @@ def _about(run: LearningRun) -> dict[str, Any]:
         "complete": trace.complete,
         "failure": trace.failure,
         "roles": run.roles,
+        "restart": run.restart,
+        "time_limit": settings["time_limit"],
     }
     if run.pairs:
         facts |= {"states": run.pairs[0], "actions": run.pairs[1]}
     if run.pairs and run.has_tables:
-        with trace.opened() as file:  # the whole model would be slow to read
-            labels = file["model/states"]
-            first = file["model/first"][:][:: len(file["model/actions"])]
-            terminal = np.flatnonzero(np.diff(first) == 0)
-            named = labels.asstr() if labels.dtype == object else labels
-            facts["terminal_states"] = len(terminal)
-            facts["terminal_examples"] = [str(named[state]) for state in terminal[:3]]
+        # The whole model would be slow to read.
+        terminal = np.flatnonzero(np.diff(trace.fixed("model/first")[:: run.pairs[1]]) == 0)
+        labels = trace.fixed("model/states")[terminal[:3]] if len(terminal) else ()
+        facts["terminal_states"], facts["terminal_examples"] = len(terminal), [*map(str, labels)]
     return facts
 
 
 def _verdict(facts: dict[str, Any], run: LearningRun, solved: bool) -> str:
     if facts["diverged"]:
         return "diverged"
+    exponential = any(
+        Kind.EXPONENTIAL in peak.get("kinds", ()) for peak in facts["growth"].values()
+    )
+    if facts["diverging"] and (exponential or facts.get("share_optimal") != 1):
+        return "diverging"
     if "share_optimal" in facts:
-        return "optimal" if facts["share_optimal"] == 1 else "not optimal"
-    if run.is_regulator:
+        straying = facts.get("straying", 0)
+        if facts["share_optimal"] < 1 or straying > STRAYING:
+            return "not optimal"
+        return "near optimal" if straying > EPSILON else "optimal"
+    if run.is_regulator and not run.exploits:
         return "near optimal" if facts["share_near_optimal"] >= 0.9 else "not optimal"
     return "unknown" if solved else "not checked"

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastac.analysis.learning_run import LearningRun
 from fastac.models.mdp import quoted
-from fastac.reports.text import counted, printable
+from fastac.reports.text import counted, percent, printable
 
 NO_BOUND = {
     "claim": "Theorem 2 is about the bounded learner, and others that claim its bounds",
@@ -19,7 +19,7 @@ _STALLS = {
     "exploration_ended": "Exploration has ended: a non-greedy action has a chance of "
     "{chance:.1g}, so more steps are unlikely to help.{remedy}",
     "still_exploring": "{learner} values the policy that it follows, which still explores on "
-    "{chance:.0%} of steps. {critic} nears J* only as exploration falls.",
+    "{often} of steps. {critic} nears J* only as exploration falls.",
     "never_visited": "Never visited: {count:,} of {pairs:,} state-action pairs, such as "
     "{pair}.{restarts}",
     "rarely_visited": "Where the policy is wrong, the best action was tried only "
@@ -28,9 +28,9 @@ _STALLS = {
     "the differences between actions.",
     "steps_too_small": "{name} is too small, about {size:.1g}: as many steps again would add up "
     "to {sum:.1g} for each entry, and moving it takes about {needed:.3g}.",
-    "runaway": "w1 has run past ±{limit} in {share:.0%} of replicas.{remedy}",
+    "runaway": "w1 has run past ±{limit} in {often} of replicas.{remedy}",
     "steps_too_large": "A constant actor_step keeps w1 wandering about the optimum, and its "
-    "error has stopped falling. Lower it, or let it fall with k.",
+    "error shows no clear fall. Lower it, or let it fall with k.",
     "biased_gradient": "trace_decay, {decay:g}, is below the discount, so the critic's errors "
     "bias the actor's gradient. Raise it, or use more boxes.",
 }
@@ -48,6 +48,7 @@ def on(stall: dict[str, Any], run: LearningRun) -> str:
         critic=run.critic or "Its value",
         remedy=f" Raise {raising}." if raising else lower,
         restarts=" Restarts are off: try --set restart=0.01." * restarts_would_help,
+        often=percent(stall.get("share", stall.get("chance", 0))),
         times=counted(stall.get("tries", 0), "time"),
         pair=_pair(run, *stall["example"]) if "example" in stall else "",
     )

@@ -35,7 +35,8 @@ class Inspection(dict[str, Any]):
 def inspect(trace: Source, *, short: bool = False) -> Inspection:
     """Judge a finished, live or killed run. docs/analysis.md lists the keys of the result.
 
-    `short` is what `fastac run` ends with. It reads no history, and leaves out whatever would
+    `short` is what `fastac run` ends with. It reads no history but the peaks', and
+    leaves out whatever would
     cost more than a small share of the run itself.
     """
     run = learning_run(trace)
@@ -43,7 +44,7 @@ def inspect(trace: Source, *, short: bool = False) -> Inspection:
     facts["stalls"] = [{"cause": s["cause"], "text": advice.on(s, run)} for s in facts["stalls"]]
     if "no_bound" in facts:
         facts["no_bound"] = advice.NO_BOUND[facts["no_bound"]]
-    if "share_optimal" in facts and run.model and not facts["diverged"]:
+    if "share_optimal" in facts and run.actor and run.model and not facts["diverged"]:
         facts.update(_in_words(run, run.model, facts["states"]))
     return facts
 

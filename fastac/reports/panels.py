@@ -12,13 +12,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from fastac.analysis import regulator
 from fastac.analysis.boundedness import bounds
 from fastac.analysis.learning_run import LearningRun, key_of
-from fastac.analysis.measures import Measure, errors, measure, measures
+from fastac.analysis.measures import Measure, errors, has_episodes, measure, measures
 from fastac.analysis.sampler import EFFORT, PIECE
 from fastac.analysis.statistics import quantiles, share_interval
 from fastac.reports import style
+from fastac.reports.growth_wording import magnitude
 from fastac.reports.iterates import iterates
 from fastac.reports.style import PALETTE, REFERENCE, literal
-from fastac.reports.wording import magnitude
 
 MOST_POINTS = 3000
 
@@ -38,8 +38,10 @@ def panels(run: LearningRun, states: list[str] | None = None) -> dict[str, Panel
     if run.peaks:
         found["peaks"] = partial(_peaks, run, [offered[name] for name in run.peaks])
     for name in offered.keys() - {*errors(run.roles), *run.peaks}:
+        if name == "episode_length" and not has_episodes(run):
+            continue
         found[name] = partial(_share if name == "optimal" else _curve, run, offered[name])
-    if run.trace.settings["keep_episodes"] and run.last("episodes").min() > 1:
+    if run.trace.settings["keep_episodes"] and not run.restart and run.last("episodes").min() > 1:
         found["episodes"] = partial(_episodes, run)
     return found
 
@@ -70,7 +72,7 @@ def overview(run: LearningRun, kinds: dict[str, Panel]) -> list[str]:
 
 def _is_valued(run: LearningRun, name: str) -> bool:
     """Whether a measure takes the exact value of each policy."""
-    return name == "loss" or (name == "optimal" and run.average)
+    return name == "loss" or (name == "optimal" and bool(run.target and run.target.ties))
 
 
 def _history(run: LearningRun, wanted: Measure) -> tuple[Any, Any]:
@@ -101,7 +103,14 @@ def _curve(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     ax.set(xlabel="step", ylabel=literal(wanted.title))
     titles = {"loss": "Loss", "w1": "Actor", "sigma": "Exploration", key_of(run.gain or ""): "Gain"}
     titles |= {"reward_rate": "Reward", "episode_length": "Episode length"}
-    return titles[wanted.name], style.BAND, values.shape[1]
+    cut = f", with restarts at {run.restart:g} a step" * bool(run.restart)
+    if wanted.name == "episode_length" and (limit := run.trace.settings["time_limit"]):
+        cut = f", cut at {limit:,}"
+    return (
+        titles[wanted.name] + cut * (wanted.name not in ("loss", "w1", "sigma")),
+        style.BAND,
+        values.shape[1],
+    )
 
 
 def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
@@ -109,7 +118,8 @@ def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     steps, values = _history(run, wanted)
     steps, share = steps[steps > 0], values[steps > 0].mean(axis=1)
     style.ribbon(ax, steps, share, *share_interval(share, values.shape[1]))
-    ax.set(xlabel="step", ylabel="optimal greedy policies", ylim=(-0.03, 1.03))
+    counted = "optimal likeliest actions" if run.softmax else "optimal greedy policies"
+    ax.set(xlabel="step", ylabel=counted, ylim=(-0.03, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return "Share optimal", "share and 95% interval", values.shape[1]
 
@@ -187,8 +197,8 @@ def _episodes(run: LearningRun, ax: Axes) -> tuple[str, str, int]:
     reached = min(int(run.last("episodes").min()), run.trace.settings["keep_episodes"])
     replicas = min(run.trace.replicas, 4 * PIECE // min(reached, MOST_POINTS))
     stride = -(-reached // MOST_POINTS)
-    with run.trace.opened() as file:
-        lengths = file["episode_length"][:reached:stride, :replicas]
+    lengths = np.vstack([block[:, :replicas].copy() for block in run.trace.episode_blocks()])
+    lengths = lengths[:reached:stride]
     style.logarithmic(ax, "y")
     style.band(ax, np.arange(1, reached + 1, stride), lengths, linewidth=1)
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))

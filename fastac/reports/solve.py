@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis import exact, regulator
+from fastac.analysis.exact.ties import Ties
 from fastac.analysis.given_policy import GivenPolicy, policy_positions
 from fastac.errors import InputError
 from fastac.language.parameters import changed, checked, real, reals
 from fastac.models.catalog import ModelSource, find
 from fastac.models.lqr import LQR
-from fastac.models.mdp import FiniteMDP
+from fastac.models.mdp import FiniteMDP, Floats
 from fastac.models.task import criterion
 from fastac.reports.solved import Solved, SolvedRegulator
 
@@ -41,21 +42,46 @@ def solve(
         )
     if policy is None:
         best = exact.optimum(mdp, gamma)
-        return _solved(problem.name, mdp, gamma, best.policy, best, optimal=best.optimal)
+        ties = _ties(mdp, best)
+        chosen, optimal = (ties.policy, ties.optimal) if ties else (best.policy, best.optimal)
+        resolved = best.resolved and (ties is None or ties.resolved)
+        return _solved(problem.name, mdp, gamma, chosen, best, optimal=optimal, resolved=resolved)
 
     positions = policy_positions(mdp, policy)
     values = exact.policy_values(mdp, gamma, positions[None])[0]
-    found = loss = None
+    found, verdict = None, {}
     with suppress(exact.NoSingleGain):
         found = exact.following(mdp, gamma, positions)
         values = found.value if found.gain is None else np.full_like(values, found.gain)
     with suppress(exact.NoSingleGain):
         best = exact.optimum(mdp, gamma)
-        loss = float(np.max((best.value if best.gain is None else best.gain) - values))
-        if loss <= 2 * (best.error_bound + (found.error_bound if found else 0)):
-            loss = 0.0
+        error = best.error_bound + (found.error_bound if found else 0)
+        verdict = _judged(mdp, best, positions, values, error)
     gains = values if gamma == 1 else None
-    return _solved(problem.name, mdp, gamma, positions, found, gains=gains, loss=loss)
+    return _solved(problem.name, mdp, gamma, positions, found, gains=gains, **verdict)
+
+
+def _ties(mdp: FiniteMDP, best: exact.Solution) -> Ties | None:
+    tied = best.gain is not None and best.optimal.sum() > len(mdp.states)
+    return Ties(mdp, best) if tied else None
+
+
+def _judged(
+    mdp: FiniteMDP, best: exact.Solution, policy: Any, values: Floats, error: float
+) -> dict[str, Any]:
+    """A given policy's `loss`, and `is_optimal` if rounding lets it be told."""
+    live, taken = policy >= 0, (np.arange(len(policy)), policy)
+    wrong = live & ~best.optimal[taken]
+    loss = float(np.max((best.value if best.gain is None else best.gain) - values))
+    if loss > 2 * error:
+        return {"loss": loss, "is_optimal": False}
+    if wrong.any():  # rounding hides the loss of value, which is at least that of one action
+        gap = (best.value - best.q[taken])[wrong].max()
+        return {"loss": float(gap) if best.gain is None else 0.0, "is_optimal": False}
+    ties = _ties(mdp, best)
+    if not best.resolved or (ties and not ties.resolved):
+        return {"loss": 0.0, "resolved": False}
+    return {"loss": 0.0, "is_optimal": not ties or bool(ties.keeps_bias(policy[None], live)[0])}
 
 
 def _solved(
@@ -67,7 +93,8 @@ def _solved(
         chosen[policy < 0] = None
     if found:
         more |= {field: getattr(found, field) for field in ("value", "q", "error_bound", "gain")}
-        more["start_value"] = None if gamma == 1 else float((mdp.start * found.value).sum())
+        start = mdp.start * (policy >= 0)  # no run starts in a terminal state
+        more["start_value"] = None if gamma == 1 else float(start @ found.value / start.sum())
     return Solved(name, None if gamma == 1 else gamma, mdp.states, mdp.actions, chosen, **more)
 
 

@@ -48,12 +48,16 @@ class Solved(_Answer):
     error_bound: float | None = None
     """On every value, or under average reward on the gain."""
     start_value: float | None = None
-    """The mean value over the start distribution."""
+    """The mean value over the start distribution, without its terminal states."""
     gain: float | None = None
     gains: Floats | None = None
     """A given policy's long-run average reward from each state."""
     loss: float | None = None
     """How far a given policy falls short of the optimum, in the state where that is most."""
+    is_optimal: bool | None = None
+    """Whether a given policy is, in every state; under average reward, in gain and in bias."""
+    resolved: bool = True
+    """False if rounding hides which actions are best."""
 
     def __str__(self) -> str:
         size = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
@@ -67,7 +71,11 @@ class Solved(_Answer):
         else:
             lines.append(f"Value from the start: {self.start_value:.10g}.")
             lines.append(f"Every value is within {self.error_bound:.1e} of exact.")
-        if self.loss is not None:
+        if not self.resolved:
+            lines.append("Rounding hides which of the actions that seem to tie are really best.")
+        elif self.loss == 0 and not self.is_optimal:
+            lines.append("It has the best gain, but from some state it earns less on the way.")
+        elif self.loss is not None:
             lines.append(_verdict(self.loss, " in its worst state" if self.gain is None else ""))
         return "\n".join(lines)
 

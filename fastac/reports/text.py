@@ -20,10 +20,35 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def percent(share: float) -> str:
-    """Never 100% for less than all."""
-    if 0 < share < 1e-5:
-        return "under 0.001%"
-    return "99.9%" if 0.999 < share < 1 else f"{number(100 * share, 3 if share > 0.1 else 2)}%"
+    """With two digits of its distance from 0 or 100%, so that it is never taken for either."""
+    if 0 < share < 1e-9:
+        return "under 0.0000001%"
+    if 0 < share < 1e-5 or 0.99 < share < 1:
+        gap = max(min(share, 1 - share), 1e-14)
+        decimals = -1 - math.floor(math.log10(gap))
+        return f"{100 * min(share, 1 - gap):.{decimals}f}".rstrip("0").rstrip(".") + "%"
+    return f"{number(100 * share, 3 if share > 0.1 else 2)}%"
+
+
+def apart(*values: float, digits: int = 4) -> list[str]:
+    """Numbers with enough digits to show that the first and the last differ, if they do."""
+    for shown in range(digits, 13):
+        if number(values[0], shown) != number(values[-1], shown):
+            return [number(value, shown) for value in values]
+    return [number(value, digits) for value in values]
+
+
+def estimate(found: Statistic, digits: int = 3) -> str:
+    low, middle, high = apart(found.low, found.value, found.high, digits=digits)
+    return middle if low == high or math.isnan(found.low) else f"{middle} ({low} to {high})"
+
+
+def out_of(part: float, whole: int) -> str:
+    return f"{round(part):,} of {counted(whole, 'replica')}"
+
+
+def first_of(some: int, replicas: int) -> str:
+    return f" (first {counted(some, 'replica')})" if some < replicas else ""
 
 
 def counted(count: int, noun: str) -> str:

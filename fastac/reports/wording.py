@@ -4,13 +4,24 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from fastac.analysis.convergence import NEAR, is_falling
+from fastac.analysis.convergence import NEAR
 from fastac.analysis.learning_run import key_of
 from fastac.analysis.measures import errors, symbol
+from fastac.analysis.rates import Trend
 from fastac.analysis.statistics import Statistic
 from fastac.language.roles import Role
 from fastac.models.mdp import quoted
-from fastac.reports.text import counted, criterion, number, percent, printable
+from fastac.reports import growth_wording
+from fastac.reports.text import (
+    counted,
+    criterion,
+    estimate,
+    first_of,
+    number,
+    out_of,
+    percent,
+    printable,
+)
 
 Facts = dict[str, Any]
 Lines = Iterator[str]
@@ -24,21 +35,14 @@ _LEVELS = {
 NOTE = "Figures are medians across replicas, with 95% intervals where there are six or more."
 
 
-def _estimate(estimate: Statistic, digits: int = 3) -> str:
-    middle, low, high = (number(value, digits) for value in estimate)
-    return middle if low == high or math.isnan(estimate.low) else f"{middle} ({low} to {high})"
-
-
-def magnitude(name: str) -> str:
-    return f"|{printable(symbol(name))}|"
-
-
-def _of(part: float, whole: int) -> str:
-    return f"{round(part):,} of {counted(whole, 'replica')}"
+_WITHHELD = {
+    "policy": "the trace does not hold this learner's policy. `fastac evaluate` plays it.",
+    "rounding": "rounding hides which actions are best. Try a discount further from 1.",
+}
 
 
 def _first(some: int, facts: Facts) -> str:
-    return f" (first {counted(some, 'replica')})" if some < facts["replicas"] else ""
+    return first_of(some, facts["replicas"])
 
 
 def heading(facts: Facts) -> Lines:
@@ -55,6 +59,8 @@ def heading(facts: Facts) -> Lines:
             f"{f'{terminal:,} terminal{named}' if terminal else 'none terminal'}, "
             f"and {counted(facts['actions'], 'action')}."
         )
+    if facts["restart"] and not facts["short"]:
+        yield f"Restarts: each step had a chance of {facts['restart']:g} of starting a new episode."
     if facts["failure"]:
         yield f"The run failed {printable(facts['failure'])}"
     elif not facts["complete"]:
@@ -69,21 +75,31 @@ def verdict(facts: Facts) -> Lines:
         pairs = zip(facts["diverged_replicas"][:3], facts["diverged_at"], strict=False)
         when = ", ".join(f"replica {replica} at step {step:,}" for replica, step in pairs)
         yield (
-            f"DIVERGED: {_of(count, facts['replicas'])} overflowed ({when}"
+            f"DIVERGED: {out_of(count, facts['replicas'])} overflowed ({when}"
             f"{', ...' * (count > 3)}). Such replicas count as the worst in every figure."
+        )
+    if facts["verdict"] == "diverging":
+        yield (
+            f"DIVERGING: iterates run away in {out_of(facts['diverging'], facts['replicas'])}"
+            ", though none has overflowed yet."
         )
     if "share_optimal" in facts:
         yield from _policies(facts)
         if "policy_in_words" in facts:
             yield facts["policy_in_words"]
     elif "optimal_w1" in facts:
-        near = _of(facts["share_near_optimal"] * facts["replicas"], facts["replicas"])
+        near = out_of(facts["share_near_optimal"] * facts["replicas"], facts["replicas"])
+        lead = {"near optimal": "Near the optimum: ", "not optimal": "Not converged: "}
         yield (
-            f"{'Near the optimum' if facts['verdict'] == 'near optimal' else 'Not converged'}: w1 "
+            f"{lead.get(facts['verdict'], '')}w1 "
             f"is within {NEAR:.0%} of the optimal {number(facts['optimal_w1'])} in {near}."
         )
     elif facts["short"] and facts["verdict"] == "not checked":
         yield "Convergence not checked: this model is slow to solve. `fastac inspect FILE` does it."
+    elif facts["verdict"] == "diverging":
+        return
+    elif "withheld" in facts:
+        yield f"Convergence unknown: {_WITHHELD[facts['withheld']]}"
     else:
         yield "Convergence unknown: there is no exact optimum to compare a policy with."
 
@@ -93,23 +109,36 @@ def _policies(facts: Facts) -> Lines:
     low, high = map(percent, facts["share_optimal_interval"])
     bare = facts["short"] or judged == 1
     interval = "" if bare else f" ({percent(share)}; 95% interval {low} to {high})"
-    yield (
-        f"{'The' if facts['verdict'] == 'optimal' else 'Not converged: the'} greedy policy is "
-        f"optimal in {_of(share * judged, judged)}{interval}{_first(judged, facts)}."
-    )
-    if "loss_of_others" in facts and math.isfinite(facts["loss_of_others"].value):
-        yield f"{_shortfall(facts)}{_first(facts['replicas_valued'], facts)}."
+    lead = "The" if share == 1 and facts["verdict"] != "not optimal" else "Not converged: the"
+    asked = counted(facts.get("draws", 0), "time")
+    subject = {
+        "greedy": "greedy policy is",
+        "softmax": "softmax's likeliest actions are",
+        "drawn": f"learner's own policy, asked {asked} a state, was",
+    }[facts["policy"]]
+    count = f"{out_of(share * judged, judged)}{interval}{_first(judged, facts)}"
+    yield f"{lead} {subject} optimal in {count}."
+    valued = _first(facts["replicas_valued"], facts)
+    if facts["policy"] == "softmax":
+        if math.isfinite(facts["loss"].value):
+            who = "The random policy itself, which `evaluate` plays,"
+            yield f"{_shortfall(facts, who, 's', facts['loss'])}{valued}."
+    elif "loss_of_others" in facts and math.isfinite(facts["loss_of_others"].value):
+        one = round((1 - share) * judged) == 1
+        who = ("The others", "The other")[one] if share else ("They", "It")[one]
+        yield f"{_shortfall(facts, who, 's' * one, facts['loss_of_others'])}{valued}."
 
 
-def _shortfall(facts: Facts) -> str:
-    """Of the replicas that are not optimal."""
+def _shortfall(facts: Facts, who: str, s: str, typical: Statistic) -> str:
+    """`s` ends the verbs."""
     kind = "gain" if facts["discount"] is None else "value"
-    best, typical, worst = facts[f"optimal_{kind}"], facts["loss_of_others"], facts["worst_loss"]
-    one = round((1 - facts["share_optimal"]) * facts["replicas_judged"]) == 1
-    who = ("The others", "The other")[one] if facts["share_optimal"] else ("They", "It")[one]
-    s = "s" * one
+    best, worst = facts[f"optimal_{kind}"], facts["worst_loss"]
+    if worst == 0 and facts["policy"] == "softmax":
+        return f"{who} loses no measurable {kind}"
+    if worst == 0 and kind == "gain":
+        return f"{who} attain{s} the optimal gain, but take{s} worse actions in passing states"
     if worst == 0:
-        return f"{who} lose{s} nothing from the start, erring only in states never reached"
+        return f"{who} lose{s} nothing measurable from the start, but err{s} in some state"
 
     def amount(loss: float) -> str:
         """A share of an optimum near 0 would mean nothing."""
@@ -125,22 +154,31 @@ def _error(facts: Facts, name: str) -> str:
     error, formula = facts[name], printable(errors(facts["roles"])[name])
     tabular = name not in ("w1_error", f"{facts['roles'].get(Role.GAIN)}_error")
     text = f"{formula}{', up to a constant,' * (tabular and facts['discount'] is None)} is "
-    text += number(error.value, 3) if facts["short"] else _estimate(error)
+    text += number(error.value, 3) if facts["short"] else estimate(error)
     if tabular and facts["size_of_J"] and math.isfinite(error.value):
         text += f", or {percent(error.value / facts['size_of_J'])} of J*"
     if not (rate := facts.get("rate", {}).get(name)) or math.isinf(rate["power"].value):
         return f"{text}."
     if rate["at_rounding"]:
         return f"{text}: exact but for rounding."
-    trend = "it has fallen like" if is_falling(rate["power"]) else "it shows no clear fall:"
+    since = f"Since step {rate['since_step']:,}{_first(rate['replicas'], facts)}"
+    return f"{text}. {since} it {_trend(rate)}."
+
+
+def _trend(rate: Facts) -> str:
+    power = "k^" + estimate(Statistic(*(round(value, 2) for value in rate["power"])))
+    match rate["trend"]:
+        case Trend.NONE:
+            return "shows no clear fall"
+        case Trend.STEADY:
+            return f"has fallen like {power}"
+        case Trend.ROUGH:
+            return f"has fallen, roughly like {power}, but too noisily to show a lasting rate"
+    bend, verb = rate["bend"], "is" if rate["trend"] == Trend.TRANSIENT else "may be"
     return (
-        f"{text}. Since step {rate['since_step']:,} {trend} {_power(rate['power'])}"
-        f"{_first(rate['replicas'], facts)}."
+        f"has fallen, but this {verb} a transient and not a rate: the slope went from "
+        f"{bend['before']:z.2f} before step {bend['step']:,} to {bend['after']:z.2f} after it"
     )
-
-
-def _power(power: Statistic) -> str:
-    return "k^" + _estimate(Statistic(*(round(value, 2) for value in power)))
 
 
 def _convergence(facts: Facts) -> Lines:
@@ -159,9 +197,9 @@ def _last_change(change: Facts, facts: Facts) -> str:
     if not change["latest"]:
         return f"In {change['rows']:,} rows, no policy changed{_first(change['replicas'], facts)}."
     who = "the median policy" if change["replicas"] > 1 else "the policy"
-    text = f"In {change['rows']:,} rows, {who} last changed by step {_estimate(change['step'], 1)}"
+    text = f"In {change['rows']:,} rows, {who} last changed by step {estimate(change['step'], 1)}"
     if change["replicas"] > 1 and (late := change["in_later_half"]):
-        text += f", and {_of(late, change['replicas'])} changed in the run's second half"
+        text += f", and {out_of(late, change['replicas'])} changed in the run's second half"
     elif change["replicas"] > 1:
         text += f", and none after step {change['latest']:,}"
     return f"{text}{_first(change['replicas'], facts)}."
@@ -171,52 +209,23 @@ def _levels(facts: Facts) -> Lines:
     gain = facts["roles"].get(Role.GAIN)
     titles = {key_of(gain): f"The gain estimate {printable(symbol(gain))}"} if gain else {}
     for name, title in (titles | _LEVELS).items():
-        if name in facts and facts["steps_done"] and math.isfinite(facts[name].value):
+        if facts.get(name) and facts["steps_done"] and math.isfinite(facts[name].value):
             exact = name in titles and "optimal_gain" in facts
             against = f", against the optimal {number(facts['optimal_gain'])}" if exact else ""
-            yield f"{title}: {_estimate(facts[name], 4)}{against}."
+            yield f"{title}: {estimate(facts[name], 4)}{against}{_cuts(facts, name)}."
+    if facts.get("no_episode_length") == "restarts":
+        yield "Restarts cut episodes short, so no length is given. `fastac evaluate` measures it."
+    elif "no_episode_length" in facts:
+        yield "Too few episodes ended in the run's second half to give a length."
 
 
-def _peaks(facts: Facts) -> Lines:
-    names = [key[5:] for key in facts if key.startswith("peak_")]
-    if "within_bounds" in facts:
-        both = ", ".join(
-            f"{magnitude(n)} peaked at {number(facts[f'peak_{n}'])} "
-            f"(bound {number(facts[f'bound_{n}'])})"
-            for n in (facts["roles"][role] for role in (Role.OPTIMAL_VALUE, Role.OPTIMAL_Q))
-        )
-        broken = "PAST THE BOUNDS of Theorem 2, which a sound run cannot be"
-        yield f"{'Bounded, as Theorem 2 says' if facts['within_bounds'] else broken}: {both}."
-    elif facts["short"] and names:
-        each = (f"{magnitude(n)} {number(facts[f'peak_{n}'])}{_rising(facts, n)}" for n in names)
-        yield f"No bound applies. Peaks: {', '.join(each)}."
-    elif not facts["short"]:
-        yield f"No bound applies: {facts['no_bound']}."
-        yield from (_growth(facts, name) for name in names)
-    if clipping := facts.get("clipping"):
-        yield (
-            f"Clipping at ±{clipping['limit']:g} acted in "
-            f"{_of(clipping['replicas'], facts['replicas'])}, and on "
-            f"{percent(clipping['share_of_steps'].value)} of the median replica's steps."
-        )
-
-
-def _rising(facts: Facts, name: str) -> str:
-    power = facts["growth"].get(f"peak_{name}", {}).get("power")
-    return f" (growing like k^{power.value:.2f})" if power and 0.05 < power.value < math.inf else ""
-
-
-def _growth(facts: Facts, name: str) -> str:
-    text = f"{magnitude(name)} peaked at {number(facts[f'peak_{name}'])}."
-    growth = facts["growth"].get(f"peak_{name}", {})
-    if "power" not in growth or math.isinf(growth["now"].value):
-        return text
-    now, before = (number(growth[key].value) for key in ("now", "before"))
-    since = f"since step {growth['since_step']:,}"
-    if growth["power"].value < 0.005:
-        return f"{text} The median peak, {now}, has been level {since}."
-    like = f", like {_power(growth['power'])}" if math.isfinite(growth["power"].value) else ""
-    return f"{text} The median peak grew from {before} to {now} {since}{like}."
+def _cuts(facts: Facts, name: str) -> str:
+    """What ended episodes besides the model, if a level depends on it."""
+    if name == "episode_length" and facts["time_limit"]:
+        return f", with a limit of {counted(facts['time_limit'], 'step')}"
+    if name not in ("w1", "sigma") and facts["restart"]:
+        return f", with restarts at a chance of {facts['restart']:g} a step"
+    return ""
 
 
 def _stalls(facts: Facts) -> Lines:
@@ -228,7 +237,7 @@ def _stalls(facts: Facts) -> Lines:
 def sections(facts: Facts) -> dict[str, list[str]]:
     """What follows the heading and the verdict."""
     found = {
-        "Boundedness": list(_peaks(facts)),
+        "Boundedness": list(growth_wording.peaks(facts)),
         "Convergence": list(_convergence(facts)),
         "What holds it back": list(_stalls(facts)),
     }
@@ -251,5 +260,5 @@ def short(facts: Facts) -> str:
         lines.append(f"{lead} {_error(facts, error)}")
     if "share_optimal" not in facts:
         lines += list(_levels(facts))[: 1 if "w1" in facts else None]
-    lines += [*_peaks(facts), *(stall["text"] for stall in facts["stalls"])]
+    lines += [*growth_wording.peaks(facts), *(stall["text"] for stall in facts["stalls"])]
     return "\n".join(lines)

@@ -11,9 +11,9 @@ from scipy import stats
 
 import fastac
 from fastac.analysis import sampler, statistics
-from fastac.analysis.convergence import slopes
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final, measure, measures
+from fastac.analysis.rates import slopes
 from fastac.analysis.target import Target, reachable
 from fastac.engine import commands
 from fastac.engine.settings import configure

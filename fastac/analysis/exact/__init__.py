@@ -16,7 +16,7 @@ from fastac.analysis.exact.policies import policy_values
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP, Floats, quoted
 
-__all__ = ["NoSingleGain", "Solution", "following", "optimum", "policy_values"]
+__all__ = ["NoSingleGain", "Solution", "following", "optimum", "policy_values", "restricted"]
 
 
 class NoSingleGain(InputError):
@@ -39,6 +39,8 @@ class Solution:
     """No entry of `value`, or under average reward the gain, is further than this from exact."""
     gain: float | None
     """The best long-run reward per unit time; None under a discount."""
+    resolved: bool = True
+    """False if rounding may have put actions that really differ among the best."""
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -66,23 +68,31 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
     live = mdp.available.take(search.pairs)
     value = x - x[0] if model.average else np.where(live, x + level, 0.0)
     bound += EPSILON * (abs(level) if model.average else abs(level) + largest(x))
-    tie = 2 * bound * model.cost + 1e-10 * scale if model.average else 2 * bound
+    # Near a discount of 1 the bound is nearly all in the level, which no comparison involves.
+    rounding = 1e-8 * scale + 1e3 * EPSILON * largest(x)
+    tie = 2 * bound * model.cost + 1e-10 * scale if model.average else min(2 * bound, rounding)
     optimal = search.surplus >= search.surplus.take(search.pairs)[:, None] - tie
     q = search.surplus + value[:, None]
     q[~live] = -np.inf
     policy = np.where(live, search.pairs % len(mdp.actions), -1)
     gain = level if model.average else None
-    return Solution(value, q, policy, optimal & mdp.available, bound, gain)
+    optimal &= mdp.available
+    resolved = bool(np.max(tie) <= 1e-6 * scale or optimal.sum() == live.sum())
+    return Solution(value, q, policy, optimal, bound, gain, resolved)
+
+
+def restricted(mdp: FiniteMDP, allowed: NDArray[np.bool_]) -> FiniteMDP:
+    """The model with only the actions that allowed[state, action] marks."""
+    counts = np.diff(mdp.first)
+    kept = np.repeat(allowed.ravel(), counts)
+    names = ("next_state", "probability", "reward", "terminal", "time", "reward_rate")
+    columns = {name: c[kept] for name in names if (c := getattr(mdp, name)) is not None}
+    return replace(mdp, first=np.r_[0, np.cumsum(counts * allowed.ravel())], **columns)
 
 
 def following(mdp: FiniteMDP, discount: float, policy: NDArray[np.intp]) -> Solution:
     """The value and Q of one policy, whose actions are available, with the same guarantee."""
-    counts = np.diff(mdp.first)
-    chosen = (np.arange(len(mdp.actions)) == policy[:, None]).ravel()
-    kept = np.repeat(chosen, counts)
-    names = ("next_state", "probability", "reward", "terminal", "time", "reward_rate")
-    columns = {name: c[kept] for name in names if (c := getattr(mdp, name)) is not None}
-    found = optimum(replace(mdp, first=np.r_[0, np.cumsum(counts * chosen)], **columns), discount)
+    found = optimum(restricted(mdp, np.arange(len(mdp.actions)) == policy[:, None]), discount)
     model = equations(mdp, discount)
     surplus = model.surplus(found.gain or 0.0, found.value, 1.0 if model.average else model.factor)
     return replace(found, q=np.where(mdp.available, surplus + found.value[:, None], -np.inf))

@@ -1,8 +1,9 @@
-"""Exact values of many deterministic policies at once.
+"""Exact values of many policies at once.
 
 Each distinct policy is solved once. A batch of them is one chain whose parts never meet.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,21 +21,50 @@ BATCH = 2**17
 def policy_values(mdp: FiniteMDP, discount: float, policies: ArrayLike) -> Floats:
     """[policy, state]: the value of each policy, or with a discount of 1 its gain from each state.
 
-    `policies` is [policy, state], of action positions. What it says in terminal states is ignored.
+    `policies` is [policy, state], of action positions, or for random ones [policy, state, action],
+    of chances. What it says in terminal states is ignored.
     """
     model = equations(mdp, discount)
     states, actions = mdp.shape
-    distinct, which = _distinct(mdp, np.asarray(policies))
+    policies = np.asarray(policies)
+    random = policies.shape[1:] == mdp.shape
+    distinct, which = (policies, slice(None)) if random else _distinct(mdp, policies)
     dense = isinstance(model.matrix, np.ndarray)
     entries = states**2 if dense else states * (1 + mdp.first[-1] // mdp.available.sum())
-    size = max(1, BATCH // entries)
-    values, effort = np.empty(distinct.shape), Effort()
+    size = max(1, BATCH // (entries * actions if random else entries))
+    values, effort = np.empty(distinct.shape[:2]), Effort()
     for first in range(0, len(distinct), size):
-        pairs = distinct[first : first + size] + actions * np.arange(states)
+        some = distinct[first : first + size]
+        if random:
+            rows, pairs = _mixed(model, some), np.arange(len(some) * states).reshape(-1, states)
+        else:
+            rows, pairs = model, some + actions * np.arange(states)
         batch = _gains if discount == 1 else _discounted
-        values[first : first + size] = batch(model, pairs, effort)
+        values[first : first + size] = batch(rows, pairs, effort)
     values[:, ~mdp.available.any(axis=1)] = 0.0
     return values[which]
+
+
+def _mixed(model: Equations, chances: Floats) -> Equations:
+    """Equations with one row for each policy and state: its actions' rows, mixed."""
+    states, actions = model.reward.shape
+    usable = np.isfinite(model.reward)
+    # A chance below rounding would join closed classes by a link that no solve can see.
+    weights = np.where(usable & (chances > 1e-13), chances, 0.0)
+    weights = np.where(weights.any(axis=2, keepdims=True), weights, usable)
+    weights /= weights.sum(axis=2, keepdims=True)
+    if isinstance(model.matrix, np.ndarray):
+        moves = model.matrix.reshape(states, actions, states)
+        matrix = np.einsum("psa,san->psn", weights, moves).reshape(-1, states)
+    else:
+        from scipy.sparse import csr_array
+
+        policy, state, action = np.nonzero(weights)
+        places = policy * states + state, state * actions + action
+        shape = len(weights) * states, states * actions
+        matrix = csr_array((weights[weights > 0], places), shape=shape) @ model.matrix
+    reward = (weights * np.where(usable, model.reward, 0.0)).sum(axis=2)
+    return replace(model, matrix=matrix, reward=reward, cost=(weights * model.cost).sum(axis=2))
 
 
 def _distinct(mdp: FiniteMDP, policies: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
