@@ -59,7 +59,7 @@ def _episodes(run: LearningRun, measured: bool) -> dict[str, Any]:
 def _policies(run: LearningRun, affordable: int) -> dict[str, Any]:
     loss = final(run, "loss", affordable)
     assert run.target and run.policy
-    optimal = final(run, "optimal", affordable if run.target.ties else None) == 1
+    optimal = final(run, "optimal", affordable if run.target.ties_add_up else None) == 1
     share = float(optimal.mean())
     facts: dict[str, Any] = {
         "policy": "drawn" if run.draws else "softmax" if run.softmax else "greedy",

@@ -67,10 +67,15 @@ class Target:
         """The optimal value of the start distribution, or the optimal gain."""
 
     @cached_property
+    def ties_add_up(self) -> bool:
+        """Whether actions tie, and the future is so long that a policy of them may still lose."""
+        tied = self.solution.optimal[self.counted].sum(axis=1) > 1
+        return self.discount > 0.9999 and bool(tied.any())
+
+    @cached_property
     def ties(self) -> Ties | None:
         """Under average reward, what separates actions that are equally good for the gain."""
-        tied = self.discount == 1 and (self.solution.optimal[self.counted].sum(axis=1) > 1).any()
-        return Ties(self.mdp, self.solution) if tied else None
+        return Ties(self.mdp, self.solution) if self.discount == 1 and self.ties_add_up else None
 
     @property
     def resolved(self) -> bool:
@@ -115,6 +120,9 @@ class Target:
         right = ~across(np.logical_or, self.wrong(policies))
         if right.any() and self.ties:
             right[right] = self.ties.keeps_bias(policies[right], self.reached)
+        elif right.any() and self.ties_add_up:
+            values = policy_values(self.mdp, self.discount, policies[right])
+            right[right] = self.value_error(values) <= 4 * self.solution.error_bound
         return right
 
     def value_error(self, j: Floats) -> Floats:

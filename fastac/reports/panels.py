@@ -72,7 +72,7 @@ def overview(run: LearningRun, kinds: dict[str, Panel]) -> list[str]:
 
 def _is_valued(run: LearningRun, name: str) -> bool:
     """Whether a measure takes the exact value of each policy."""
-    return name == "loss" or (name == "optimal" and bool(run.target and run.target.ties))
+    return name == "loss" or (name == "optimal" and bool(run.target and run.target.ties_add_up))
 
 
 def _history(run: LearningRun, wanted: Measure) -> tuple[Any, Any]:

@@ -206,6 +206,13 @@ def test_a_discount_next_to_1(gap):
         assert ("It is optimal" in said) == (policy.tolist() == [2, 1])
 
 
+def test_waiting_for_ever_is_not_optimal_however_little_one_wait_costs():
+    mdp = find(saved(WAITING)).exact(0.9)
+    both = np.array([[list(mdp.actions).index(action)] * 2 for action in ("wait", "go")])
+    assert Target(mdp, 1 - 1e-10).is_optimal(both).tolist() == [False, True]
+    assert not Target(mdp, 1 - 1e-14).resolved
+
+
 def test_where_rounding_hides_the_best_action_no_policy_is_called_optimal():
     model = saved("a,x,a,1,0\na,y,a,1,0\nb,x,b,1,1\nb,y,b,1,0.99\n")
     assert fastac.solve(model, discount=1 - 1e-14, policy="y").is_optimal is not True

@@ -77,7 +77,9 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
     policy = np.where(live, search.pairs % len(mdp.actions), -1)
     gain = level if model.average else None
     optimal &= mdp.available
-    resolved = bool(np.max(tie) <= 1e-6 * scale or optimal.sum() == live.sum())
+    # A seeming tie, taken for ever, can cost as much as the bound.
+    sharp = np.max(tie) <= 1e-6 * scale and (model.average or bound <= 1e-3 * scale)
+    resolved = bool(sharp or optimal.sum() == live.sum())
     return Solution(value, q, policy, optimal, bound, gain, resolved)
 
 
