@@ -97,7 +97,7 @@ def _body(run: LearningRun) -> Iterator[str]:
     yield '<h2>Figures</h2>\n<div class="grid">'
     yield from (_figure(run, offered[kind]) for kind in overview(run, offered))
     yield "</div>"
-    if run.actor and run.target:
+    if "share_optimal" in facts:
         yield f"<h2>Policy</h2>\n{_policy(run)}"
     yield f'<h2>Settings</h2>\n<div class="grid">{"".join(_settings(run))}</div>'
 
@@ -113,19 +113,22 @@ def _figure(run: LearningRun, panel: Panel) -> str:
 
 def _policy(run: LearningRun) -> str:
     """The states in which most replicas go wrong."""
-    target = run.target
-    assert target
+    target, held = run.target, run.policy
+    assert target and held
     mdp, solution = target.mdp, target.solution
     replicas = min(run.trace.replicas, max(8 * PIECE // len(mdp.states), 1))
     policies = run.policies(replicas)
-    wrong, reached = target.wrong(policies).mean(axis=0), np.flatnonzero(target.reached)
+    errs = run.apply(
+        held, lambda piece: target.wrong(run.judged(piece)), run.latest(held), replicas
+    )
+    wrong, reached = errs[0].mean(axis=0), np.flatnonzero(target.reached)
     shown = reached[np.argsort(-wrong[reached], kind="stable")[:MOST_STATES]]
     columns = {
         "state": mdp.states[shown],
         "optimal actions": [
             ", ".join(map(str, mdp.actions[solution.optimal[s]][:8])) for s in shown
         ],
-        "usual greedy action": [mdp.actions[np.bincount(policies[:, s]).argmax()] for s in shown],
+        "usual action": [mdp.actions[np.bincount(policies[:, s]).argmax()] for s in shown],
         "replicas right": [percent(1 - share) for share in wrong[shown]],
     }
     if (critic := run.critic) and run.has_critic and not run.average:
