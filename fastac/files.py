@@ -1,13 +1,17 @@
 """Putting an output in place whole or not at all, and never over something unasked."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
+import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from fastac import locks
 from fastac.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -45,16 +49,18 @@ def refusing(what: str, if_taken: str = "") -> Iterator[None]:
         raise InputError(f"{what}: {taken or error.strerror or error}.") from None
 
 
-class Busy(InputError):
-    """Another process is writing the file. It may be worth waiting."""
+def spare(out: PathLike | None, *inputs: object) -> None:
+    """Refuse an output that is one of the inputs: paths, "FILE.py:NAME", or what has a `path`."""
+    for given in inputs if out else ():
+        path = getattr(given, "path", given)
+        if isinstance(path, str | os.PathLike):
+            both = expanded(re.sub(r"(?<=\.py):\w+$", "", os.fspath(path))), expanded(out or "")
+            if all(map(os.path.exists, both)) and Path.samefile(*both):
+                raise InputError(f"{out} is what this command reads. Choose another name.")
 
 
 class Destination:
-    """The right to write one path. The work is done in `draft`, a hidden file beside it.
-
-    The lock is on a second hidden file, so that it never meets a reader's lock and outlasts a
-    rename. The system drops it when its holder dies.
-    """
+    """The right to write one path. The work is done in `draft`, a hidden file beside it."""
 
     def __init__(self, path: PathLike, overwrite: bool) -> None:
         self.name, self.overwrite = os.fspath(path), overwrite
@@ -80,44 +86,64 @@ class Destination:
 
     def __enter__(self) -> "Destination":
         self.check()
-        while True:
-            with refusing(f"cannot write {self.name}"):
-                # NFS locks only what is open for writing, which another user's dead lock is not.
-                theirs = self._lock.exists() and not os.access(self._lock, os.W_OK)
-                mode = os.O_RDONLY if theirs else os.O_RDWR
-                self._held = os.open(self._lock, mode | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            try:
-                fcntl.flock(self._held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                os.close(self._held)
-                if isinstance(error, BlockingIOError):
-                    raise Busy(f"{self.name} is being written by another run.") from None
-                raise InputError(f"cannot lock {self.name}: {error.strerror}.") from None
-            if os.fstat(self._held).st_nlink:  # or the last holder removed it as we opened it
-                break
-            os.close(self._held)
-        self.draft.unlink(missing_ok=True)
+        with contextlib.ExitStack() as held, refusing(f"cannot write {self.name}"):
+            held.enter_context(locks.on_name(self._lock, self.name))
+            self._old_contents = held.enter_context(contextlib.ExitStack())
+            self._old_contents.enter_context(locks.on_contents(self.path, self.name))
+            self.draft.unlink(missing_ok=True)
+            held.callback(self.draft.unlink, missing_ok=True)
+            self._held = held.pop_all()
         return self
 
-    def publish(self) -> None:
-        """Give the draft its real name. Whoever has it open goes on writing the same file."""
+    def publish(self, keep_old: bool = False) -> Path | None:
+        """Give the draft its real name. Whoever has it open goes on writing the same file.
+
+        With `keep_old`, a file that had the name gets another, which is returned.
+        """
         self.check()
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):  # there is none, or its file system has no modes
             shutil.copymode(self.path, self.draft)
+        self._held.enter_context(locks.on_contents(self.draft, self.name))
+        kept = self.path.replace(self._spare_name()) if keep_old and self.path.exists() else None
         self.draft.replace(self.path)
+        self._old_contents.close()
         with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
             _sync(self.path.parent)
+        return kept
+
+    def _spare_name(self) -> Path:
+        stem, suffix = self.path.stem[:60], self.path.suffix[:10]
+        marks = (f"-{n}" * (n > 1) for n in itertools.count(1))
+        names = (self.path.with_name(f"{stem}.replaced{mark}{suffix}") for mark in marks)
+        return next(name for name in names if not os.path.lexists(name))
 
     def __exit__(self, *exception: object) -> None:
-        self.draft.unlink(missing_ok=True)
-        self._lock.unlink(missing_ok=True)
-        os.close(self._held)
+        self._held.close()
+
+
+@contextlib.contextmanager
+def if_supported() -> Iterator[None]:
+    """Do without a precaution that this file system does not offer."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL):
+            raise
+
+
+def sync(handle: int) -> None:
+    """Make what was written outlast a power cut, which on macOS `fsync` does not."""
+    with contextlib.suppress(AttributeError, OSError):
+        fcntl.fcntl(handle, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
+        return
+    with if_supported():
+        os.fsync(handle)
 
 
 def _sync(path: Path) -> None:
     handle = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        sync(handle)
     finally:
         os.close(handle)
 

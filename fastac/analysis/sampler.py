@@ -112,8 +112,7 @@ class Sampler:
                     yield words.view(field["dtype"]).reshape(-1, *shape)
             return
         together = max(count // replicas, 1)
-        with self.trace.opened() as file:
-            dataset = file[name]
+        with self.trace.reading(name) as dataset:
             for first in range(0, len(rows), together):
                 some = rows[first : first + together]
                 runs = np.split(some, np.flatnonzero(np.diff(some) != 1) + 1)
@@ -136,8 +135,7 @@ class Sampler:
         if math.prod(self.trace[name].shape[2:]) <= SEEK * len(positions):
             return self.apply(name, lambda piece: piece[:, positions], rows, replicas)
         wanted, back = np.unique(positions, return_inverse=True)
-        with self.trace.opened() as file:
-            dataset = file[name]
+        with self.trace.reading(name) as dataset:
             return np.array([dataset[row, :replicas, wanted] for row in rows])[:, :, back]
 
     def last(self, name: str) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastac.compiler.source import is_library, names_in, outside, python_function, syntax
+from fastac.compiler.source import is_library, names_in, outside, python_function, skeleton, syntax
 from fastac.kernels import maths, primitives
 from fastac.language.blame import is_ours
 
@@ -55,7 +55,7 @@ def survey(value: Any, inside: tuple[Any, ...] = ()) -> Survey:
 
 
 def survey_of_users(value: Any) -> Survey:
-    """For a trace. It ignores where code lies, and knows fastac's own functions by name only."""
+    """For a trace. It goes by syntax, not bytecode, and knows our functions by name only."""
     return _survey(value, frozenset(), False, ())
 
 
@@ -100,9 +100,10 @@ def _survey(root: Any, known: frozenset[str], for_kernel: bool, inside: tuple[An
                 return found.digest
             seen[id(value)] = len(seen), value
             mentioned.update(names_in(source.__code__))
-            has_source = for_kernel and (is_ours(source) or syntax(source) is not None)
+            tree = None if is_ours(source) else syntax(source)
+            code = skeleton(tree) if tree and not for_kernel else source.__code__
             defaults = source.__defaults__, source.__kwdefaults__
-            return describe([source.__code__, defaults, outside(source), has_source])
+            return describe([code, defaults, outside(source), tree is None])
         if (attributes := readable(value, known)) is not None:
             seen[id(value)], objects = (len(seen), value), True
             return describe(attributes)

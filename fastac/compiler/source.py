@@ -17,6 +17,7 @@ from fastac.language.blame import Mistake, place
 
 Definition = ast.FunctionDef | ast.Lambda
 _STANDARD = sysconfig.get_path("stdlib")
+_SAYS_NOTHING = "annotation", "returns", "kind"
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 
 
@@ -65,6 +66,31 @@ def outside(function: FunctionType) -> dict[str, Any]:
 def syntax(function: FunctionType) -> Definition | None:
     """None if there is no source, or if it is no longer what the function was made from."""
     return _syntax(function.__code__, function.__code__.co_filename)
+
+
+def skeleton(function: Definition) -> str:
+    """What a function says, the same under every Python: without its layout, its docstring, its
+    annotations or the names of its variables."""
+    nodes = [*ast.walk(function)]
+    shared = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
+    stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    shared |= {n.arg for n in nodes if isinstance(n, ast.arg)}
+    numbers = {name: i for i, name in enumerate(dict.fromkeys(stored)) if name not in shared}
+
+    def bare(node: Any) -> Any:
+        if isinstance(node, list):
+            said = (
+                n for n in node if not isinstance(n, ast.Expr) or type(n.value) is not ast.Constant
+            )
+            return [*map(bare, said)]
+        if isinstance(node, ast.Name):
+            return "Name", numbers.get(node.id, node.id)
+        if not isinstance(node, ast.AST):
+            return node
+        fields = (pair for pair in ast.iter_fields(node) if pair[0] not in _SAYS_NOTHING)
+        return type(node).__name__, [(k, bare(v)) for k, v in fields if v is not None and v != []]
+
+    return repr((bare(function.args), bare(function.body)))
 
 
 @functools.cache

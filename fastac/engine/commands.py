@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import errno
 import shlex
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,7 +14,7 @@ from fastac.engine.settings import REPLICAS, STEPS, Settings, configure, refuse_
 from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stop, Stopping
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike
+from fastac.files import Destination, PathLike, spare
 from fastac.language.parameters import checked, count
 from fastac.learners.catalog import LearnerSource
 from fastac.learners.learner import check_schedules
@@ -53,6 +55,7 @@ def run(
     progress     a function, told the steps done and the total after each block
     parameters   any that `fastac list` shows, as keywords or in the dictionary `set`
     """
+    spare(out, model, learner)
     destination = _destination(out, overwrite)  # before a large model takes seconds to load
     options: dict[str, Any] = parameters | {
         **{"steps": steps, "replicas": replicas, "seed": seed, "preset": preset, "set": set},
@@ -114,7 +117,7 @@ def resume(
         )
         refuse_swaps(old, settings.task, model, learner)
         check_schedules(settings.learner, settings.task, settings.steps)
-        job = Job(settings, _threads(threads), old=old, backend=backend)
+        job = Job(settings, _threads(threads), old=old, backend=backend, same_code=same_code)
         return _carry_out(job, destination, progress, stopping, model=model, learner=learner)
 
 
@@ -158,8 +161,10 @@ def _carry_out(
         except OSError as error:
             if destination is None:
                 raise
-            if not job.published:
+            if not job.published and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise job.no_room(destination, f"the system says: {error.strerror}") from None
+            if not job.published:
+                raise InputError(f"cannot write {destination.name}: {error.strerror}.") from None
             raise RunError(
                 f"cannot write {destination.name}: {error.strerror}. What was committed stays. "
                 f"{_what_next(job, given)}"
@@ -168,6 +173,11 @@ def _carry_out(
             raise Interrupted(f"{stopped} {_what_next(job, given)}") from None
         finally:
             job.close()
+            if job.replaced and job.replaced.exists():
+                message = (
+                    f"this run did not finish, so the file it replaces is kept: {job.replaced}"
+                )
+                warnings.warn(message, stacklevel=3)
     if stop.signalled:  # or Ctrl-C could not break a script's loop over short runs
         raise Interrupted("Stopped just as the run finished.")
     return job.trace()

@@ -1,18 +1,21 @@
 """A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
-import json
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from fastac.engine.settings import Settings
 from fastac.engine.simulation import Simulation
+from fastac.engine.stretches import stretches
 from fastac.errors import InputError
 from fastac.files import Destination, size_text
 from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
 from fastac.trace.blueprint import Blueprint, lay_out, places
+from fastac.trace.checksums import SUMS
+from fastac.trace.format import SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory
@@ -27,6 +30,8 @@ class Job:
     destination: Destination | None = None
     published = False
     """Whether the file has its real name, which it gets with its first commit."""
+    replaced: Path | None = None
+    """Where the file that had that name is kept, until this run is finished."""
     writer: Writer
 
     def __init__(
@@ -36,6 +41,7 @@ class Job:
         lanes: int | None = None,
         old: Trace | None = None,
         backend: str = "cpu",
+        same_code: bool = False,
     ) -> None:
         """With `old`, the run goes on from that trace, up to `settings.steps`."""
         self.settings, self.old = settings, old
@@ -68,11 +74,12 @@ class Job:
             },
             width=layout.width,
             mdp=task.mdp,
+            stretches=stretches(settings, old, same_code),
         )
         self.in_place = bool(old) and self._can_go_on_in_place()
 
     def _can_go_on_in_place(self) -> bool:
-        """Not if the run is extended, nor if a tool such as h5repack has compressed its file."""
+        """Not if an attribute changes, nor if a tool such as h5repack has compressed the file."""
         old, plan = self.old, self.blueprint
         assert old
         # Every history must go on. A dataset that the user added to the file is none.
@@ -80,19 +87,14 @@ class Job:
         if not histories <= self.selection.series.keys():
             raise _other_arrays(old)
         with old.opened() as file:
-            self._places = places(file, plan.datasets())
+            self._places = places(file, (n for n in plan.datasets() if n != SUMS or n in file))
         found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
         series = self.selection.series.items()
         if any(found[name] != (each.shape, each.dtype) for name, each in series):
             raise _other_arrays(old)
-        same_places = json.loads(old.attributes["state_layout"]) == plan.state_layout
-        return (
-            same_places
-            and old.steps == self.settings.steps
-            and all(
-                self._places[name].offset and self._places[name].shape == shape
-                for name, (shape, *_) in plan.datasets().items()
-            )
+        return all(old.attributes[key] == plan.attributes[key] for key in SEALED) and all(
+            self._places[name].offset and self._places[name].shape == shape
+            for name, (shape, *_) in plan.datasets().items()
         )
 
     def _advice(self) -> str:
@@ -139,35 +141,38 @@ class Job:
             self._medium = Disk(destination.draft, "x+")
         if not self.in_place:
             self._places = lay_out(self._medium, plan)
-        attributes = old.attributes if old and self.in_place else plan.attributes
-        self.writer, self.published = Writer(self._medium, self._places, attributes), self.in_place
-        if old:
-            self._load(old)
-            for name in () if self.in_place else ("step", *self.selection.series):
+        self.writer, self.published = Writer(self._medium, self._places, plan), self.in_place
+        if old and self.in_place:
+            self.writer.take_over(*self._load(old))
+        elif old:
+            self.writer.rows = self._load(old)[1].rows
+            for name in plan.cuts:
                 for first, rows in old[name].blocks():
                     self.writer.put(name, first, rows)
                     pause()
+            self.writer.mark()
 
-    def _load(self, trace: Trace) -> None:
+    def _load(self, trace: Trace) -> tuple[int, Header]:
         simulation = self.simulation
-        self.writer.slot, header, arrays = trace.state_for(simulation.layout.fields)
+        slot, header, arrays = trace.state_for(simulation.layout.fields)
         for path, values in arrays.items():
             own = simulation[path] if path in simulation.layout.fields else None
             if own is None or (own.shape, own.dtype) != (values.shape, values.dtype):
                 raise _other_arrays(trace)
             own[:] = values
         simulation.episode_length[:] = trace.episode_length
-        simulation.done, self.writer.rows = header.step, header.rows
+        simulation.done = header.step
+        return slot, header
 
     def rewind(self) -> None:
         """Go back to the last commit, or to the start if there has been none."""
-        self.writer.drain()
+        self.writer.rewind()
         if last := self.trace() if self.published else self.old:
             self._load(last)
         else:
             del self.simulation.state
             self.simulation.episode_length[:] = 0
-            self.simulation.done, self.writer.rows = -1, 0
+            self.simulation.done = -1
 
     def advance(self, until: int, waiting: Callable[[], None] | None) -> None:
         """Run to step `until`, or as far as a few megabytes of rows reach, and queue the rows."""
@@ -188,9 +193,12 @@ class Job:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
         arrays = run.state, run["diverged_at"], run["episodes"], run.episode_length
         writer.commit(run.done, *arrays, failure=failure, wait=wait or first, draft=first)
+        finished = run.done == self.settings.steps
         if first and self.destination:
-            self.destination.publish()
-            self.published = True
+            keep = not (finished or self.old or _has_failed(self.destination.path))
+            self.replaced, self.published = self.destination.publish(keep), True
+        if finished and self.replaced:
+            self.replaced.unlink(missing_ok=True)
 
     def close(self) -> None:
         if hasattr(self, "writer"):
@@ -204,6 +212,14 @@ class Job:
             return Trace(self.destination.path, self.destination.name)
         assert isinstance(self._medium, Memory)
         return Trace(self._medium.bytes[: self._medium.size])
+
+
+def _has_failed(path: Path) -> bool:
+    """Whether it is the trace of a run that failed. A user who is debugging makes many."""
+    try:
+        return bool(Trace(path).failure)
+    except InputError:
+        return False
 
 
 def _other_arrays(trace: Trace) -> InputError:

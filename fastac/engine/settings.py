@@ -1,6 +1,7 @@
 """Everything that decides a run's result, from what a user gave or from what a trace holds."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -215,6 +216,9 @@ def _as_stored(component: Any, about: dict[str, Any]) -> Any:
 
 def _refuse_other(kind: str, component: Component, task: Task, trace: Trace) -> None:
     about = trace.settings[kind]
+    known = [stretch[kind] for stretch in trace.stretches if kind in stretch]
+    if known and identity(component, task) in known:
+        return
     is_old = not about["code"].startswith(PREFIX)
     if is_old and not can_tell(component):
         raise InputError(
@@ -227,10 +231,14 @@ def _refuse_other(kind: str, component: Component, task: Task, trace: Trace) -> 
 
 
 def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
+    then = trace.versions.get("python", "")
+    python = f", or Python has (from {then})" * (
+        not then.startswith("{}.{}.".format(*sys.version_info))
+    )
     return InputError(
         f"this {kind} is not the {about['name']} that made {trace.name}: its code, its "
-        f"parameters or a value it reads has changed, or Python has (from "
-        f"{trace.versions.get('python')}). If you are sure that it does the same, say --same-code."
+        f"parameters or a value it reads has changed{python}. If you are sure that it does the "
+        "same, say --same-code."
     )
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.sampler import Rows, Sampler
 from fastac.errors import InputError
-from fastac.files import PathLike, expanded, size_text, writing
+from fastac.files import PathLike, expanded, size_text, spare, writing
 from fastac.language.parameters import checked, count
 from fastac.trace import tables
 from fastac.trace.reader import Trace
@@ -43,6 +43,7 @@ def export(
     """
     if (kind := Path(out).suffix.lower()) not in (".csv", ".npz"):
         raise InputError(f"cannot write {out}: an export's name must end in .csv or .npz.")
+    spare(out, trace)
     run = Sampler(trace)
     names = tables.chosen(run.trace, arrays)
     most = run.trace.rows if rows is None else checked("rows", count(1), rows)

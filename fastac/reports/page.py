@@ -14,7 +14,7 @@ from fastac.analysis.learning_run import LearningRun, Source, learning_run
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.statistics import quantiles
 from fastac.errors import InputError
-from fastac.files import PathLike, expanded, writing
+from fastac.files import PathLike, expanded, spare, writing
 from fastac.reports import plots, style, wording
 from fastac.reports.inspection import inspect
 from fastac.reports.panels import Panel, overview, panels
@@ -61,6 +61,7 @@ def report(trace: Source, out: PathLike, *, overwrite: bool = False) -> Path:
     """Write the page, and return its path."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write {out}: a report's name must end in .html.")
+    spare(out, trace)
     with writing(out, overwrite) as draft:
         run = learning_run(trace)
         names = (run.trace.settings[part]["name"] for part in ("learner", "model"))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike
+from fastac.files import PathLike, spare
 from fastac.reports import style
 from fastac.reports.panels import Panel, overview, panels
 from fastac.reports.text import counted, criterion
@@ -40,6 +40,7 @@ def plot(
     """
     if out is not None:
         style.check(out, overwrite)
+        spare(out, trace)
     run = learning_run(trace)
     offered = panels(run, listed(states))
     kinds = listed(kind) or overview(run, offered)

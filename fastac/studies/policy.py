@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastac.engine import settings
 from fastac.errors import InputError
-from fastac.files import PathLike, expanded, writing
+from fastac.files import PathLike, expanded, spare, writing
 from fastac.language.component import Members
 from fastac.language.parameters import changed, checked, count
 from fastac.language.parts import Array
@@ -34,6 +34,9 @@ from fastac.trace import reader
 class Policy:
     """Call it with a state to get an action. Both are labels, tuples or numbers, as declared."""
 
+    inputs: tuple[object, ...] = ()
+    """What it was made from, which its table must not replace."""
+
     def __init__(self, states: Space, actions: Space) -> None:
         self.states, self.actions = states, actions
 
@@ -46,6 +49,7 @@ class Policy:
 
     def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
         given.path("the file to write", path)
+        spare(path, *self.inputs)
         with writing(path, overwrite) as draft, draft.open("wb") as out:
             for row in self.rows():
                 cells = (cell(x) if isinstance(x, str) else str(x).encode() for x in row)
@@ -189,8 +193,16 @@ def policy(
     `seed` governs a random actor's draws. Only an actor that is the user's own code needs
     `learner` again, and then `model` too if that is.
     """
-    run = given.trace(trace)
+    run, model, learner = given.trace(trace), given.code(model), given.code(learner)
     index = checked("replica", count(0, run.replicas - 1), replica)
+    found = _of_replica(run, index, seed, model, learner, same_code)
+    found.inputs = run.path, model, learner
+    return found
+
+
+def _of_replica(
+    run: reader.Trace, index: int, seed: int | str, model: Any, learner: Any, same_code: bool
+) -> Policy:
     if (step := run.diverged_at[index]) >= 0:
         raise InputError(f"replica {index} diverged at step {step:,}, so it has no policy.")
     states, actions = settings.spaces(run)

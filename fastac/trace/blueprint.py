@@ -2,8 +2,6 @@
 
 import json
 import math
-import platform
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +13,8 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
-from fastac.trace.format import FAILURE_BYTES, FORMAT, model_arrays
+from fastac.trace.checksums import SUMS, Cut, whole_sum
+from fastac.trace.format import FAILURE_BYTES, FORMAT, Header, model_arrays
 from fastac.trace.raw_io import Medium
 from fastac.trace.recording import Selection
 
@@ -44,6 +43,8 @@ class Blueprint:
     state_layout: dict[str, Any]
     width: int
     mdp: FiniteMDP | None
+    stretches: list[dict[str, Any]]
+    """From which step, under which versions and with which code the run has gone on."""
 
     @property
     def state_bytes(self) -> int:
@@ -61,18 +62,32 @@ class Blueprint:
     def datasets(self) -> dict[str, tuple[tuple[int, ...], Any, tuple[str, ...]]]:
         """The shape, type and axes of each dataset that is written as the run goes on."""
         replicas, episodes = self.selection.replicas, self.settings["keep_episodes"]
+        pieces = sum(self.cuts[name].pieces(shape) for name, (shape, *_) in self._histories.items())
         found: dict[str, Any] = {
-            "step": ((self.rows,), "<i8", ()),
+            SUMS: ((pieces,), "<u4", ()),
             "committed": ((), "<i8", ()),
             "diverged_at": ((replicas,), "<i8", ("replica",)),
-            "checkpoint/header": ((2, 4), "<i8", ()),
+            "checkpoint/header": ((2, len(Header._fields) + len(self.cuts)), "<i8", ()),
             "checkpoint/failure": ((FAILURE_BYTES,), "u1", ()),
             "checkpoint/state": ((2, replicas, self.width), "<i8", ()),
         }
         if episodes:
             found["episode_length"] = (episodes, replicas), "<i8", ("episode", "replica")
-        for name, series in self.selection.series.items():
-            found[name] = (self.rows, *series.shape), series.dtype, ("step", *series.axes)
+        return found | self._histories
+
+    @cached_property
+    def _histories(self) -> dict[str, Any]:
+        return {"step": ((self.rows,), "<i8", ())} | {
+            name: ((self.rows, *series.shape), series.dtype, ("step", *series.axes))
+            for name, series in self.selection.series.items()
+        }
+
+    @cached_property
+    def cuts(self) -> dict[str, Cut]:
+        found, first = dict[str, Cut](), 0
+        for name, (shape, dtype, axes) in self._histories.items():
+            found[name] = Cut.of(shape, np.dtype(dtype).itemsize, first, axes)
+            first += found[name].pieces(shape)
         return found
 
     @cached_property
@@ -104,13 +119,15 @@ class Blueprint:
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
-        packages = ("fastac", "numba", "numpy", "h5py")
-        versions = {name: sys.modules[name].__version__ for name in packages if name in sys.modules}
+        fixed = {name: whole_sum(values) for name, values in (self.labels | self.tables).items()}
+        cuts = {name: cut._asdict() for name, cut in self.cuts.items()}
         return {
             "fastac_format": FORMAT,
             "settings": json.dumps(self.settings),
             "state_layout": json.dumps(self.state_layout),
-            "versions": json.dumps(versions | {"python": platform.python_version()}),
+            "versions": json.dumps(self.stretches[0]["versions"]),
+            "stretches": json.dumps(self.stretches),
+            "checksums": json.dumps({"fixed": fixed, "histories": cuts}),
         }
 
 

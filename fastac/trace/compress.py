@@ -26,7 +26,7 @@ def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False)
     if not trace.complete:
         raise InputError(f"{trace.name} is not finished. Resume it first.")
     with writing(out, overwrite) as draft, Disk(draft, "x+") as medium:
-        trace.checkpoint([])  # damage must not pass into a copy that looks new
+        trace.verify()  # damage must not pass into a copy that looks new
         with medium.new_hdf5() as copy, trace.opened() as source:
             _copy_all(source, copy, medium)
     return Trace(out)

@@ -3,16 +3,18 @@
 import dataclasses
 import hashlib
 import json
-import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from fastac.models.mdp import FiniteMDP
 
-FORMAT = 1
+FORMAT = 2
+SEALED = "settings", "state_layout", "versions", "stretches", "checksums"
+"""The attributes that a checkpoint's header vouches for. In format 1, only the first two."""
 RESERVED = (
     *("step", "replica", "kept_replica", "episode"),
     *("committed", "diverged_at", "episode_length", "checkpoint", "model"),
@@ -21,22 +23,51 @@ FAILURE_BYTES = 1024
 
 
 class Header(NamedTuple):
-    """What one of the two checkpoint slots holds."""
+    """What one of the two checkpoint slots holds. In format 1, only the first three."""
 
     step: int
     rows: int
     checksum: int
     """The CRC-32 of the slot's state."""
+    diverged_sum: int = 0
+    episodes: int = 0
+    """How many rows of `episode_length` are begun."""
+    episodes_sum: int = 0
+    tails: tuple[int, ...] = ()
+    """The CRC-32 of each history's last piece."""
 
     def words(self, seal: int) -> NDArray[np.int64]:
-        """These three and their own CRC-32, which continues from the `seal` of the settings."""
-        own = np.array(self, "<i8")
-        return np.append(own, zlib.crc32(own.data, seal))
+        """These and their own CRC-32, which continues from the `seal` of the attributes."""
+        own = np.array([*self[:-1], *self.tails], "<i8")
+        return np.append(own, crc32(own.data, seal))
+
+    @classmethod
+    def read(cls, words: NDArray[np.int64], seal: int) -> "Header | None":
+        """None if they do not match their CRC-32."""
+        if crc32(words[:-1].tobytes(), seal) != words[-1]:
+            return None
+        own, count = words[:-1].tolist(), len(cls._fields) - 1
+        return cls(*own[:count])._replace(tails=tuple(own[count:]))
 
 
 def seal(attributes: Mapping[str, Any]) -> int:
     """Ties a checkpoint to the settings and state layout that it was made under."""
-    return zlib.crc32((attributes["settings"] + attributes["state_layout"]).encode())
+    keys = SEALED[: 2 if attributes["fastac_format"] == 1 else None]
+    return crc32("".join(attributes[key] for key in keys).encode())
+
+
+def failure_bytes(cause: str) -> NDArray[np.uint8]:
+    """The text, then zeros, then the text's CRC-32."""
+    text = cause.encode(errors="replace")[: FAILURE_BYTES - 4].rstrip(b"\0")
+    whole = text.ljust(FAILURE_BYTES - 4, b"\0") + crc32(text).to_bytes(4, "little")
+    return np.frombuffer(whole, np.uint8)
+
+
+def failure_text(stored: bytes, has_checksum: bool) -> str | None:
+    text = stored[: -4 if has_checksum else None].rstrip(b"\0")
+    if has_checksum and crc32(text).to_bytes(4, "little") != stored[-4:]:
+        return "the reason that was stored is damaged."
+    return text.decode(errors="replace") or None
 
 
 def is_well_formed(settings: Any) -> bool:

@@ -1,7 +1,6 @@
 """A recorded array that is read only as far as it is sliced."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import h5py
@@ -22,12 +21,12 @@ class History(NDArrayOperatorsMixin):
     """The committed rows of one dataset. Index it, or use it, as a NumPy array."""
 
     def __init__(
-        self, opened: Callable[[], AbstractContextManager[h5py.File]], dataset: Any, rows: int
+        self, reading: Callable[[str], Any], dataset: Any, rows: int, axes: Sequence[str]
     ) -> None:
-        self._opened, self.name = opened, dataset.name[1:]
+        self._reading, self.name = reading, dataset.name[1:]
         self.shape: tuple[int, ...] = (rows, *dataset.shape[1:])
         self.dtype, self.ndim = dataset.dtype, dataset.ndim
-        self.axes = scales_of(dataset) or (self.name,)
+        self.axes = tuple(axes) or (self.name,)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -67,8 +66,8 @@ class History(NDArrayOperatorsMixin):
                 then.append(back)
         if given < len(key if isinstance(key, tuple) else [key]):
             then.insert(dots, ...)  # even one that stands for nothing keeps two lists apart
-        with self._opened() as file:
-            values = file[self.name][tuple(read)]
+        with self._reading(self.name) as dataset:
+            values = dataset[tuple(read)]
         return values[tuple(then)]
 
     def blocks(self) -> Iterator[tuple[int, NDArray[Any]]]:

@@ -7,6 +7,7 @@ cannot damage the layout, hold no lock that a reader would meet, and fail with a
 import contextlib
 import io
 import os
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,15 @@ from typing import Any
 import h5py
 import numpy as np
 
+from fastac.files import if_supported, sync
+
 PIECE_BYTES = 1 << 24
 """How much is held in memory at a time when rows are recorded, filled or copied."""
 SMALL_BYTES = 1 << 18
 """Fewer than this are written sooner than a thread or a disk can be woken."""
 SYNC_BYTES = 1 << 27
 """At most this much is left unsynced, or the sync at Ctrl-C could take many seconds."""
+_HEAP, _ENTRY = b"GCOL\x01\0\0\0", struct.Struct("<H6xQ")
 
 
 class Medium(io.RawIOBase):
@@ -46,7 +50,8 @@ class Medium(io.RawIOBase):
     def new_hdf5(self) -> Iterator[h5py.File]:
         """An empty HDF5 file. Once it is closed, all the space that it has set aside is there."""
         try:
-            with h5py.File(self, "w") as file:
+            # From version 1.8 on, HDF5's own structures have checksums.
+            with h5py.File(self, "w", libver=("v108", "v108")) as file:
                 yield file
         finally:
             if self.failure:  # the cause of whatever else went wrong
@@ -60,8 +65,24 @@ class Medium(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self.read_at(self.position, buffer)
         _bytes(buffer)[count:] = 0  # HDF5 does not look at the count
+        if bytes(buffer[:8]) == _HEAP and not self._is_sound_heap(self.position):
+            _bytes(buffer)[:] = 0  # which HDF5 reports, where it might have gone round for ever
         self.position += count
         return count
+
+    def _is_sound_heap(self, offset: int) -> bool:
+        """Whether the sizes add up in one of HDF5's heaps of text, which have no checksum."""
+        self.read_at(offset, head := bytearray(_ENTRY.size))
+        if offset + (size := _ENTRY.unpack(head)[1]) > self.size:
+            return False
+        self.read_at(offset, heap := bytearray(size))
+        at = _ENTRY.size
+        while at <= size - _ENTRY.size:
+            index, length = _ENTRY.unpack_from(heap, at)
+            if not index:  # the free space
+                return bool(at + length == size)
+            at += _ENTRY.size + length + -length % 8
+        return bool(at <= size)
 
     def write(self, data: Any) -> int:
         try:
@@ -98,7 +119,8 @@ class Disk(Medium):
             done += os.pwrite(self.file.fileno(), source[done:], offset + done)
         if done > SMALL_BYTES and hasattr(os, "posix_fadvise"):
             # On Linux this starts the disk on them, so the next sync has little to wait for.
-            os.posix_fadvise(self.file.fileno(), offset, done, os.POSIX_FADV_DONTNEED)
+            with if_supported():
+                os.posix_fadvise(self.file.fileno(), offset, done, os.POSIX_FADV_DONTNEED)
         self._unsynced += done
         if self._unsynced > SYNC_BYTES:
             self.sync()
@@ -106,11 +128,12 @@ class Disk(Medium):
     def reserve(self) -> None:
         self.file.truncate(self.size)
         if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(self.file.fileno(), 0, self.size)
+            with if_supported():
+                os.posix_fallocate(self.file.fileno(), 0, self.size)
 
     def sync(self) -> None:
         self._unsynced = 0
-        os.fsync(self.file.fileno())
+        sync(self.file.fileno())
 
     def close(self) -> None:
         if hasattr(self, "file"):

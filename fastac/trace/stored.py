@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import os
-import zlib
+from collections import deque
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,23 @@ from typing import Any, Self
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded, refusing
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.trace.format import FORMAT, Header, is_well_formed, model_digest, seal, short_names
-from fastac.trace.history import History
+from fastac.trace.checksums import Checked, Cut, whole_sum
+from fastac.trace.format import (
+    FORMAT,
+    SEALED,
+    Header,
+    failure_text,
+    is_well_formed,
+    model_digest,
+    seal,
+    short_names,
+)
+from fastac.trace.history import History, scales_of
 from fastac.trace.migration import brought_up_to_date, migrate
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
 
@@ -44,20 +55,25 @@ class StoredTrace:
             self.name = name or os.fspath(source)
         self.rows = 0
         with self.opened() as file:
-            self.attributes = {key: file.attrs[key] for key in ("settings", "state_layout")}
+            self.attributes = _attributes(file)
             self.settings: dict[str, Any] = json.loads(self.attributes["settings"])
             self.state_layout: dict[str, Any] = json.loads(self.attributes["state_layout"])
-            self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+            self.versions: dict[str, str] = json.loads(self.attributes["versions"])
+            self.stretches: list[dict[str, Any]] = json.loads(self.attributes["stretches"]) or [
+                {"step": 0, "versions": self.versions}
+            ]
+            """From which step, under which versions and with which code the run went on."""
+            self._checksums = json.loads(self.attributes["checksums"])
             shapes = self._shapes(file)
-            header = self._newest(file)[1]
+            self._header = header = self._newest(file)[1]
             if not is_well_formed(self.settings):
                 raise self._damaged("its settings are not as fastac writes them")
             migrate(self.settings, self.state_layout)
             self.steps_done, rows = header.step, header.rows
             self.complete = self.steps_done == self.steps
             self._last_row = int(file["step"][rows - 1])
-            failure = file["checkpoint/failure"][:].tobytes().rstrip(b"\0")
-            self.failure = failure.decode(errors="replace") or None
+            failure = failure_text(file["checkpoint/failure"][:].tobytes(), bool(self._checksums))
+            self.failure = None if self.complete else failure
             """Why the run stopped with an error, if it did."""
             self._axes = [
                 name
@@ -110,9 +126,9 @@ class StoredTrace:
         number = file.attrs.get("fastac_format")
         if not isinstance(number, np.integer):
             raise InputError(f"{self.name} is HDF5, but not a fastac trace.")
-        if number != FORMAT:
+        if not 0 < number <= FORMAT:
             raise InputError(
-                f"{self.name} has trace format {number}, and this fastac reads format {FORMAT}. "
+                f"{self.name} has trace format {number}, and this fastac reads up to {FORMAT}. "
                 "Upgrade fastac."
             )
         if self.rows and not self._is_same_run(file):
@@ -158,8 +174,60 @@ class StoredTrace:
             raise KeyError(str(unknown("array", name, [*self, *_NOT_SERIES])))
         if name not in self._histories:
             with self.opened() as file:
-                self._histories[name] = History(self.opened, file[name], self.rows)
+                cut = self._checksums.get("histories", {}).get(name)
+                axes = cut["axes"] if cut else scales_of(file[name])
+                self._histories[name] = History(self.reading, file[name], self.rows, axes)
         return self._histories[name]
+
+    @contextlib.contextmanager
+    def reading(self, name: str) -> Iterator[Any]:
+        """A history, held open for many reads. Each is checked, where the file has checksums."""
+        with self.opened() as file:
+            # Not those of `self`: the file may have been extended, and cut into other pieces.
+            attributes = _attributes(file)
+            cuts = json.loads(attributes["checksums"]).get("histories", {})
+            if name not in cuts:
+                yield file[name]
+                return
+            header = self._header if attributes == self.attributes else self._newest(file)[1]
+
+            def damaged(rows: list[int]) -> InputError:
+                return self._damaged(
+                    f"in {name}, {_listed(rows)} not match the checksums. Other rows can be read"
+                )
+
+            tail = header.tails[[*cuts].index(name)]
+            yield Checked(file[name], Cut(**cuts[name]), header.rows, tail, damaged)
+
+    def fixed(self, name: str) -> NDArray[Any]:
+        """A whole dataset that never changes: an axis's labels, or one of the model's tables."""
+        with self.opened() as file:
+            dataset = file[name]
+            values: NDArray[Any] = dataset.asstr()[:] if dataset.dtype == object else dataset[:]
+        if name in self._checksums.get("fixed", ()):
+            self._check(name, whole_sum(values), self._checksums["fixed"][name])
+        return values
+
+    def _check(self, name: str, found: int, stored: int) -> None:
+        if self._checksums and found != stored:
+            raise self._damaged(f"its {name} does not match its checksum")
+
+    def verify(self) -> None:
+        """Read all of it. If any is damaged, raise an InputError that says what."""
+        causes = []
+        for pieces in (
+            *(self[name].blocks() for name in self),
+            *(map(self.fixed, [name]) for name in self._checksums.get("fixed", ())),
+            self.episode_blocks(),
+            (self.diverged_at for _ in [0]),
+            map(self.checkpoint, [[]]),
+        ):
+            try:
+                deque(pieces, 0)
+            except InputError as error:
+                causes.append(str(error))
+        if causes:
+            raise InputError("\n".join(causes))
 
     def __getattr__(self, name: str) -> Any:
         if "_histories" not in vars(self) or name not in self:
@@ -173,15 +241,16 @@ class StoredTrace:
         """The labels along an axis, such as "state"."""
         if axis not in self._axes:
             raise unknown("axis", axis, self._axes)
-        with self.opened() as file:
-            return _load(file[axis])[: self.rows if axis == "step" else None]
+        return np.asarray(self["step"]) if axis == "step" else self.fixed(axis)
 
     @cached_property
     def diverged_at(self) -> NDArray[np.int64]:
         """[replica]: the step at which it overflowed, or -1."""
         with self.opened() as file:
             steps = file["diverged_at"][:]
-        return np.where(steps > self.steps_done, -1, steps)
+        steps = np.where(steps > self.steps_done, -1, steps)
+        self._check("diverged_at", whole_sum(steps), self._header.diverged_sum)
+        return steps
 
     @cached_property
     def episode_length(self) -> NDArray[np.int64]:
@@ -190,7 +259,7 @@ class StoredTrace:
 
     def episode_blocks(self) -> Iterator[NDArray[np.int64]]:
         """`episode_length`, a few megabytes at a time."""
-        count, elapsed = max(PIECE_BYTES // (8 * self.replicas), 1), 0
+        count, elapsed, checksum = max(PIECE_BYTES // (8 * self.replicas), 1), 0, 0
         with self.opened() as file:
             dataset = file.get("episode_length", ())
             ahead = not self.complete or file.attrs["settings"] != self.attributes["settings"]
@@ -199,7 +268,11 @@ class StoredTrace:
                 if ahead:  # the file may hold episodes that ended after this trace's last commit
                     ends = elapsed + lengths.cumsum(axis=0)
                     lengths[ends > self.steps_done], elapsed = 0, ends[-1]
+                if self._checksums:
+                    begun = max(self._header.episodes - first, 0)
+                    lengths[begun:], checksum = 0, crc32(lengths[:begun], checksum)
                 yield lengths
+        self._check("episode_length", checksum, self._header.episodes_sum)
 
     @cached_property
     def mdp(self) -> FiniteMDP | None:
@@ -207,7 +280,7 @@ class StoredTrace:
         with self.opened() as file:
             if not self.settings["model"]["tables"]:
                 return None
-            arrays: dict[str, Any] = {name: _load(item) for name, item in file["model"].items()}
+            arrays: dict[str, Any] = {name: self.fixed(f"model/{name}") for name in file["model"]}
             mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
         if model_digest(mdp) != self.settings["model"]["tables"]:
             raise self._damaged("its model does not match its checksum")
@@ -257,7 +330,7 @@ class StoredTrace:
         checksum, count = 0, max(PIECE_BYTES // (8 * state.shape[2]), 1)
         for first in range(0, self.replicas, count):
             words = state[slot, first : first + count]
-            checksum = zlib.crc32(words, checksum)
+            checksum = crc32(words, checksum)
             for path, field in fields.items():
                 columns = words[:, field["offset"] : field["offset"] + math.prod(field["shape"])]
                 values = columns.reshape(len(words), *field["shape"]).view(field["dtype"])
@@ -269,12 +342,8 @@ class StoredTrace:
         sealed = seal(file.attrs)
         for _ in range(_TRIES):  # HDF5 reads a dataset afresh each time it is looked up
             committed, words = file["committed"][()], file["checkpoint/header"][:]
-            headers = [Header(*row[:3]) for row in words.tolist()]
-            found = [
-                (slot, header)
-                for slot, header in enumerate(headers)
-                if 0 < header.rows == committed and (header.words(sealed) == words[slot]).all()
-            ]
+            headers = enumerate(Header.read(own, sealed) for own in words)
+            found = [(slot, each) for slot, each in headers if each and 0 < each.rows == committed]
             if found:
                 return max(found, key=lambda item: item[1].step)
         raise self._damaged("no checkpoint matches its settings and its row counter")
@@ -288,6 +357,13 @@ class StoredTrace:
         )
 
 
-def _load(dataset: h5py.Dataset) -> NDArray[Any]:
-    values: NDArray[Any] = dataset.asstr()[:] if dataset.dtype == object else dataset[:]
-    return values
+def _attributes(file: h5py.File) -> dict[str, str]:
+    return {key: file.attrs.get(key, "{}") for key in SEALED}
+
+
+def _listed(rows: list[int]) -> str:
+    """As "row 3 does" or "rows 3 to 5, 9 do"."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    spans = [f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs[:10]]
+    text = ", ".join(spans) + " and more" * (len(runs) > 10)
+    return f"rows {text} do" if len(rows) > 1 else f"row {text} does"

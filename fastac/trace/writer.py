@@ -5,9 +5,9 @@ after each. A reader takes the newest header that agrees with the counter, so a 
 cut at any moment leaves the last commit whole.
 """
 
+import errno
 import math
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,35 +15,60 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
-from fastac.trace.blueprint import Extent
-from fastac.trace.format import FAILURE_BYTES, Header, seal
+from fastac.trace.blueprint import Blueprint, Extent
+from fastac.trace.checksums import SUMS, whole_sum
+from fastac.trace.format import Header, failure_bytes, seal
 from fastac.trace.raw_io import PIECE_BYTES, SMALL_BYTES, Medium
 
 
 class Writer:
-    def __init__(
-        self, medium: Medium, places: Mapping[str, Extent], attributes: Mapping[str, Any]
-    ) -> None:
-        self._medium, self._places, self._seal = medium, places, seal(attributes)
+    def __init__(self, medium: Medium, places: Mapping[str, Extent], plan: Blueprint) -> None:
+        self._medium, self._places = medium, places
+        self._cuts, self._seal = plan.cuts, seal(plan.attributes)
         self.rows = self.slot = 0
         """Rows written or queued, and the slot of the last checkpoint."""
         self.commit_seconds = 0.0
-        self._settled_episodes = 0
+        self._tails = dict.fromkeys(self._cuts, 0)
+        self._settled_episodes = self._settled_sum = 0
+        self._headers: NDArray[np.int64] | None = None
+        self.mark()
         self._thread = ThreadPoolExecutor(1)
         self._pending: deque[Future[None]] = deque()
         self._failed = False
 
-    def put(self, name: str, row: int, values: Any) -> None:
-        """Write rows of one dataset, now."""
-        self._put(name, row * math.prod(self._places[name].shape[1:]), values)
+    def take_over(self, slot: int, header: Header) -> None:
+        """Go on in place, from the checkpoint in this slot."""
+        self.slot, self.rows, self._headers = slot, header.rows, self._headers_now()
+        self._tails = dict(zip(self._cuts, header.tails, strict=True))
+        self.mark()
 
-    def _put(self, name: str, start: int, values: Any) -> None:
+    def mark(self) -> None:
+        self._marked = self.rows, dict(self._tails)
+
+    def rewind(self) -> None:
+        """Forget the rows since the last commit or mark."""
+        self.drain()
+        self.rows, self._tails = self._marked[0], dict(self._marked[1])
+
+    def put(self, name: str, row: int, values: Any) -> None:
+        """Write the next rows of one history, and their checksums, now."""
+        data = self._put_rows(name, row, values)
+        first, sums = self._cuts[name].sums(row, data, self._tails[name])
+        self._put(SUMS, first, sums)
+        self._tails[name] = sums[-1]
+
+    def _put_rows(self, name: str, row: int, values: Any) -> NDArray[Any]:
+        return self._put(name, row * math.prod(self._places[name].shape[1:]), values)
+
+    def _put(self, name: str, start: int, values: Any) -> NDArray[Any]:
         offset, dtype, shape = self._places[name]
         with np.errstate(over="ignore"):  # float32 may not hold a runaway's last finite values
             data = np.ascontiguousarray(values, dtype)
         assert offset and 0 <= start <= math.prod(shape) - data.size, f"a write beyond {name}"
         self._medium.write_at(offset + start * dtype.itemsize, data)
+        return data
 
     def blank(
         self, names: Iterable[str], steps: Iterable[NDArray[np.int64]], pause: Callable[[], None]
@@ -54,7 +79,7 @@ class Writer:
         for piece in steps:
             if row > self.rows:
                 pause()
-            self.put("step", row, piece)
+            self._put("step", row, piece)
             row += len(piece)
         for name in names:
             _, dtype, shape = self._places[name]
@@ -95,32 +120,51 @@ class Writer:
         Nobody can see a `draft`, so the order in which it reaches the disk does not matter.
         """
         began = time.perf_counter()
-        first, rows = self._settled_episodes, self.rows
-        self._settled_episodes = int(episodes.min())
-        arrays = state.view(np.int64), diverged_at, episode_length[first : episodes.max()]
+        first, rows, begun = self._settled_episodes, self.rows, int(episodes.max())
+        self._settled_episodes = settled = int(episodes.min())
+        arrays = state.view(np.int64), diverged_at, episode_length[first:begun]
         words, diverged, lengths = arrays if wait else (array.copy() for array in arrays)
-        cause = failure.encode(errors="replace")[:FAILURE_BYTES].ljust(FAILURE_BYTES, b"\0")
         barrier = (lambda: None) if draft else self._medium.sync
         copying = time.perf_counter() - began
 
         def write() -> None:
             began, slot = time.perf_counter(), 1 - self.slot
-            self.put("diverged_at", 0, diverged)
+            self._refuse_sharing()
+            self._put("diverged_at", 0, diverged)
             if len(lengths):
-                self.put("episode_length", first, lengths)
-            self.put("checkpoint/state", slot, words)
-            header = Header(step, rows, zlib.crc32(words.data))
+                self._put_rows("episode_length", first, lengths)
+            self._put_rows("checkpoint/state", slot, words)
+            self._settled_sum = crc32(lengths[: settled - first], self._settled_sum)
+            header = Header(
+                *(step, rows, crc32(words), whole_sum(diverged)),
+                *(
+                    min(begun, len(episode_length)),
+                    crc32(lengths[settled - first :], self._settled_sum),
+                ),
+                tails=tuple(self._tails.values()),
+            )
             barrier()
-            self.put("checkpoint/header", slot, header.words(self._seal))
+            self._put_rows("checkpoint/header", slot, header.words(self._seal))
             barrier()
-            self.put("committed", 0, rows)
-            self.put("checkpoint/failure", 0, np.frombuffer(cause, np.uint8))
+            self._put("committed", 0, rows)
+            self._put("checkpoint/failure", 0, failure_bytes(failure))
             self._medium.sync()
+            self._headers, self._marked = self._headers_now(), (rows, dict(self._tails))
             self.slot, self.commit_seconds = slot, copying + time.perf_counter() - began
 
         self._queue(write, now=wait)
         if wait:
             self.drain()
+
+    def _headers_now(self) -> NDArray[np.int64]:
+        offset, dtype, shape = self._places["checkpoint/header"]
+        self._medium.read_at(offset or 0, words := np.zeros(shape, dtype))
+        return words
+
+    def _refuse_sharing(self) -> None:
+        """Where no lock follows a renamed file, this keeps its progress from going backwards."""
+        if self._headers is not None and (self._headers != self._headers_now()).any():
+            raise OSError(errno.EBUSY, "another run has written to it")
 
     def _queue(self, job: Callable[[], None], now: bool) -> None:
         """With `now`, the job is done on this thread if nothing is ahead of it."""

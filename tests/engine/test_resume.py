@@ -153,10 +153,11 @@ def test_any_write_may_be_the_last(tmp_path, monkeypatch, eager):
 def test_a_commit_reaches_the_disk_in_a_safe_order(tmp_path, monkeypatch):
     path, events = stopped(tmp_path / "a.h5"), []
     with h5py.File(path) as file:
+        row = file["checkpoint/header"][0].nbytes
         header, counter = (
             file[name].id.get_offset() for name in ("checkpoint/header", "committed")
         )
-    names, write = {header: "H", header + 32: "H", counter: "C"}, Disk.write_at
+    names, write = {header: "H", header + row: "H", counter: "C"}, Disk.write_at
 
     def noting(self, offset, data):
         events.append(names.get(offset, "w"))

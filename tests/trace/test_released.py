@@ -1,6 +1,7 @@
 """Traces that fastac 0.1.0 stopped go on as its own unbroken runs did."""
 
 import functools
+import linecache
 import sys
 import tarfile
 from pathlib import Path
@@ -17,6 +18,7 @@ DATA = Path(__file__).parents[1] / "data"
 SOURCE = (DATA / "released.py").read_text()
 SAME_BYTECODE = sys.version_info[:2] == (3, 11)
 needs_same_bytecode = pytest.mark.skipif(not SAME_BYTECODE, reason="the hashes are Python 3.11's")
+pytestmark = pytest.mark.filterwarnings("ignore:.* was run by fastac 0.1.0")
 
 
 @functools.cache
@@ -24,7 +26,10 @@ def released(old="", new=""):
     """The module, after an edit."""
     assert old in SOURCE
     module = sys.modules["released"] = ModuleType("released")
-    exec(compile(SOURCE.replace(old, new), DATA / "released.py", "exec"), vars(module))
+    text = SOURCE.replace(old, new)
+    file = f"released-{hash(text)}.py"
+    linecache.cache[file] = 0, None, text.splitlines(True), file
+    exec(compile(text, file, "exec"), vars(module))
     return module
 
 

@@ -38,9 +38,11 @@ def forge(path, change):
     with h5py.File(path, "r+") as file:
         settings = json.loads(file.attrs["settings"])
         change(settings)
+        headers = [Header.read(words, seal(file.attrs)) for words in file["checkpoint/header"]]
         file.attrs["settings"] = json.dumps(settings)
-        for slot, words in enumerate(file["checkpoint/header"][:]):
-            file["checkpoint/header"][slot] = Header(*words[:3]).words(seal(file.attrs))
+        for slot, header in enumerate(headers):
+            if header:
+                file["checkpoint/header"][slot] = header.words(seal(file.attrs))
 
 
 @pytest.mark.parametrize("keep", [200, 5000, -1])
@@ -63,8 +65,8 @@ def test_someone_elses_hdf5(path):
 
 def test_newer_format(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["fastac_format"] = 2
-    refused_by_all(path, "format 2.*Upgrade")
+        file.attrs["fastac_format"] = 3
+    refused_by_all(path, "format 3.*Upgrade")
 
 
 def test_missing_or_a_folder(tmp_path):
@@ -73,7 +75,7 @@ def test_missing_or_a_folder(tmp_path):
     refused_by_all(tmp_path / "a.h5", "directory")
 
 
-@pytest.mark.parametrize(("name", "at"), [("committed", 0), ("checkpoint/header", 32)])
+@pytest.mark.parametrize(("name", "at"), [("committed", 0), ("checkpoint/header", 8 * 15)])
 def test_a_wrong_counter_or_header(path, name, at):
     flip(path, name, at)
     refused_by_all(path, "no checkpoint matches")
@@ -120,7 +122,9 @@ def test_a_dataset_of_another_shape(path):
 
 
 def test_a_damaged_scale_crashes_nothing(path):
-    path.write_bytes(path.read_bytes().replace(b"DIMENSION_SCALE", b"DIMENSION_SCALD"))
+    with h5py.File(path, "r+") as file:
+        for axis in ("step", "replica", "state"):
+            file[axis].attrs["CLASS"] = np.bytes_("DIMENSION_SCALD")
     assert fastac.open(path).J.axes == ("step", "replica", "state")
     assert extend(path).complete
 
@@ -188,3 +192,11 @@ def test_a_mistyped_axis_is_not_damage(path):
     trace = fastac.open(path)
     assert np.array_equal(trace.labels("step"), trace.step) and "J" in list(trace)
     refused(lambda _: trace.labels("states"), path, 'Did you mean "state"')
+
+
+@pytest.mark.parametrize("bit", range(12))
+def test_a_wrong_size_in_the_heap_of_texts_hangs_nothing(tmp_path, bit):
+    data = bytearray((path := small(out=tmp_path / "a.h5").path).read_bytes())
+    data[data.index(b"GCOL") + 24 + bit // 8] ^= 1 << bit % 8
+    path.write_bytes(data)
+    refused(fastac.open, path, "damaged")

@@ -1,0 +1,195 @@
+"""No command costs a file that was not meant to go, on whatever file system."""
+
+import errno
+import fcntl
+import json
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import h5py
+import pytest
+from traces import ENDLESS, assert_same, contents, live, small, stopped
+
+import fastac
+from fastac import locks
+from fastac.files import Destination, sync
+
+FAILING = {"actor_step": "0.5+max(0, k-4)*(1+0*n)", "overwrite": True}
+
+
+def unsupported(call, code):
+    return mock.patch(call, side_effect=OSError(code, os.strerror(code)))
+
+
+def test_a_file_outlives_a_run_that_fails_to_replace_it(tmp_path):
+    old = small(out=(path := tmp_path / "a.h5")).path.read_bytes()
+    with pytest.warns(match="is kept: .*a.replaced.h5"), pytest.raises(fastac.RunError):
+        small(out=path, **FAILING)
+    with pytest.raises(fastac.RunError):  # a failed run's own file is not kept as well
+        small(out=path, **FAILING)
+    assert contents(tmp_path).keys() == {"a.h5", "a.replaced.h5"}
+    assert contents(tmp_path)["a.replaced.h5"] == old
+
+
+def test_it_goes_once_the_new_run_is_finished(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastac.engine.pacing.Pace.commit_is_due", lambda self: True)
+    path, seen = small(out=tmp_path / "a.h5").path, set()
+    small(
+        steps=6e6, out=path, overwrite=True, progress=lambda *_: seen.update(os.listdir(tmp_path))
+    )
+    assert "a.replaced.h5" in seen and contents(tmp_path).keys() == {"a.h5"}
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("a.csv", fastac.export),
+        ("a.html", fastac.report),
+        ("a.png", fastac.plot),
+        ("a.h5", lambda path, out, overwrite: fastac.policy(path).to_csv(out, overwrite)),
+    ],
+)
+def test_an_output_never_replaces_its_trace(tmp_path, name, write):
+    path = small(out=tmp_path / name).path
+    (tmp_path / f"link-{name}").symlink_to(path)
+    before = contents(tmp_path)
+    with pytest.raises(fastac.InputError, match="is what this command reads"):
+        write(path, tmp_path / f"link-{name}", overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("given", ["m.csv", "m.py:Model"])
+def test_a_trace_never_replaces_its_model(tmp_path, given):
+    (path := tmp_path / given.partition(":")[0]).write_text("precious")
+    with pytest.raises(fastac.InputError, match="is what this command reads"):
+        fastac.run(f"{tmp_path}/{given}", out=path, overwrite=True)
+
+
+@pytest.mark.skipif(not hasattr(fcntl, "F_OFD_SETLK"), reason="only Linux has such locks")
+def test_a_live_file_has_one_writer_under_any_name(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    with live(tmp_path / "a.h5", *ENDLESS):
+        moved = (tmp_path / "a.h5").rename(tmp_path / "elsewhere" / "b.h5")
+        for write in (fastac.resume, lambda path: small(out=path, overwrite=True)):
+            with pytest.raises(locks.Busy, match="under another name"):
+                write(moved)
+        with h5py.File(moved) as file:
+            assert file["committed"][()] > 0
+
+
+def test_without_such_a_lock_progress_still_never_goes_back(tmp_path, monkeypatch):
+    monkeypatch.delattr(fcntl, "F_OFD_SETLK", raising=False)
+    path = stopped(tmp_path / "a.h5", steps=2e7)
+
+    def overtake(done, total):
+        if path.exists():
+            fastac.resume(path.rename(tmp_path / "b.h5"), threads=1)
+            raise KeyError
+
+    with pytest.raises(fastac.RunError, match="another run has written"):
+        fastac.resume(path, threads=1, progress=overtake)
+    assert_same(fastac.open(tmp_path / "b.h5"), small(steps=2e7))
+    assert fastac.open(tmp_path / "b.h5").complete
+
+
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [
+        ("os.posix_fallocate", errno.EOPNOTSUPP),
+        ("os.posix_fallocate", errno.EINVAL),
+        ("os.chmod", errno.EPERM),
+        ("os.fsync", errno.EINVAL),
+        ("fcntl.flock", errno.ENOLCK),
+        ("fcntl.flock", errno.ENOSYS),
+        ("fcntl.fcntl", errno.ENOLCK),
+    ],
+)
+def test_a_network_drive_will_do(tmp_path, call, code):
+    with unsupported(call, code):
+        path = small(steps=100, out=tmp_path / "a.h5").path
+        assert fastac.resume(path, 200, threads=1).steps_done == 200
+        fastac.export(path, tmp_path / "a.csv")
+        with Destination(path, True), pytest.raises(locks.Busy):
+            fastac.resume(path, 300)
+    assert contents(tmp_path).keys() == {"a.h5", "a.csv"}
+
+
+def test_a_dead_writer_does_not_hold_a_drive_without_locks(tmp_path):
+    script = (
+        "import fcntl, os, sys; from unittest import mock; from fastac.files import Destination\n"
+        "fcntl.flock = mock.Mock(side_effect=OSError(37, ''))\n"
+        "held = Destination(sys.argv[1], True).__enter__(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.h5"], check=True)
+    assert (tmp_path / ".a.h5.owner").exists()
+    with unsupported("fcntl.flock", errno.ENOLCK):
+        assert small(out=tmp_path / "a.h5").complete
+
+
+def test_a_failing_disk_is_not_blamed_on_the_size(tmp_path):
+    with (
+        unsupported("os.fsync", errno.EIO),
+        pytest.raises(fastac.InputError, match="^cannot write"),
+    ):
+        small(out=tmp_path / "a.h5")
+
+
+def test_macos_is_asked_for_a_full_sync(monkeypatch):
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    with mock.patch("fcntl.fcntl") as call:
+        sync(7)
+    call.assert_called_once_with(7, 51)
+
+
+def test_each_stretch_keeps_its_versions(tmp_path, monkeypatch):
+    path, first = stopped(tmp_path / "a.h5"), fastac.__version__
+    step = fastac.open(path).steps_done
+    monkeypatch.setattr(fastac, "__version__", "9.9")
+    with pytest.warns(match=f"run by fastac {first} .* under 9.9"):
+        fastac.resume(path, threads=1)
+    trace = fastac.resume(path, 7e6, threads=1)
+    found = [(each["step"], each["versions"]["fastac"]) for each in trace.stretches]
+    assert found == [(0, first), (step, "9.9")]
+    with h5py.File(path) as file:
+        assert json.loads(file.attrs["versions"])["fastac"] == first
+
+
+MODEL = """
+import fastac
+class Coin(fastac.Model):
+    states = actions = fastac.Discrete(2)
+    default_discount = 0.5
+    def reset(self, rng):
+        return 0
+    def step(self, state, action, rng):
+        gain = state + 2 * action
+        return rng.integers(2), gain, False
+"""
+
+
+def with_model(tmp_path, text):
+    (path := tmp_path / f"coin_{len([*tmp_path.glob('*.py')])}.py").write_text(text)
+    return f"{path}:Coin"
+
+
+def test_code_is_known_by_what_it_says(tmp_path):
+    path = small(with_model(tmp_path, MODEL), out=tmp_path / "a.h5").path
+    tidied = MODEL.replace("state + 2 * action", "(state +  # why\n 2 * action)").replace(
+        "gain", "r"
+    )
+    tidied = tidied.replace(
+        "rng):\n        return 0", 'rng) -> int:\n        "Heads."\n        return 0'
+    )
+    assert len(fastac.resume(path, 2000, model=with_model(tmp_path, tidied)).stretches) == 1
+    with pytest.raises(fastac.InputError, match="--same-code"):
+        fastac.resume(path, 3000, model=with_model(tmp_path, MODEL.replace("2 *", "2.0 *")))
+
+
+def test_the_users_word_is_recorded_and_need_not_be_given_twice(tmp_path):
+    path = small(with_model(tmp_path, MODEL), out=tmp_path / "a.h5").path
+    other = with_model(tmp_path, MODEL.replace("2 * action", "action * 2"))
+    fastac.resume(path, 2000, model=other, same_code=True)
+    _, later = fastac.resume(path, 3000, model=other).stretches
+    assert (later["step"], later["same_code"]) == (1000, True)
