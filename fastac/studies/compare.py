@@ -81,7 +81,9 @@ def compare(
 
 
 def _listed(code: Any) -> list[Any]:
-    return [] if code is None else list(code) if isinstance(code, list | tuple) else [code]
+    return (
+        [] if given.code(code) is None else list(code) if isinstance(code, list | tuple) else [code]
+    )
 
 
 def _played(

@@ -1,8 +1,9 @@
 """Which settings are ranked against each other, and by what measure."""
 
+import itertools
 from collections.abc import Callable, Hashable
 
-from fastac.analysis.measures import Measure, measures
+from fastac.analysis.measures import Measure, final, measures
 from fastac.errors import InputError, unknown
 from fastac.studies import frozen_results
 from fastac.studies.results import Result, problem
@@ -35,7 +36,14 @@ def learning_curve(pools: list[Pool], measure: Measure) -> Measure:
     """What to draw against the steps. A frozen policy's result has no history."""
     if measure.name != frozen_results.NAME:
         return measure
-    return next(iter(_common(_offers(pools)).values()))
+    offered = _common(_offers(pools))
+    # Where every step pays the same, all that is learned shows in how long episodes last.
+    if "episode_length" in offered:
+        ends = (final(pool[0].trace, "reward_rate") for pool in pools)
+        first = next(ends)
+        if all((rates == first[0]).all() for rates in itertools.chain([first], ends)):
+            return offered["episode_length"]
+    return next(iter(offered.values()))
 
 
 def _task(measure: Measure) -> Callable[[Pool], Hashable]:

@@ -66,6 +66,7 @@ def evaluate(
     time_limit   steps after which an episode is cut; by default the run's, if it had one
     model, learner   the user's own code, if the trace was made with it
     """
+    model, learner = given.code(model), given.code(learner)
     changes = parameters | given.mapping("set", set)
     given.callback("progress", progress)
     if policy is None:
@@ -85,7 +86,10 @@ def evaluate(
         )
     else:
         if isinstance(source, reader.Trace) or str(source).lower().endswith((".h5", ".hdf5")):
-            raise InputError("a trace has its own policies. With --policy, give a model instead.")
+            raise InputError(
+                "a trace has its own policies. With --policy, give a model in its place. Your own "
+                "code goes under --model and --learner."
+            )
         if model is not None or learner is not None:
             raise InputError(
                 "--model and --learner are for a trace. With --policy, the model comes first."

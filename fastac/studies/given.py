@@ -36,6 +36,11 @@ def trace(source: Any) -> reader.Trace:
     return reader.open(source)
 
 
+def code(source: Any) -> Any:
+    """A model or learner given again. An empty text, as from an unset shell variable, is none."""
+    return None if isinstance(source, str) and not source else source
+
+
 def mapping(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping | None) or not all(isinstance(k, str) for k in value or ()):
         raise InputError(f'{name} must be a dictionary of names and values, as {{"noise": 1}}.')

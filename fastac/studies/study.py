@@ -3,7 +3,6 @@
 import difflib
 import itertools
 import math
-import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -131,7 +130,7 @@ class Study:
 
 
 def _key(source: Any) -> Any:
-    return source if isinstance(source, str | os.PathLike) else id(source)
+    return source if isinstance(source, str | Path) else id(source)
 
 
 def _offered(model: Model, learner: Learner) -> dict[str, None]:

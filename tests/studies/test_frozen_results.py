@@ -11,6 +11,8 @@ from drifting import Linear, Queue
 import fastac
 from fastac import InputError, Study
 from fastac.cli import cli
+from fastac.kernels.cartpole import euler_step
+from fastac.models.cartpole import CartPole
 from fastac.studies import frozen_results
 
 CODE = """
@@ -133,6 +135,21 @@ def test_a_built_in_simulator_is_ranked_as_evaluate_plays_it():
     assert worst.estimate.value == pytest.approx(
         fastac.evaluate(runs[0]).discounted_return.mean, rel=0.05
     )
+
+
+def test_a_pole_that_pays_for_each_step_shows_learning():
+    class Paid(CartPole):
+        name, default_time_limit = "paid", 500
+
+        def step(self, state, action, rng):
+            state = euler_step(state, fastac.clip(action[0], -20.0, 20.0), self.physics)
+            return state, 1.0, 1.0, (abs(state[0]) > 2.4) | (abs(state[2]) > 0.21)
+
+    study = Study(Paid, steps=5e4, sweep={"actor_step": [0, 0.01]})
+    comparison = fastac.compare(fastac.sweep(study, "study"))
+    best, worst = comparison.tables[0].rows
+    assert (best.values["actor_step"], worst.verdict) == (0.01, "worse")
+    assert "steps an episode" in comparison.figure().axes[0].get_ylabel()
 
 
 def test_an_average_that_drifts_is_pointed_out():

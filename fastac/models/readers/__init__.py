@@ -26,8 +26,8 @@ def read(source: object) -> FiniteMDP:
     if all(hasattr(source, name) for name in ("Q", "R", "beta")):
         return from_discrete_dp(source)
     raise InputError(
-        f"this {type(source).__name__} is not a model. Give a file, a Gymnasium environment, "
-        "a QuantEcon DiscreteDP, or from_arrays(P, R)."
+        "this is not a model. Give a built-in's name, a fastac.Model, a file, a Gymnasium "
+        "environment, a QuantEcon DiscreteDP, or from_arrays(P, R)."
     )
 
 
