@@ -7,15 +7,13 @@ import importlib.machinery
 import importlib.metadata
 import os
 import pickle
-import site
 import sys
-import sysconfig
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from fastac.errors import InputError, require
+from fastac.studies.parcels import packing
 from fastac.studies.runs import Run, finish
 
 CONNECT_SECONDS = 10
@@ -102,7 +100,7 @@ def running(
         return check() or importlib.import_module(__name__)._work(*parcels, overwrite)
 
     parts = {id(part): part for run in todo for part in (run.setting.model, run.setting.learner)}
-    with _users_modules_by_value() as pack, warnings.catch_warnings():
+    with packing() as pack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         sent = {key: _sent(client, pack(part)) for key, part in parts.items()}
         futures = client.map(
@@ -135,52 +133,6 @@ def _with_parts(run: Run, model: Any, learner: Any) -> Run:
 def _sent(client: Any, parcel: bytes) -> Any:
     # A task and not `scatter`, so that the scheduler can make it again when its holder dies.
     return parcel if len(parcel) < INLINE_BYTES else client.submit(bytes, parcel)
-
-
-def _users_modules(settled: set[str]) -> list[Any]:
-    """Those of no library. A library may be anywhere on the path, as under Spack, Nix or
-    `pip --target`: it is known by its installer's record, or by holding compiled modules."""
-    usual = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
-    inside = tuple(f"{place}{os.sep}" for place in {*usual, *map(os.path.realpath, usual)})
-    modules, libraries, recorded = {}, {*settled}, functools.cache(_recorded)
-    for name, module in sys.modules.copy().items():
-        about = getattr(module, "__dict__", {})
-        file = about.get("__file__")
-        if about.get("__name__") != name or not isinstance(file, str) or file.startswith(inside):
-            continue
-        modules[name], path = module, Path(file)
-        entry = [path, *path.parents][: name.count(".") + (path.stem == "__init__") + 1][-1]
-        compiled = file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
-        if compiled or entry.name in recorded(entry.parent):
-            libraries.add(name.partition(".")[0])
-    return [m for name, m in modules.items() if not libraries & {name, name.partition(".")[0]}]
-
-
-def _recorded(folder: Path) -> set[str]:
-    """The names in a folder that an installer put there."""
-    installed = importlib.metadata.distributions(path=[str(folder)])
-    lines = (line for found in installed for line in (found.read_text("RECORD") or "").split())
-    return {line.partition(",")[0].partition("/")[0] for line in lines}
-
-
-@contextlib.contextmanager
-def _users_modules_by_value() -> Iterator[Callable[[Any], bytes]]:
-    """Pickle code that is not installed as it is now: a worker may lack it, or hold an old copy."""
-    cloudpickle = require("cloudpickle", "dask")
-    own = _users_modules({"fastac", *cloudpickle.list_registry_pickle_by_value()})
-
-    def pack(value: Any) -> bytes:
-        try:
-            return bytes(cloudpickle.dumps(value))
-        except (pickle.PicklingError, TypeError) as error:
-            name = getattr(value, "name", "a setting")
-            raise InputError(f"{name} cannot be sent to Dask's workers: {error}.") from None
-
-    with contextlib.ExitStack() as stack:
-        for module in own:
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield pack
 
 
 _unpacked = functools.lru_cache(4)(pickle.loads)

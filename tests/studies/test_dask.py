@@ -191,12 +191,19 @@ def test_libraries_on_the_python_path_are_not_taken_for_the_users(cluster, tmp_p
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lib"))
     script = (
         "import sys, fastac, plain, mine\n"
-        "from fastac.studies.cluster import _users_modules\n"
+        "from fastac.studies.parcels import _users_modules\n"
         "fastac.sweep(fastac.Study('gosavi-1', steps=100), sys.argv[1], scheduler=sys.argv[2])\n"
         "print([module.__name__ for module in _users_modules({'fastac'})])"
     )
     words = [sys.executable, "-c", script, tmp_path / "out", cluster.address]
     assert subprocess.check_output(words, text=True) == "['mine']\n"
+
+
+def test_code_with_no_file_travels_with_its_text(cluster, tmp_path):
+    script = WALK.replace("import neighbour", "import sys").replace("neighbour.move", "max")
+    script += "fastac.sweep(fastac.Study(Walk, steps=50), sys.argv[1], scheduler=sys.argv[2])"
+    subprocess.check_call([sys.executable, "-c", script, tmp_path, cluster.address])
+    assert fastac.compare(tmp_path).tables[0].measure.name == "frozen_result"
 
 
 def halved(x):
