@@ -44,7 +44,9 @@ def whole_power(x: Any, n: Any) -> Any:
     while rest:
         if rest & 1:
             result = result * x
-        rest, x = rest >> 1, x * x
+        rest >>= 1
+        if rest:
+            x = x * x
     return result
 
 

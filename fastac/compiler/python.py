@@ -30,15 +30,20 @@ from fastac.language.parts import Backend
 
 
 class Tracked(np.ndarray):
-    """An Array with a peak, or a view of one."""
+    """An Array with a peak or of integers, or a view of one."""
 
     peak: NDArray[np.float64] | None = None
+    whole = ""
+    """Its name, if it takes no fraction."""
 
     def __array_finalize__(self, source: Any) -> None:
         if isinstance(source, Tracked) and np.may_share_memory(self, source):
-            self.peak = source.peak
+            self.peak, self.whole = source.peak, source.whole
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self.whole and (given := np.asarray(value)).dtype.kind == "f":
+            for fraction in given[~(given % 1 == 0)]:
+                raise ValueError(f"{self.whole} holds integers, and was given {fraction}")
         super().__setitem__(key, value)
         if self.peak is not None:
             sizes = abs(np.asarray(self)[key])
@@ -80,9 +85,11 @@ class Kernel:
         self._replica, row = first, self._state[first : first + 1]
         self._arrays = {path: field.view(row)[0, ...] for path, field in self.layout.fields.items()}
         for state in self.layout.states:
-            if state.peak:
-                tracked = self._arrays[state.path].view(Tracked)
-                tracked.peak, self._arrays[state.path] = self._arrays[state.peak.path], tracked
+            is_whole = state.kind == "i" and state.checked
+            if state.peak or is_whole:
+                tracked = self._arrays[state.path] = self._arrays[state.path].view(Tracked)
+                tracked.peak = state.peak and self._arrays[state.peak.path]
+                tracked.whole = f"self.{state.path.rpartition('.')[2]}" * is_whole
 
     def save(self) -> None:
         pass

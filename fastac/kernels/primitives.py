@@ -54,7 +54,7 @@ def fma(x: float, y: float, z: float) -> float:
 
 
 def to_index(x: float) -> int:
-    """`int`, unchecked and faster, for x of less than 2**31 in size."""
+    """`int`. In fastac's own rules it is unchecked and faster, for x from 0 up to 2**31."""
     return int(x) if math.isfinite(x) else 0
 
 

@@ -2,12 +2,12 @@
 
 import copy
 import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
 from fastac.errors import InputError, unknown
@@ -116,7 +116,18 @@ def _reader(field: dataclasses.Field[Any]) -> Reader:
 @dataclass_transform(kw_only_default=True)
 class _Fields:
     def __init_subclass__(cls) -> None:
-        dataclass(kw_only=True, eq=False)(cls)
+        initialise = dataclass(kw_only=True, eq=False)(cls).__init__
+
+        @functools.wraps(initialise)
+        def with_defaults_as_they_are(self: Any, *arguments: Any, **given: Any) -> None:
+            """A dataclass would miss `Shop.capacity = 7` after the class's definition."""
+            for field in dataclasses.fields(cls):  # type: ignore[arg-type]
+                now = getattr(cls, field.name, field.default)
+                if field.init and now is not field.default and not hasattr(now, "__get__"):
+                    given.setdefault(field.name, now)
+            initialise(self, *arguments, **given)
+
+        cls.__init__ = with_defaults_as_they_are  # type: ignore[method-assign]
 
 
 class Parameters(_Fields):
@@ -156,7 +167,7 @@ def changed(owner: P, changes: Mapping[str, Any]) -> P:
         return owner
     twin = copy.copy(owner)
     for name in vars(owner):
-        if isinstance(getattr(type(owner), name, None), cached_property):
+        if isinstance(getattr(type(owner), name, None), functools.cached_property):
             del vars(twin)[name]
     vars(twin).update(changes)
     with blaming():

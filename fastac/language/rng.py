@@ -6,12 +6,23 @@ from typing import Any
 
 from fastac.kernels import distributions, generator
 from fastac.kernels.maths import TINY, exp, log_positive
-from fastac.kernels.primitives import Floats, Integers, floor, maximum, minimum, rarely, where
+from fastac.kernels.primitives import (
+    Floats,
+    Integers,
+    floor,
+    maximum,
+    minimum,
+    rarely,
+    shift_right,
+    to_bits,
+    where,
+)
 from fastac.language.blame import Fault
 from fastac.language.parts import Array, Part
 
 LARGEST_MEAN = 1e12
 """Of a Poisson or binomial draw: beyond it, rounding spoils the test for rejection."""
+_MOST = 2**63 - 1
 Table = Sequence[float] | Floats
 
 
@@ -28,6 +39,14 @@ def _nonnegative(draw: str, name: str, value: float) -> float:
 def _positive(draw: str, name: str, value: float) -> float:
     _require((value > 0.0) & (value < inf), draw, name, value, "be finite and above 0")
     return 1.0 * value
+
+
+def _is_one_in_float32(total: float, terms: Table) -> bool:
+    """Whether single precision explains the gap, within what NumPy allows it."""
+    low_bits = 0
+    for i in range(len(terms)):
+        low_bits |= to_bits(1.0 * terms[i]) & (2**29 - 1)
+    return (low_bits == 0) & (abs(total - 1.0) <= 3.4e-4)
 
 
 class Rng(Part):
@@ -53,13 +72,19 @@ class Rng(Part):
 
     def integers(self, low: int, high: int | None = None) -> int:
         """Uniform on low, ..., high - 1; given one number, on 0, ..., low - 1."""
-        first, count = (0, low) if high is None else (low, high - low)
-        if not (count >= 1) & (count <= 2**52):
+        first, end = (0, int(low)) if high is None else (int(low), int(high))
+        count = end - first
+        if not (first < end) & (count > 0):
             raise Fault(
-                f"rng.integers was given {count:.12g} numbers to choose from; "
-                "it needs from 1 to 2**52"
+                f"rng.integers was given {1.0 * end - first:.12g} numbers to choose from; "
+                "it needs from 1 to 2**63 - 1"
             )
-        return int(first + floor(self.random() * count))
+        if rarely(count > 2**40):  # a float would favour some of them
+            last, draw = _MOST - (_MOST % count + 1) % count, shift_right(self.bits(), 1)
+            while draw > last:
+                draw = shift_right(self.bits(), 1)
+            return first + draw % count
+        return first + int(self.random() * count)
 
     def standard_normal(self) -> float:
         value, self.spare = self.spare, nan
@@ -147,19 +172,19 @@ class Rng(Part):
 
     def choice(self, a: Any, p: Table | None = None) -> Any:
         """An entry of `a`, or of range(a): all equally likely, or with the chances `p`."""
-        count, u = a if isinstance(a, int | float) else len(a), self.random()
-        if count < 1:
+        count = a if isinstance(a, int | float) else len(a)
+        if count < 1 or int(count) != count:
             raise Fault(f"rng.choice was given {count:.12g} entries to choose from")
         if p is None:
-            index = int(u * count)
+            index = self.integers(count)
         else:
             if len(p) != count:
                 raise Fault(f"rng.choice was given {len(p)} chances; it needs one for each entry")
-            total, index = 0.0, 0
+            total, index, u = 0.0, 0, self.random()
             for i in range(len(p)):
                 index = where((total <= u) & (p[i] > 0), i, index)
                 total += _nonnegative("choice", "a chance of", p[i])
-            if not abs(total - 1.0) <= 1e-8:
+            if rarely(not abs(total - 1.0) <= 1e-8) and not _is_one_in_float32(total, p):
                 raise Fault(f"rng.choice was given chances that add up to {total:.12g}, not 1")
         return index if isinstance(a, int | float) else a[index]
 
@@ -172,7 +197,8 @@ class Rng(Part):
             raise Fault(
                 f"{given} {len(cumulative)} cumulative chances; it needs one for each value"
             )
-        if not abs(cumulative[last] - 1.0) <= 1e-8:
+        end = 1.0 * cumulative[last]
+        if rarely(not abs(end - 1.0) <= 1e-8) and not _is_one_in_float32(end, (end,)):
             raise Fault(f"{given} cumulative chances that end at {cumulative[last]:.12g}, not 1")
         # The search below would step over a fall, so each step also looks at one place in turn.
         i = 1 + self.k % last if last else 0

@@ -36,8 +36,8 @@ class Role(StrEnum):
     """One number: how many updates have reached the limit that the parameter `clip` sets."""
 
 
-GREEDY = Role.OPTIMAL_Q, Role.POLICY_Q, Role.PREFERENCES
-"""The roles of a table whose largest entry in each row is the learned action."""
+GREEDY = Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q
+"""The roles of a table whose largest entry in each row is the learned action. The first counts."""
 
 
 class Bounds(StrEnum):

@@ -145,21 +145,21 @@ class Policies:
         return loop
 
 
-def _with_role(trace: Trace, *roles: Role) -> str | None:
-    """The learner's array that has one of these roles, and an entry for each state and action."""
+def _with_role(trace: Trace, role: Role) -> str | None:
+    """The learner's array that has this role, and an entry for each state and action."""
     model = trace.settings["model"]
     if "exploit" in trace.settings["learner"] or not isinstance(model["states"], int):
         return None
     pairs = model["states"], model["actions"]
     for path, field in trace.state_layout.items():
         flat = (
-            Role.LOGITS in roles
+            role is Role.LOGITS
             and isinstance(pairs[1], int)
             and field["shape"] == [pairs[0] * pairs[1]]
         )
         if (
             path.startswith("learner.")
-            and field["role"] in roles
+            and field["role"] == role
             and (flat or field["shape"] == [*pairs])
         ):
             return path
@@ -168,7 +168,9 @@ def _with_role(trace: Trace, *roles: Role) -> str | None:
 
 def greedy_table(trace: Trace) -> str | None:
     """The array whose largest entries are the frozen form. The trace alone is then enough."""
-    return _with_role(trace, *GREEDY)
+    if _with_role(trace, Role.LOGITS) or _with_role(trace, Role.CHANCES):
+        return None
+    return next(filter(None, (_with_role(trace, role) for role in GREEDY)), None)
 
 
 def greedy(trace: Trace, which: Any) -> NDArray[Any]:

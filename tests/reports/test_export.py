@@ -25,7 +25,8 @@ def test_episode_lengths_are_read_in_pieces(tmp_path, monkeypatch, steps_done):
     """A killed run's file may hold episodes that ended after its last commit."""
     monkeypatch.setattr(sampler, "PIECE", 7)
     trace = labelled()
-    trace.steps_done, trace.complete = steps_done, steps_done == trace.steps
+    if steps_done < trace.steps:  # as format 1 has it, with no checksum of an earlier commit
+        trace.steps_done, trace.complete, trace._checksums = steps_done, False, {}
     saved = np.load(fastac.export(trace, tmp_path / "a.npz", arrays="episode_length"))
     found = lines(fastac.export(trace, tmp_path / "a.csv", arrays="episode_length"))
     assert "episode_length" not in vars(trace)

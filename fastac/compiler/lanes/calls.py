@@ -27,6 +27,8 @@ from fastac.language.blame import Mistake, is_ours, place
 
 _RULES = meanings.IN_ORDER | rules.FUNCTIONS
 _IMMUTABLE = str, int, float, tuple, frozenset
+_STAND_INS = rules.__name__, meanings.__name__, "fastac.kernels.algebra"
+"""The modules that do Python's and NumPy's arithmetic on users' behalf."""
 _SLIPS = TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError
 """What doing at compile time what the code does may raise. Numba then has the last word."""
 
@@ -38,6 +40,11 @@ class Calls(Statements):
     @property
     def checked(self) -> bool:  # type: ignore[override]
         return self.scope.is_users
+
+    @property
+    def exact(self) -> bool:  # type: ignore[override]
+        stands_in = getattr(self.scope.function, "__module__", None) in _STAND_INS
+        return self.scope.is_users or (stands_in and self.users_call is not None)
 
     @property
     def users_call(self) -> Call | None:

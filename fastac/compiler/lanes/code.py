@@ -85,6 +85,8 @@ class Code:
     """The lanes that the code at hand is for: True, or a Number."""
     checked: bool
     """Whether it is users' code, whose every index is checked."""
+    exact: bool
+    """Whether an int that outgrows 64 bits stops the run. Our own generator relies on wrapping."""
     call: Callable[..., Any]
     fail: Callable[..., None]
     on_one_lane: Callable[[Number], contextlib.AbstractContextManager[None]]

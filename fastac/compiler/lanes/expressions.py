@@ -4,6 +4,7 @@ import ast
 import builtins
 import enum
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType, MethodType, ModuleType
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fastac.compiler.lanes import comprehensions, natives, operators, rules
+from fastac.compiler.lanes import comprehensions, natives, operators, overflow, rules
 from fastac.compiler.lanes.flow import Flow, Label, Scope
 from fastac.compiler.lanes.places import UNSET, present, usable
 from fastac.compiler.lanes.storage import CHANGES_SHARED
@@ -97,6 +98,11 @@ class Expressions(Flow):
                 return operators.adopted(self, found)
             case ast.Slice(lower, upper, step):
                 return slice(*(x and self.value(x) for x in (lower, upper, step)))
+            case ast.BinOp(ast.BinOp() as left, ast.BitAnd() | ast.Mod() as op, right):
+                (a, lost), b = self._wrapping(left), self.value(right)
+                if not (kind_of(a) == "i" and overflow.keeps_low_bits(OPERATORS[type(op)], b)):
+                    overflow.stop_if(self, lost)
+                return operators.binary(self, OPERATORS[type(op)], a, b)
             case ast.BinOp(left, op, right):
                 a, b = self.value(left), self.value(right)
                 return operators.binary(self, OPERATORS[type(op)], a, b)
@@ -166,6 +172,19 @@ class Expressions(Flow):
         settled = not is_and if kind_of(first) == "b" else settled
         arms = lambda: self._lazily(op, operands[1:]), lambda: settled
         return self.either(test, *(arms if is_and else arms[::-1]))
+
+    def _wrapping(self, node: ast.expr) -> tuple[Any, Any]:
+        """Its value, and whether that is only the low bits, which is all that a hash needs."""
+        if not isinstance(node, ast.BinOp) or OPERATORS[type(node.op)] not in overflow.RING:
+            return self.value(node), False
+        function = OPERATORS[type(node.op)]
+        (a, lost), (b, also) = self._wrapping(node.left), self._wrapping(node.right)
+        is_short = function is not operator.lshift or (is_known(b) and 0 <= b < 64)
+        if self.exact and is_short and {kind_of(a), kind_of(b)} <= {"i", "b"}:
+            found = self.binary(function, a, b)
+            return found, lost | also | overflow.of(self, function, a, b, found)
+        overflow.stop_if(self, lost | also)
+        return operators.binary(self, function, a, b), False
 
     def _chain(self, left: Any, links: list[tuple[ast.cmpop, ast.expr]]) -> Any:
         op, node = links[0]

@@ -151,6 +151,8 @@ def _int(code: Code, x: Any = 0) -> Any:
 
 @native(primitives.to_index)
 def _to_index(code: Code, x: Any) -> Any:
+    if code.checked:
+        return _int(code, x)
     if not varies(x) or x.kind != "f":
         return code.cast(x, "i")
     narrow = code.builder.fptosi(x.value, ir.VectorType(I32, code.lanes))  # all that AVX2 converts

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import arrays, rules
+from fastac.compiler.lanes import arrays, overflow, rules
 from fastac.compiler.lanes.code import COMPARISONS, Code
 from fastac.compiler.lanes.places import choose, present
 from fastac.compiler.lanes.values import (
@@ -62,6 +62,8 @@ def unary(code: Code, function: Any, x: Any) -> Any:
         return (
             code.number(code.builder.fneg(x.value), "f") if negative else code.intrinsic("fabs", x)
         )
+    if code.exact and x.kind == "i":
+        overflow.stop_if(code, x < -overflow.MOST)
     return 0 - x if function is operator.neg else code.select(x < 0, 0 - x, x)
 
 
@@ -110,7 +112,10 @@ def _on_numbers(code: Code, function: Any, a: Any, b: Any) -> Any:
         return _divide(code, function, code.cast(a, "i"), code.cast(b, "i"))
     if function in _SHIFTS and not (is_known(b) and b >= 0 and (known or b < 64)):
         return code.call(_SHIFTS[function], a, b)
-    return code.binary(function, a, b)
+    found = code.binary(function, a, b)
+    if code.exact:
+        overflow.stop_if(code, overflow.of(code, function, a, b, found))
+    return found
 
 
 def _divide(code: Code, function: Any, a: Any, b: Any) -> Any:
@@ -118,6 +123,8 @@ def _divide(code: Code, function: Any, a: Any, b: Any) -> Any:
         shift = code.binary(operator.rshift, a, b.bit_length() - 1)
         return a & (b - 1) if function is operator.mod else shift
     code.fail(zero := code.equal(b, 0), ZeroDivisionError, "integer division or modulo by zero")
+    if code.exact and function is operator.floordiv:
+        overflow.stop_if(code, code.equal(b, -1) & (a < -overflow.MOST))
     rule = rules.by_float_division if varies(a, b) else rules.by_division
     quotient = code.call(rule, a, code.select(zero, 1, b) if isinstance(zero, Number) else b)
     quotient.origin = operator.floordiv, a, b
@@ -128,6 +135,9 @@ def _power(code: Code, x: Any, y: Any) -> Any:
     if kind_of(x) != "f" != kind_of(y) and is_known((x, y)):
         return x**y if x or y >= 0 else code.call(meanings.power, x, y)
     if isinstance(y, int) and 0 <= y <= 0x10000:  # its loop runs now
+        if code.exact and kind_of(x) == "i" and y > 1:
+            most = next(n for n in range(int(2 ** (63 / y)) + 1, 0, -1) if n**y <= overflow.MOST)
+            overflow.stop_if(code, (x > most) | (x < -most))
         return code.cast(meanings.whole_power(x, y), common_kind(x, at_least="i"))
     return code.call(meanings.power, x, y)
 

@@ -20,7 +20,8 @@ def by_float_division(a: int, b: int) -> int:
 
 def by_division(a: int, b: int) -> int:
     quotient = quotient_of(a, b)
-    return quotient - ((quotient * b != a) & ((a ^ b) < 0))
+    rest = (a - quotient * b) & (2**63 - 1)  # masked, it is spared the check for overflow
+    return quotient - ((rest != 0) & ((a ^ b) < 0))
 
 
 def quotient_of(a: int, b: int) -> int:
@@ -50,7 +51,10 @@ def float_divmod(a: float, b: float) -> tuple[float, float]:
 def shift_left(a: int, places: int) -> int:
     if places < 0:
         raise ValueError("negative shift count")
-    return where(places < 64, unchecked_left(a, places & 63), 0)
+    found = where(places < 64, unchecked_left(a, places & 63), 0)
+    if found >> places != a:
+        raise OverflowError("the result has more than 64 bits")
+    return found
 
 
 def unchecked_left(a: int, places: int) -> int:
@@ -126,7 +130,7 @@ def _perm(n: int, k: int | None = None) -> int:
     if n < 0 or count < 0:
         raise ValueError("it needs whole numbers from 0 up")
     for i in range(count if count <= n else 0):
-        result = _times(result, n - i)
+        result *= n - i
     return result if count <= n else 0
 
 
@@ -136,14 +140,8 @@ def _comb(n: int, k: int) -> int:
     result = 1
     for i in range(1, min(k, n - k) + 1):
         shared = _gcd(result, i)
-        result = _times(result // shared, (n - i + 1) // (i // shared))
+        result = result // shared * ((n - i + 1) // (i // shared))
     return result if k <= n else 0
-
-
-def _times(a: int, b: int) -> int:
-    if 1.0 * a * b >= 2.0**63:
-        raise OverflowError("the result has more than 64 bits")
-    return a * b
 
 
 def _least(items: Any) -> Any:

@@ -19,7 +19,9 @@ from fastac.compiler.lanes.values import (
     POINTER,
     Number,
     Offset,
+    Text,
     Unsupported,
+    kind_of,
     varies,
 )
 from fastac.compiler.layout import LINE, SMALL
@@ -201,9 +203,21 @@ class Own(Storage):
             places = code.select(mask, places, bin_)
         scatter(code, self.base, places, code.emit(value, self.stored, True))
 
+    def _held(self, value: Any, mask: Any) -> Any:
+        """A NumPy array of ints drops a fraction. A user's Array would be a wrong result."""
+        code = self.code
+        if self.kind == "i" and kind_of(value) == "f" and code.exact:
+            is_whole = code.equal(code.intrinsic("floor", value), value) if self.path else True
+            fits = is_whole & (code.intrinsic("fabs", value) < 2.0**63)
+            given = code.number(code.emit(value, "f"), "f")
+            message = Text((f"{self.name} holds integers, and was given ", (given, "")))
+            code.fail(mask & code.negate(fits), ValueError, message)
+            value = code.select(fits, value, 0.0)
+        return code.cast(value, self.kind)
+
     def put(self, offset: Offset, value: Any, mask: Any) -> None:
         """Write in the lanes of the mask, and raise the peak if the array has one."""
-        code, value = self.code, self.code.cast(value, self.kind)
+        code, value = self.code, self._held(value, mask)
         for alias in self.aliases:
             if not isinstance(alias, Local):
                 raise Unsupported(_SHARED)
