@@ -21,7 +21,10 @@ class _Cache(FunctionCache):
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(Exception):
-            super().save_overload(signature, result)
+            # Loading would not link functions that call each other, and the call would crash.
+            names = (each.name for each in result.library._final_module.global_variables)
+            if not any(name.startswith(".numba.unresolved") for name in names):
+                super().save_overload(signature, result)
 
 
 def compiled(function: Callable[..., Any], signature: Any = None, **options: Any) -> Any:

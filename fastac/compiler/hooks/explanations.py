@@ -9,13 +9,31 @@ from numba.core.errors import TypingError
 
 from fastac.compiler.lanes.storage import CHANGES_SHARED
 
+_MUTATORS = (
+    "append|extend|insert|pop|popitem|remove|clear|sort|reverse|add|discard|setdefault|\\w*update"
+)
+_USE_AN_ARRAY = "Keep what changes in a fastac.Array, and constants in a list or an array"
 _ADVICE = {
-    r"«(.*?)»": r"\1",
+    r"«(?!Cannot determine)(.*?)»": r"\1",
     r"Untyped global name 'super'|free variable '__class__'|LOAD_SUPER_ATTR": (
         "super() works only in code that runs in lanes. Name the parent, as in "
         "fastac.Bounded.update(self, t, rng)"
     ),
     r"STORE_GLOBAL|STORE_DEREF|readonly array.*setitem|setitem\(readonly": CHANGES_SHARED,
+    r"delitem\(Record|Cannot resolve setattr: \((Module|Record)": CHANGES_SHARED,
+    rf"Unknown attribute '({_MUTATORS})' of type (dict|readonly)": CHANGES_SHARED,
+    # A global list or set has become a tuple by now.
+    rf"(setitem|delitem|>>> i(add|mul|or|and|sub|xor))\((Uni)?Tuple|"
+    rf"Unknown attribute '({_MUTATORS})' of type (Uni)?Tuple": (
+        f"it changes a tuple, or {CHANGES_SHARED}"
+    ),
+    r"compiler re-entrant": "a method cannot call itself. Make it a plain function, which can",
+    r"Untyped global name '(\w+)'.*?class '(dict|collections\.\w+)'": (
+        rf"compiled code cannot use \1, a \2, here. {_USE_AN_ARRAY}"
+    ),
+    r"Cannot determine Numba type of <class '(dict|set)'": (
+        rf"compiled code cannot use this \1 here. {_USE_AN_ARRAY}"
+    ),
     r"Cannot resolve setattr: \((\S+)\)\.(\w+)": (
         r"\1.\2 is not declared. For a number that changes, put `\2 = fastac.Array()` in the class"
     ),
@@ -31,9 +49,11 @@ _ADVICE = {
     r"getitem\(Tuple\(": "only a constant can index a tuple that mixes ints and floats",
     r"getitem\((?:int64|float64), ": "it indexes a plain number",
     r"etitem\([^\n]*array\(.*\), (?:Tuple\(.*)?float64": "an index must be an int. Use // or int()",
+    r"Type of variable '([A-Za-z_]\w*)": r"the type of \1 cannot be worked out",
     r"yield in a closure": "a generator expression needs [square brackets] around it",
     r"unexpected keyword argument 'size'": "rng takes no size: each call draws one number",
     r"Cannot bind .* due to .TypeError: (.*)\"": r"a call has \1",
+    r"Cannot determine Numba type of <class '([\w.]+)'": r"compiled code cannot use a \1 here",
     r">>> (.*)": r"there is no \1",
 }
 """Patterns in Numba's messages, and what to say in their place. The first that matches wins."""
@@ -76,5 +96,7 @@ def explain(error: Exception, code: CodeType, arguments: dict[str, Any]) -> tupl
 
 def _plain(text: str) -> str:
     text = re.sub(r"Literal\[(\w+)\]\([^)]*\)", r"\1", text)
+    text = re.sub(r"generator\(func=.*has_finalizer=\w+\)", "generator", text)
+    text = re.sub(r"OptionalType\((\w+)\)", r"\1 or None", text)
     text = re.sub(r"\b(int|float)64\b", r"\1", text).replace("unicode_type", "str")
     return text if len(text) < 250 else f"{text[:250]}…"

@@ -14,22 +14,23 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.core.errors import NumbaError
+from numba import njit, typeof, types
+from numba.core.errors import NumbaError, TypingError
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_getattr_generic, lower_setattr_generic
 
 from fastac.compiler import meanings
 from fastac.compiler.fingerprints import readable
-from fastac.compiler.hooks import on_arrays
+from fastac.compiler.hooks import integers, on_arrays, writes
 from fastac.compiler.hooks.crossing import Held, from_numba, to_numba, type_for
 from fastac.compiler.hooks.explanations import Marked, because
 from fastac.compiler.hooks.pipeline import UsersCompiler
 from fastac.compiler.hooks.respelling import respelt
-from fastac.compiler.lanes import rules
+from fastac.compiler.lanes import operators, rules
 from fastac.compiler.lanes.flow import Again
 from fastac.compiler.lanes.group import Group
 from fastac.compiler.lanes.natives import NATIVES
+from fastac.compiler.lanes.storage import CHANGES_SHARED
 from fastac.compiler.lanes.values import Unreachable, Unsupported
 from fastac.compiler.layout import Frame, Schedule, State, as_table, not_state
 from fastac.compiler.source import (
@@ -39,7 +40,7 @@ from fastac.compiler.source import (
     python_function,
     refuse_other_randomness,
 )
-from fastac.kernels import algebra
+from fastac.kernels import algebra, primitives
 from fastac.language.blame import Mistake, is_ours
 from fastac.language.spaces import MAX_DIMENSIONS
 
@@ -48,13 +49,34 @@ _OPTIONS = {"forceinline": True, "error_model": "numpy", "boundscheck": True}
 _OPTIONS |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _LONGEST_TUPLE = 100
 """A longer list of numbers becomes an array, because Numba unrolls tuples."""
-_ON_NUMBERS = {int, float, pow, np.power, np.clip, operator.pow, operator.ipow} | {
+_TOTALS = {sum, math.prod}
+_ON_NUMBERS = {int, float, abs, round, divmod, pow, np.int64, np.power, np.clip}
+_ON_NUMBERS |= {operator.pow, operator.ipow} | {
     function
     for function in (*NATIVES, *rules.FUNCTIONS)
     if getattr(function, "__self__", 0) is math
 }
 _AS_WRITTEN = algebra.__name__, meanings.__name__, on_arrays.__name__, __name__
 """The modules of ours whose functions take Numba's arrays, and so are compiled by it."""
+
+
+_ROUTED = _ON_NUMBERS | _TOTALS | {key[0] for key in on_arrays.ON_ARRAYS}
+
+
+class _Exact(Group):
+    """For arithmetic that is all on the user's behalf."""
+
+    exact = True
+
+
+def _on_numbers(callee: Any, kinds: Any) -> bool:
+    """Whether the call is one that our compiler emits."""
+    kinds = [kind.type if isinstance(kind, types.Optional) else kind for kind in kinds]
+    if callee in _TOTALS:
+        is_sequence = len(kinds) == 1 and isinstance(kinds[0], types.List | types.UniTuple)
+        return is_sequence and integers.is_integer(kinds[0].dtype)
+    numbers = all(isinstance(kind, types.Float) or integers.is_integer(kind) for kind in kinds)
+    return numbers and callee in _ON_NUMBERS and not (callee is round and len(kinds) > 1)
 
 
 def call(group: Group, function: FunctionType, arguments: tuple[Any, ...]) -> Any:
@@ -91,6 +113,8 @@ class Translator:
         self.build, self.context, self.name = group.build, group.context, group.build.name
         self.pointers = [*group.pointers]
         self.held: dict[Any, int] = {}
+        self.dictionaries: set[types.Type] = set()
+        """The types of the records that stand for global dictionaries."""
         self._done: dict[Any, Any] = {}
 
     def _once(self, key: Any, make: Callable[[], Any]) -> Any:
@@ -98,11 +122,24 @@ class Translator:
             self._done[key] = make()
         return self._done[key]
 
-    def emitted(self, operation: Callable[..., Any], kinds: Any) -> tuple[Any, Callable[..., Any]]:
+    def on_numbers(self, function: Any, kinds: Any) -> Any:
+        """What `emitted` gives for an operator or a library function."""
+
+        def operation(group: Group, *given: Any) -> Any:
+            if function not in integers.CHECKED:
+                return group.call(pow if function is operator.ipow else function, *given)
+            apply: Any = operators.unary if len(given) == 1 else operators.binary
+            return apply(group, function, *given)
+
+        return self._once((function, kinds), lambda: self.emitted(operation, kinds, _Exact))
+
+    def emitted(
+        self, operation: Callable[..., Any], kinds: Any, emitter: type[Group] = Group
+    ) -> tuple[Any, Callable[..., Any]]:
         """The type of `operation(group, *arguments)`, and a function that emits it."""
 
         def emit(context: Any, builder: ir.IRBuilder, values: Any) -> tuple[Group, Any]:
-            group = Group(context, builder, self.build, 1)
+            group = emitter(context, builder, self.build, 1)
             try:
                 return group, operation(
                     group, *(from_numba(group, *x) for x in zip(kinds, values, strict=True))
@@ -183,17 +220,21 @@ class Translator:
         """What a twin calls in place of an operator or a library function, if anything."""
 
         def choose(typing: Any, *kinds: Any) -> Any:
-            if callee in _ON_NUMBERS and all(
-                isinstance(k, types.Number | types.Boolean) for k in kinds
-            ):
-                like = pow if callee in (operator.pow, operator.ipow) else callee
-                return self.emitted(lambda group, *given: group.call(like, *given), kinds)
+            if _on_numbers(callee, kinds):
+                return self.on_numbers(callee, kinds)
+            if callee is on_arrays.fill and writes.is_read_only(kinds[0]):
+                raise because(CHANGES_SHARED)
             rule = on_arrays.ON_ARRAYS.get((callee, *(getattr(kind, "ndim", 0) for kind in kinds)))
             function = typing.resolve_value_type(self.twin(rule) if rule else callee)
-            if not (signature := typing.resolve_function_type(function, kinds, {})):
+            signature: Any = None
+            with contextlib.suppress(*() if rule else [TypingError]):
+                signature = typing.resolve_function_type(function, kinds, {})
+            if not signature:
                 raise because(f"there is no {callee.__name__}({', '.join(map(str, kinds))})")
 
             def lower(context: Any, builder: ir.IRBuilder, values: Any) -> Any:
+                if callee is on_arrays.fill:
+                    writes.require_fit(context, builder, kinds, values)
                 cast = [
                     context.cast(builder, *x)
                     for x in zip(values, kinds, signature.args, strict=False)
@@ -205,9 +246,7 @@ class Translator:
 
             return signature.return_type, lower
 
-        if isinstance(callee, Hashable) and callee in _ON_NUMBERS | {
-            key[0] for key in on_arrays.ON_ARRAYS
-        }:
+        if isinstance(callee, Hashable) and callee in _ROUTED:
             return self._once((callee, "route"), lambda: self._intrinsic(choose))
         return None
 
@@ -233,17 +272,23 @@ class Translator:
         scope = {"__name__": __name__}  # which loading a kernel from the cache imports
         cells = tuple(CellType() for _ in code.co_freevars)
         twin: Any = FunctionType(code, scope, source.__name__, source.__defaults__, cells)
-        # Two cached kernels in one process would share any symbol that has the same name in both.
-        twin.__qualname__ = f"{source.__name__}_{self.name}_{len(self._done)}"
-        twin.translator, twin.__kwdefaults__ = self, source.__kwdefaults__
-        self._done[source] = njit(twin, pipeline_class=UsersCompiler, **_OPTIONS)
+        twin.__kwdefaults__ = source.__kwdefaults__
+        self._done[source] = self.compiled(twin)
         scope |= {name: self._converted(x, names_in(code)) for name, x in outside(source).items()}
         for cell, name in zip(cells, code.co_freevars, strict=True):
             cell.cell_contents = scope.get(name)
         return self._done[source]
 
+    def compiled(self, twin: Any) -> Any:
+        # Two cached kernels in one process would share any symbol that has the same name in both.
+        twin.__qualname__ = f"{twin.__name__}_{self.name}_{len(self._done)}"
+        twin.translator = self
+        return self._once(twin, lambda: njit(twin, pipeline_class=UsersCompiler, **_OPTIONS))
+
     def _converted(self, value: Any, names: frozenset[str]) -> Any:
         """A global as Numba can freeze it: it takes tuples and arrays, but no list or dict."""
+        if value is primitives.to_index:
+            return int
         if source := python_function(value):
             return self.twin(source)
         if (attributes := readable(value, names)) is not None:
@@ -255,16 +300,26 @@ class Translator:
             return self._done[key]
         match value:
             case np.ndarray():
-                return value.copy()
+                return _frozen(value)
             case list() | set() | frozenset() | range() if (table := as_table([*value])).size:
-                return table if len(table) > _LONGEST_TUPLE else _tuples(table.tolist())
-            case list() | set() | frozenset() | tuple() if not hasattr(value, "_fields"):
-                return tuple(self._converted(item, names) for item in value)
+                return _frozen(table) if len(table) > _LONGEST_TUPLE else _tuples(table.tolist())
+            case list() | set() | frozenset() | tuple():
+                make = getattr(value, "_make", tuple)
+                return make(self._converted(item, names) for item in value)
+            case dict() if integers.is_too_large((*value.values(),)):
+                pass  # so it is refused
             case dict() if value and all(isinstance(key, str) for key in value):
                 if all(np.ndim(item) == 0 and as_table([item]).size for item in value.values()):
                     fields = [(key, np.asarray(item).dtype) for key, item in value.items()]
-                    return np.array([tuple(value.values())], fields)[0]
+                    record = np.array([tuple(value.values())], fields)[0]
+                    self.dictionaries.add(typeof(record))
+                    return record
         return value
+
+
+def _frozen(array: Any) -> Any:
+    (copy := array.copy()).flags.writeable = False
+    return copy
 
 
 def _tuples(items: Any) -> Any:

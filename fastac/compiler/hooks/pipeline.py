@@ -1,7 +1,7 @@
 """Numba's compiler as users' functions get it: with our arithmetic, and a line for each error."""
 
+import contextlib
 import operator
-from types import ModuleType
 from typing import Any
 
 from numba import types
@@ -20,9 +20,11 @@ from numba.core import (
 )
 from numba.extending import intrinsic
 
-from fastac.compiler.hooks.explanations import Marked, explain
-from fastac.compiler.hooks.on_arrays import detached
+from fastac.compiler.hooks import depth, integers, writes
+from fastac.compiler.hooks.explanations import Marked, because, explain
+from fastac.compiler.hooks.rerouting import Reroute
 from fastac.compiler.lanes.operators import NUMBER_WITH_TEXT
+from fastac.compiler.lanes.storage import CHANGES_SHARED
 from fastac.compiler.source import Refusal
 
 _MUST_RETURN = ("reset", "step", "act", "observe", "exploit", "reward_rate")
@@ -32,7 +34,7 @@ _COMPARISONS = operator.eq, operator.ne, operator.contains
 class _Located(callconv.CPUCallConv):
     """Numba gives a line only to `raise`. This gives one to failed bounds checks and the like."""
 
-    def __init__(self, lower: lowering.Lower) -> None:
+    def __init__(self, lower: "_Lower") -> None:
         super().__init__(lower.context)
         self.lower = lower
 
@@ -40,6 +42,16 @@ class _Located(callconv.CPUCallConv):
         if builder is self.lower.builder:
             details |= {"loc": self.lower.loc, "func_name": self}
         super().set_static_user_exc(builder, exc, **details)
+
+    def set_dynamic_user_exc(self, builder: Any, *given: Any, **details: Any) -> None:
+        if builder is self.lower.builder:
+            details |= {"loc": self.lower.loc, "func_name": self}
+        super().set_dynamic_user_exc(builder, *given, **details)
+
+    def call_function(self, builder: Any, *given: Any, **details: Any) -> Any:
+        counted = self.lower.is_recursing and builder is self.lower.builder
+        with depth.deeper(self, builder) if counted else contextlib.nullcontext():
+            return super().call_function(builder, *given, **details)
 
     def build_excinfo_struct(self, exc: Any, exc_args: Any, loc: Any, func_name: Any) -> Any:
         identity = self.lower.func_ir.func_id
@@ -59,17 +71,50 @@ class _IntegersRaise(callconv.NumpyErrorModel):
 class _Context(cpu.CPUContext):
     call_conv: Any = None
 
+    def cast(self, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+        both = isinstance(given, types.List) and isinstance(wanted, types.List)
+        if both and given.dtype != wanted.dtype:  # Numba would fail an assertion
+            raise because(f"a list holds {given.dtype} in one place and {wanted.dtype} in another")
+        return super().cast(builder, value, given, wanted)
+
 
 def _equal(a: Any, b: Any) -> Any:
     return (a is None) == (b is None) if a is None or b is None else a == b
 
 
 class _Lower(lowering.Lower):
+    is_recursing = False
+
     def init(self) -> None:
         super().init()
         self.context.__class__ = _Context  # a copy that is this function's alone
         self.context.call_conv = _Located(self)
         self.context.error_model = _IntegersRaise(self.context.call_conv)
+        self._translator = self.func_ir.func_id.func.translator
+        self._wrapping = integers.wrapping(self.func_ir, self.fndesc.typemap)
+
+    def _operands(self, *variables: Any) -> tuple[tuple[Any, ...], list[Any]]:
+        names = [each.name for each in variables]
+        return tuple(map(self.typeof, names)), [*map(self.loadvar, names)]
+
+    def _lower_call_RecursiveCall(self, *given: Any) -> Any:
+        self.is_recursing = True
+        found = super()._lower_call_RecursiveCall(*given)
+        self.is_recursing = False
+        return found
+
+    def lower_expr(self, result: Any, expr: Any) -> Any:
+        """Arithmetic on ints is that of lanes, which stops where 64 bits are too few."""
+        if expr.op in ("unary", "binop", "inplace_binop") and id(expr) not in self._wrapping:
+            function = expr.immutable_fn if expr.op == "inplace_binop" else expr.fn
+            sides = [expr.value] if expr.op == "unary" else [expr.lhs, expr.rhs]
+            exact = all(integers.is_integer(self.typeof(each.name)) for each in sides)
+            if exact and function in integers.CHECKED:
+                kinds, values = self._operands(*sides)
+                kind, lower = self._translator.on_numbers(function, kinds)
+                found = lower(self.context, self.builder, values)
+                return self.context.cast(self.builder, found, kind, result)
+        return super().lower_expr(result, expr)
 
     def _return_present(self, name: str) -> None:
         optional, value = self.typeof(name), self.loadvar(name)
@@ -89,6 +134,16 @@ class _Lower(lowering.Lower):
         found = self.context.compile_internal(self.builder, _equal, result(*kinds), sides)
         return found if op is operator.eq else self.builder.not_(found)
 
+    def _check_write(self, inst: Any) -> None:
+        kind = writes.changed_by(inst, self.fndesc.typemap)
+        if writes.is_read_only(kind) or kind in self._translator.dictionaries:
+            raise because(CHANGES_SHARED)
+        if isinstance(inst, ir.SetAttr) and self.fndesc.calltypes[inst].args[1] == types.int64:
+            name = inst.value.name
+            writes.require_whole(self.context, self.builder, self.typeof(name), self.loadvar(name))
+        if isinstance(inst, ir.SetItem | ir.StaticSetItem):
+            writes.require_fit(self.context, self.builder, *self._operands(inst.target, inst.value))
+
     def lower_inst(self, inst: Any) -> None:
         given = self.typeof(inst.value.name) if isinstance(inst, ir.Return) else None
         if isinstance(given, types.Optional) and given.type == self.fndesc.restype:
@@ -98,7 +153,9 @@ class _Lower(lowering.Lower):
             sides = self.typeof(test.lhs.name), self.typeof(test.rhs.name)
             if any(map(_is_text, sides)) and any(isinstance(x, types.Number) for x in sides):
                 raise errors.TypingError(NUMBER_WITH_TEXT, loc=inst.loc)
+        self.loc = inst.loc
         try:
+            self._check_write(inst)
             super().lower_inst(inst)
         except errors.NumbaError as error:
             error.loc = self.loc
@@ -179,64 +236,23 @@ class _CheckAssigned(compiler_machinery.FunctionPass):
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
-class _Reroute(compiler_machinery.FunctionPass):
-    """Hands the arguments of some operators and calls, as a tuple, to other functions."""
+class _AdoptInner(compiler_machinery.FunctionPass):
+    """Numba would compile an inner function that is passed on, such as a `key`, without us."""
 
-    _name = "fastac_reroute"
+    _name = "fastac_adopt_inner"
 
     def __init__(self) -> None:
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        function_ir, translator = state.func_ir, state.func_id.func.translator
-
-        def known(variable: Any) -> Any:
-            found = ir_utils.guard(ir_utils.get_definition, function_ir, variable)
-            if isinstance(found, ir.Expr) and found.op == "getattr":
-                owner = known(found.value)
-                return getattr(owner, found.attr, None) if isinstance(owner, ModuleType) else None
-            return found.value if isinstance(found, ir.Global | ir.FreeVar) else None
-
-        def may_overlap(value: Any) -> bool:
-            if getattr(value, "op", "") != "inplace_binop":
-                return False
-            source = ir_utils.guard(ir_utils.get_definition, function_ir, value.rhs)
-            operation = getattr(source, "op", "")
-            return "getitem" in operation or (operation == "getattr" and source.attr == "T")
-
-        def routed(value: Any) -> tuple[Any, list[Any]]:
-            if isinstance(value, ir.Expr) and value.op.endswith("binop"):
-                return translator.route(value.fn), [value.lhs, value.rhs]
-            if getattr(value, "op", "") != "call" or value.kws or value.vararg:
-                return None, []
-            method = ir_utils.guard(ir_utils.get_definition, function_ir, value.func)
-            if (callee := known(value.func)) is None and getattr(method, "op", "") == "getattr":
-                return translator.route_member(method.attr, False), [method.value, *value.args]
-            return translator.route(callee), [*value.args]
-
-        for block in function_ir.blocks.values():
-            body: list[Any] = []
-
-            def kept(value: Any, block: Any = block, body: list[Any] = body) -> Any:
-                body.append(ir.Assign(value, block.scope.make_temp(value.loc), value.loc))
-                return body[-1].target
-
-            def called(other: Any, given: list[Any], loc: Any) -> Any:
-                callee, packed = ir.Global("other", other, loc), ir.Expr.build_tuple(given, loc)
-                return ir.Expr.call(kept(callee), [kept(packed)], (), loc)
-
-            for inst in block.body:
-                if type(inst) is ir.SetAttr and (fill := translator.route_member(inst.attr, True)):
-                    array = kept(ir.Expr.getattr(inst.target, inst.attr, inst.loc))
-                    kept(called(fill, [array, inst.value], inst.loc))
-                    continue
-                if isinstance(inst, ir.Assign) and may_overlap(value := inst.value):
-                    value.rhs = kept(called(translator.route(detached), [value.rhs], inst.loc))
-                if isinstance(inst, ir.Assign) and (found := routed(inst.value))[0]:
-                    inst.value = called(*found, inst.loc)
-                body.append(inst)
-            block.body = body
-        function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)
+        outer = state.func_id.func
+        for block in state.func_ir.blocks.values():
+            for inst in block.find_insts(ir.Assign):
+                inner: Any = type(inst.value) is ir.Global and getattr(
+                    inst.value.value, "py_func", 0
+                )
+                if inner and inner.__globals__ is outer.__globals__ and inner is not outer:
+                    inst.value.value = outer.translator.compiled(inner)
         return True
 
 
@@ -254,7 +270,8 @@ class UsersCompiler(compiler.Compiler):
             for step, about in passes.passes
         ]
         passes.add_pass_after(_CheckAssigned, untyped_passes.IRProcessing)
-        passes.add_pass_after(_Reroute, untyped_passes.IRProcessing)
+        passes.add_pass_after(Reroute, untyped_passes.InlineClosureLikes)
+        passes.add_pass_after(_AdoptInner, untyped_passes.MakeFunctionToJitFunction)
         passes.finalize()
         return [passes]
 
