@@ -79,6 +79,8 @@ class Destination:
             raise InputError(f"cannot write {self.name}: its folder does not exist.")
         if exists and not self.path.is_file():
             raise InputError(f"cannot write {self.name}: it exists and is not an ordinary file.")
+        if exists and self.path.suffix == ".py":  # a model may have imported it
+            raise InputError(f"{self.name} is Python code, which fastac never replaces.")
         if exists and not self.overwrite:
             raise InputError(f"{self.name} exists. Choose another name, or pass --overwrite.")
         if exists and not os.access(self.path, os.W_OK):  # a rename would not ask

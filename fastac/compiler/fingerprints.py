@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastac.compiler.source import is_library, names_in, outside, python_function, skeleton, syntax
+from fastac.compiler.source import (
+    is_library,
+    names_in,
+    only_attributes,
+    outside,
+    python_function,
+    skeleton,
+    syntax,
+)
 from fastac.kernels import maths, primitives
 from fastac.language.blame import is_ours
 
@@ -103,7 +111,9 @@ def _survey(root: Any, known: frozenset[str], for_kernel: bool, inside: tuple[An
             tree = None if is_ours(source) else syntax(source)
             code = skeleton(tree) if tree and not for_kernel else source.__code__
             defaults = source.__defaults__, source.__kwdefaults__
-            return describe([code, defaults, outside(source), tree is None])
+            unread = only_attributes(tree) if tree else ()
+            read = {name: x for name, x in outside(source).items() if name not in unread}
+            return describe([code, defaults, read, tree is None])
         if (attributes := readable(value, known)) is not None:
             seen[id(value)], objects = (len(seen), value), True
             return describe(attributes)

@@ -87,7 +87,8 @@ class Kernel:
         for state in self.layout.states:
             is_whole = state.kind == "i" and state.checked
             if state.peak or is_whole:
-                tracked = self._arrays[state.path] = self._arrays[state.path].view(Tracked)
+                tracked: Any = self._arrays[state.path].view(Tracked)
+                self._arrays[state.path] = tracked
                 tracked.peak = state.peak and self._arrays[state.peak.path]
                 tracked.whole = f"self.{state.path.rpartition('.')[2]}" * is_whole
 

@@ -68,9 +68,16 @@ def syntax(function: FunctionType) -> Definition | None:
     return _syntax(function.__code__, function.__code__.co_filename)
 
 
+def only_attributes(function: Definition) -> set[str]:
+    """The names that it has after a dot and nowhere else, so that they stand for no global."""
+    nodes = [*ast.walk(function)]
+    plain = {node.id for node in nodes if isinstance(node, ast.Name)}
+    return {node.attr for node in nodes if isinstance(node, ast.Attribute)} - plain
+
+
 def skeleton(function: Definition) -> str:
     """What a function says, the same under every Python: without its layout, its docstring, its
-    annotations or the names of its variables."""
+    annotations or the names of its local variables."""
     nodes = [*ast.walk(function)]
     shared = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
     stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
@@ -83,6 +90,8 @@ def skeleton(function: Definition) -> str:
                 n for n in node if not isinstance(n, ast.Expr) or type(n.value) is not ast.Constant
             )
             return [*map(bare, said)]
+        if isinstance(node, ast.AnnAssign) and node.value:
+            return bare(ast.Assign([node.target], node.value))
         if isinstance(node, ast.Name):
             return "Name", numbers.get(node.id, node.id)
         if not isinstance(node, ast.AST):

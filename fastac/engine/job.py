@@ -9,7 +9,7 @@ import numpy as np
 from fastac.engine.settings import Settings
 from fastac.engine.simulation import Simulation
 from fastac.engine.stretches import stretches
-from fastac.errors import InputError
+from fastac.errors import InputError, RunError
 from fastac.files import Destination, size_text
 from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
@@ -140,7 +140,7 @@ class Job:
         else:
             self._medium = Disk(destination.draft, "x+")
         if not self.in_place:
-            self._places = lay_out(self._medium, plan)
+            self._places = lay_out(self._medium, plan, old)
         self.writer, self.published = Writer(self._medium, self._places, plan), self.in_place
         if old and self.in_place:
             self.writer.take_over(*self._load(old))
@@ -195,7 +195,7 @@ class Job:
         writer.commit(run.done, *arrays, failure=failure, wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
         if first and self.destination:
-            keep = not (finished or self.old or _has_failed(self.destination.path))
+            keep = not (finished or self.old or _failed_by(self.destination.path, run.done))
             self.replaced, self.published = self.destination.publish(keep), True
         if finished and self.replaced:
             self.replaced.unlink(missing_ok=True)
@@ -209,15 +209,17 @@ class Job:
     def trace(self) -> Trace:
         """What has been committed."""
         if self.destination:
+            if not self.destination.path.exists():
+                raise RunError(f"{self.destination.name} was moved, and holds what was committed.")
             return Trace(self.destination.path, self.destination.name)
         assert isinstance(self._medium, Memory)
         return Trace(self._medium.bytes[: self._medium.size])
 
 
-def _has_failed(path: Path) -> bool:
-    """Whether it is the trace of a run that failed. A user who is debugging makes many."""
+def _failed_by(path: Path, step: int) -> bool:
+    """Whether it is the trace of a run that failed no later. A user who is debugging makes many."""
     try:
-        return bool(Trace(path).failure)
+        return bool((old := Trace(path)).failure) and old.steps_done <= step
     except InputError:
         return False
 

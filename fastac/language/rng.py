@@ -176,7 +176,7 @@ class Rng(Part):
         if count < 1 or int(count) != count:
             raise Fault(f"rng.choice was given {count:.12g} entries to choose from")
         if p is None:
-            index = self.integers(count)
+            index = self.integers(int(count))
         else:
             if len(p) != count:
                 raise Fault(f"rng.choice was given {len(p)} chances; it needs one for each entry")

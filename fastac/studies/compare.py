@@ -11,7 +11,7 @@ from fastac.analysis import statistics
 from fastac.analysis.measures import Measure, final
 from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
-from fastac.files import PathLike
+from fastac.files import PathLike, spare
 from fastac.language.parameters import checked, choice, real
 from fastac.learners.catalog import LearnerSource
 from fastac.models.catalog import ModelSource
@@ -60,6 +60,7 @@ def compare(
         given.path("out", out)
         style.check(out, overwrite)
     results = Results(*sources)
+    spare(out, *(run.trace for run in results))
     names = [name for name in results.names if name != "seed"]
     for name in sorted(against.keys() - set(names)):
         raise unknown("setting", name, names)

@@ -43,6 +43,10 @@ class Policy:
     def __call__(self, state: Any) -> Any:
         raise NotImplementedError
 
+    @cached_property
+    def table(self) -> dict[Any, Any]:
+        raise AttributeError("this policy is not one action for each state, so it has no table.")
+
     def rows(self) -> Iterator[Iterable[Any]]:
         """Its table, after a header."""
         raise NotImplementedError

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
+from fastac.trace.additions import carry_over
 from fastac.trace.checksums import SUMS, Cut, whole_sum
 from fastac.trace.format import FAILURE_BYTES, FORMAT, Header, model_arrays
 from fastac.trace.raw_io import Medium
 from fastac.trace.recording import Selection
+from fastac.trace.stored import StoredTrace
 
 
 class Extent(NamedTuple):
@@ -131,10 +133,14 @@ class Blueprint:
         }
 
 
-def lay_out(medium: Medium, blueprint: Blueprint) -> dict[str, Extent]:
+def lay_out(medium: Medium, blueprint: Blueprint, old: StoredTrace | None) -> dict[str, Extent]:
     """Write all of a file but its rows and checkpoints, whose space is reserved."""
     with medium.new_hdf5() as file:
-        return _fill(file, blueprint)
+        found = _fill(file, blueprint)
+        if old:
+            with old.opened() as source:
+                carry_over(source, file)
+        return found
 
 
 def _fill(file: h5py.File, blueprint: Blueprint) -> dict[str, Extent]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.trace import reader
+from fastac.trace.additions import carry_over
 from fastac.trace.history import scales_of
 from fastac.trace.raw_io import PIECE_BYTES, Disk
 from fastac.trace.reader import Trace
@@ -29,11 +30,11 @@ def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False)
         trace.verify()  # damage must not pass into a copy that looks new
         with medium.new_hdf5() as copy, trace.opened() as source:
             _copy_all(source, copy, medium)
+            carry_over(source, copy)
     return Trace(out)
 
 
 def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
-    copy.attrs.update(source.attrs)
     names: list[str] = []
     source.visit(names.append)
     datasets = {name: source[name] for name in names if isinstance(source[name], h5py.Dataset)}

@@ -132,6 +132,7 @@ def _chosen(fields: Mapping[str, Field], names: tuple[str, ...] | None) -> list[
         path
         for path, field in fields.items()
         if path in asked or (field.array.record and (names is None or not field.array.axes))
+        if all(field.array.shape)
     ]
 
 

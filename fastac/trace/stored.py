@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import warnings
 from collections import deque
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -71,6 +72,12 @@ class StoredTrace:
             migrate(self.settings, self.state_layout)
             self.steps_done, rows = header.step, header.rows
             self.complete = self.steps_done == self.steps
+            if not self.complete and self._has_damaged_header(file):
+                warnings.warn(
+                    f"{self.name} has a damaged checkpoint header. The other checkpoint, at step "
+                    f"{header.step:,}, is sound, but may be the older.",
+                    stacklevel=3,
+                )
             self._last_row = int(file["step"][rows - 1])
             failure = failure_text(file["checkpoint/failure"][:].tobytes(), bool(self._checksums))
             self.failure = None if self.complete else failure
@@ -80,11 +87,16 @@ class StoredTrace:
                 for name, shape in shapes.items()
                 if len(shape) == 1 and "/" not in name and name not in _NOT_SERIES
             ]
+            # Whatever else has as many rows was added by the user.
+            recordable = (
+                () if self._checksums else {p.rpartition(".")[2] for p in self.state_layout}
+            )
             self.names: tuple[str, ...] = tuple(
                 name
                 for name, shape in shapes.items()
                 if len(shape) > 1 and shape[0] == shapes["step"][0]
                 if "/" not in name and name not in _NOT_SERIES
+                if name in self._checksums.get("histories", {}) or name in recordable
             )
             """The arrays that have a row for each recorded step."""
         self.rows = rows
@@ -280,7 +292,11 @@ class StoredTrace:
         with self.opened() as file:
             if not self.settings["model"]["tables"]:
                 return None
-            arrays: dict[str, Any] = {name: self.fixed(f"model/{name}") for name in file["model"]}
+            arrays: dict[str, Any] = {
+                name: self.fixed(f"model/{name}")
+                for name in file["model"]
+                if name in FiniteMDP.__dataclass_fields__
+            }
             mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
         if model_digest(mdp) != self.settings["model"]["tables"]:
             raise self._damaged("its model does not match its checksum")
@@ -347,6 +363,11 @@ class StoredTrace:
             if found:
                 return max(found, key=lambda item: item[1].step)
         raise self._damaged("no checkpoint matches its settings and its row counter")
+
+    def _has_damaged_header(self, file: h5py.File) -> bool:
+        sealed = seal(file.attrs)
+        looks = (file["checkpoint/header"][:] for _ in range(_TRIES))
+        return all(any(w.any() and not Header.read(w, sealed) for w in words) for words in looks)
 
     def __repr__(self) -> str:
         model, learner = self.settings["model"]["name"], self.settings["learner"]["name"]

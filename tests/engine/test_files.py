@@ -33,13 +33,44 @@ def test_a_file_outlives_a_run_that_fails_to_replace_it(tmp_path):
     assert contents(tmp_path)["a.replaced.h5"] == old
 
 
+def test_a_failed_run_is_kept_if_it_got_further(tmp_path):
+    with pytest.raises(fastac.RunError):
+        small(out=tmp_path / "a.h5", actor_step="0.5+max(0, k-900)*(1+0*n)")
+    with pytest.warns(match="is kept"), pytest.raises(fastac.RunError):
+        small(out=tmp_path / "a.h5", **FAILING)
+    assert fastac.open(tmp_path / "a.replaced.h5").steps_done == 900
+
+
+def test_what_a_user_adds_is_ignored_and_kept(tmp_path):
+    path = small(out=tmp_path / "a.h5").path
+    with h5py.File(path, "r+") as file:
+        file["J_mean"], file["model/value"] = file["J"][:].mean(axis=1), [1.0]
+        file["J"].attrs["unit"] = file.create_group("notes").attrs["by"] = "€"
+    assert "J_mean" not in fastac.open(path)
+    fastac.export(path, tmp_path / "a.csv")
+    fastac.compress(fastac.resume(path, 2000, threads=1), path, overwrite=True).verify()
+    with h5py.File(path) as file:
+        assert file["J"].attrs["unit"] == file["notes"].attrs["by"] == "€"
+        assert file["model/value"][0] == 1 and "J_mean" in file
+
+
+def test_a_run_says_that_its_file_was_moved(tmp_path):
+    path = stopped(tmp_path / "a.h5")
+
+    def move(done, total):
+        if done == total:
+            path.rename(tmp_path / "b.h5")
+
+    with pytest.raises(fastac.RunError, match="was moved"):
+        fastac.resume(path, threads=1, progress=move)
+    assert fastac.open(tmp_path / "b.h5").complete
+
+
 def test_it_goes_once_the_new_run_is_finished(tmp_path, monkeypatch):
     monkeypatch.setattr("fastac.engine.pacing.Pace.commit_is_due", lambda self: True)
     path, seen = small(out=tmp_path / "a.h5").path, set()
-    small(
-        steps=6e6, out=path, overwrite=True, progress=lambda *_: seen.update(os.listdir(tmp_path))
-    )
-    assert "a.replaced.h5" in seen and contents(tmp_path).keys() == {"a.h5"}
+    small(steps=6e6, out=path, overwrite=True, progress=lambda *_: seen.update(tmp_path.iterdir()))
+    assert tmp_path / "a.replaced.h5" in seen and contents(tmp_path).keys() == {"a.h5"}
 
 
 @pytest.mark.parametrize(
@@ -131,7 +162,7 @@ def test_a_dead_writer_does_not_hold_a_drive_without_locks(tmp_path):
 def test_a_failing_disk_is_not_blamed_on_the_size(tmp_path):
     with (
         unsupported("os.fsync", errno.EIO),
-        pytest.raises(fastac.InputError, match="^cannot write"),
+        pytest.raises(fastac.InputError, match=r"^cannot write"),
     ):
         small(out=tmp_path / "a.h5")
 
@@ -182,6 +213,7 @@ def test_code_is_known_by_what_it_says(tmp_path):
     tidied = tidied.replace(
         "rng):\n        return 0", 'rng) -> int:\n        "Heads."\n        return 0'
     )
+    tidied = tidied.replace(" r = ", " r: float = ") + "integers = 'a global like an attribute'"
     assert len(fastac.resume(path, 2000, model=with_model(tmp_path, tidied)).stretches) == 1
     with pytest.raises(fastac.InputError, match="--same-code"):
         fastac.resume(path, 3000, model=with_model(tmp_path, MODEL.replace("2 *", "2.0 *")))

@@ -118,6 +118,7 @@ def test_a_failure_in_an_extension(tmp_path):
     assert_same(fastac.open(path), small(steps=1200, **options))
 
 
+@pytest.mark.filterwarnings("ignore:.*damaged checkpoint header")
 def test_any_write_may_be_the_last(tmp_path, monkeypatch, eager):
     """The disk fills at each write of a resumed run in turn, halfway through it."""
     options = {"steps": 750_000, "every": 60_000, "time_limit": 100}

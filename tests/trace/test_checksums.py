@@ -79,3 +79,20 @@ def test_a_flipped_bit_anywhere_changes_nothing_or_gives_a_message(tmp_path):
     trial = runpy.run_path(Path(__file__).parents[2] / "scripts/flip_bits.py")["trial"]
     found = trial(small(out=tmp_path / "a.h5").path, 60)
     assert {*found} == {"no result changed", "a message"}
+
+
+def test_going_back_to_the_older_checkpoint_is_said(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastac.engine.pacing.Pace.commit_is_due", lambda self: True)
+    newest = fastac.open(path := stopped(tmp_path / "a.h5", blocks=3, steps=1e9, every=10**9))
+    with h5py.File(path) as file:
+        size = file["checkpoint/header"][0].nbytes
+    flip(path, "checkpoint/header", newest.checkpoint([])[0] * size)
+    with pytest.warns(match="damaged checkpoint header"):
+        assert fastac.open(path).steps_done < newest.steps_done
+
+
+def test_an_array_with_no_entries_is_not_recorded():
+    class Empty(fastac.Bounded):
+        nothing = fastac.Array({"i": 0}, record=True)
+
+    assert "nothing" not in small(learner=Empty)

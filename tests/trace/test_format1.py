@@ -22,6 +22,7 @@ def test_it_opens():
         assert np.array_equal(trace[name], RESULT[name][: trace.rows])
 
 
+@pytest.mark.filterwarnings("ignore:.* was run by fastac 0.1.0")
 def test_it_resumes_and_extends(tmp_path):
     path = shutil.copy(STOPPED, tmp_path)
     for total in (None, 3_000_010):

@@ -13,6 +13,9 @@ from fastac.models.task import Task
 
 
 class Discounted(Part):
+    rho: float
+    """The estimated gain. Only `Average` has one."""
+
     def note(self, t: Transition, visits: Floats) -> None:
         """Before each update."""
 
