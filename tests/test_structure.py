@@ -13,7 +13,8 @@ PACKAGE = Path(fastac.__file__).parent
 LAYERS = re.split(
     " > ",
     "__main__ > cli > papers > studies > reports > analysis > engine > trace > "
-    "learners > models > compiler > language > kernels > memory > files > locks > errors > __init__",
+    "learners > models > compiler > language > kernels > "
+    "memory > files > locks > errors > __init__",
 )
 """Each may import only from those after it."""
 

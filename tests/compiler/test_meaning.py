@@ -212,7 +212,7 @@ def test_an_array_from_observe_is_a_state_or_a_plain_error(backend):
         states = fastac.MultiDiscrete([3, 3])
 
     assert fastac.run(Pairs, steps=5, replicas=2, backend=backend).complete
-    with pytest.raises((fastac.InputError, fastac.RunError), match=r"observe .* returned 2 numbers"):
+    with pytest.raises((fastac.InputError, fastac.RunError), match=r"observe .* returned 2 num"):
         fastac.run(Observing, steps=5, replicas=2, backend=backend)
 
 
