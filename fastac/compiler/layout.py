@@ -281,7 +281,9 @@ class Layout:
     def _table(self, values: NDArray[Any], frame: Frame, path: str, **more: Any) -> Table:
         kind = values.dtype.kind.replace("u", "i")
         table = aligned_zeros(*values.shape).view("f8" if kind == "f" else "i8")
-        table[...], self.tables[path] = values, table
+        self.tables[path] = table
+        if "written" not in more:  # zeros that are never touched take no memory
+            table[...] = values
         self._words += [table.ctypes.data, len(table)]
         first = len(table) if table.size <= SMALL and "written" not in more else -1
         return Table(

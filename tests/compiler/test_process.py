@@ -83,3 +83,13 @@ def test_an_edit_to_a_function_of_ours_outside_kernels_renames_the_kernel(tmp_pa
     assert before == python("-c", name)
     file.write_text(file.read_text().replace("self.reward += reward", "self.reward -= reward"))
     assert before != python("-c", name, package=tmp_path)
+
+
+def test_episode_lengths_that_are_not_reached_take_no_memory():
+    script = (
+        "import resource; from fastac.engine import job, settings\n"
+        "job.Job(settings.configure('cartpole', replicas=10**5))\n"
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", script]))
+    assert kilobytes < 10**6  # 2,000 for each replica would be 1.6 GB
