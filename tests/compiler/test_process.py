@@ -85,11 +85,12 @@ def test_an_edit_to_a_function_of_ours_outside_kernels_renames_the_kernel(tmp_pa
     assert before != python("-c", name, package=tmp_path)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_episode_lengths_that_are_not_reached_take_no_memory():
     script = (
-        "import resource; from fastac.engine import job, settings\n"
-        "job.Job(settings.configure('cartpole', replicas=10**5))\n"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "from fastac.engine import job, settings\n"
+        "made = job.Job(settings.configure('cartpole', replicas=10**5))\n"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     kilobytes = int(subprocess.check_output([sys.executable, "-c", script]))
     assert kilobytes < 10**6  # 2,000 for each replica would be 1.6 GB
