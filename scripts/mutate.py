@@ -92,8 +92,8 @@ MUTATIONS = [
     Mutation(
         "a negative peak is not tracked",
         "compiler/lanes/storage.py",
-        'code.intrinsic("fabs", value)',
-        "value",
+        'bits_of(code, code.intrinsic("fabs", value), "i")',
+        'bits_of(code, value, "i")',
         "learners/test_twins.py::test_bounded_with_terminals_restarts_and_a_time_limit",
     ),
     Mutation(
