@@ -27,6 +27,8 @@ def size_text(size: float) -> str:
 
 def expanded(path: PathLike) -> Path:
     """With `~` as a shell takes it. `Path.expanduser` raises at a name such as "~old.h5"."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("a file is given by its path, as text or a `pathlib.Path`.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -63,8 +65,8 @@ class Destination:
     """The right to write one path. The work is done in `draft`, a hidden file beside it."""
 
     def __init__(self, path: PathLike, overwrite: bool) -> None:
-        self.name, self.overwrite = os.fspath(path), overwrite
         self.path = Path(os.path.realpath(expanded(path)))
+        self.name, self.overwrite = os.fspath(path), overwrite
         stem = self.path.name
         if len(os.fsencode(stem)) > 200:
             stem = hashlib.sha256(os.fsencode(stem)).hexdigest()

@@ -90,3 +90,44 @@ def test_a_failed_run_does_not_cost_the_file_that_it_was_to_replace():
 def test_an_output_never_replaces_the_input():
     fastac.run("gosavi-1", steps=100, out="a.h5")
     assert command("policy", "a.h5", "-o", "a.h5", "--overwrite").returncode == 2
+
+
+HEADER = "state,action,next_state,probability,reward\n"
+
+
+def test_a_greedy_policy_takes_only_what_is_available():
+    class Idle(fastac.Learner):
+        Q = fastac.Array({"state": 2, "action": 2}, [-1, 0], role=fastac.Role.OPTIMAL_Q)
+
+        def act(self, state, rng):
+            return 0
+
+        def update(self, t, rng):
+            pass
+
+    Path("m.csv").write_text(HEADER + "a,x,b,1,-1\na,y,b,1,-2\nb,x,a,1,-1\n")
+    trace = fastac.run("m.csv", Idle, discount=0.9, steps=10)
+    assert fastac.policy(trace).table == {"a": "y", "b": "x"}
+
+
+@pytest.mark.parametrize("cost", [1e4, 1e5, 1e9])
+def test_a_huge_cost_elsewhere_does_not_make_waiting_optimal(cost):
+    rows = f"a,wait,a,1,0\na,take,z,1,1\nz,wait,z,1,0\nb,wait,z,1,-{cost}\n"
+    Path("m.csv").write_text(HEADER + rows)
+    assert not fastac.solve("m.csv", average=True, policy="wait").is_optimal
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda trace: fastac.inspect(fastac.Model),
+        lambda trace: fastac.inspect([trace]),
+        lambda trace: fastac.resume(None),
+        lambda trace: fastac.export(trace, 5),
+        lambda trace: fastac.run("gosavi-1", steps=1, out=True),
+        lambda trace: fastac.run("gosavi-1", steps=1, progress=True),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused_in_plain_words(slip):
+    with pytest.raises(fastac.InputError, match=r"path|a function"):
+        slip(fastac.run("gosavi-1", steps=1))

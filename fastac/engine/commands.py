@@ -149,6 +149,8 @@ def _carry_out(
     **given: Any,
 ) -> Trace:
     """`given` is what the user called the model and the learner, for the command that resumes."""
+    if progress is not None and not callable(progress):
+        raise InputError("progress must be a function of what is done and the total.")
     job.check_room(destination, job.in_place)
     job.simulation.compiled  # noqa: B018  Compile now, while Ctrl-C still acts at once.
     total = job.settings.steps

@@ -41,7 +41,7 @@ def export(
     arrays   which ones; by default all
     rows     at most this many of the recorded rows, log-spaced; 1 is the last row alone
     """
-    if (kind := Path(out).suffix.lower()) not in (".csv", ".npz"):
+    if (kind := expanded(out).suffix.lower()) not in (".csv", ".npz"):
         raise InputError(f"cannot write {out}: an export's name must end in .csv or .npz.")
     spare(out, trace)
     run = Sampler(trace)

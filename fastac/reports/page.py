@@ -59,7 +59,7 @@ th, td {{ text-align: left; padding: .2rem 1.2rem .2rem 0; border-top: 1px solid
 
 def report(trace: Source, out: PathLike, *, overwrite: bool = False) -> Path:
     """Write the page, and return its path."""
-    if Path(out).suffix.lower() not in (".html", ".htm"):
+    if expanded(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write {out}: a report's name must end in .html.")
     spare(out, trace)
     with writing(out, overwrite) as draft:

@@ -176,4 +176,6 @@ def greedy_table(trace: Trace) -> str | None:
 def greedy(trace: Trace, which: Any) -> NDArray[Any]:
     """[replica, state]: the first of the best actions; -1 where there is no action."""
     h = trace.final(str(greedy_table(trace)))[which]
+    if trace.mdp:  # a user's table need not mark what is unavailable
+        h = np.where(trace.mdp.available, h, -np.inf)
     return np.where(h.max(axis=-1) == -np.inf, -1, h.argmax(axis=-1))

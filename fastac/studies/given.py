@@ -27,9 +27,7 @@ def is_model(source: Any) -> bool:
 def trace(source: Any) -> reader.Trace:
     if is_model(source):
         raise InputError("this is a model, not a trace. Make a trace of it with `fastac run`.")
-    if not isinstance(source, str | os.PathLike | reader.Trace):
-        raise InputError("give one trace: what `fastac.run` returns, or the path of its file.")
-    if not isinstance(source, reader.Trace) and os.path.isdir(expanded(source)):  # noqa: PTH112 (Path's can raise)
+    if isinstance(source, str | os.PathLike) and os.path.isdir(expanded(source)):  # noqa: PTH112 (Path's can raise)
         raise InputError(
             f"{os.fspath(source)} is a folder. Give one of its traces, or use `fastac compare`."
         )

@@ -51,6 +51,8 @@ class StoredTrace:
         self.path: Path | None = None
         if isinstance(source, np.ndarray):
             self._bytes, self.name = source, "the trace"
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError("give one trace: what `fastac.run` returns, or the path of its file.")
         else:
             self.path = expanded(source).absolute()
             self.name = name or os.fspath(source)

@@ -89,3 +89,14 @@ def test_a_models_array_gives_way_to_a_name_that_is_taken(tmp_path):
     trace = fastac.resume(tmp_path / "a.h5", 20, model=Clashing)
     assert (trace["model_J"][-1], trace["model_episode"][-1]) == (3, 4)
     assert (trace.final("model_J"), trace.final("J").shape) == (3, (1, 2))
+
+
+def test_a_policy_with_memory_gets_no_verdict():
+    class Lagging(Lopsided):
+        last = fastac.Array(integer=True)
+
+        def act(self, state, rng):
+            action, self.last = 1 - self.last, state
+            return action
+
+    assert fastac.inspect(fastac.run("gosavi-1", Lagging, steps=1e4)).verdict == "unknown"

@@ -34,7 +34,12 @@ class Ties:
         self.tolerance = 1e-5 * largest(solution.value) + 1e-9 * largest(mdp.reward)
         self.optimal = second.q >= second.value[:, None] - self.tolerance
         """[state, action]: any policy of these is bias optimal."""
-        self.resolved = bool(np.ptp(self.best) <= self.tolerance)
+        # One huge reward widens the tolerance, until a gap that ordinary ones make fits inside.
+        gaps = (second.value[:, None] - second.q)[self.optimal]
+        hidden = gaps.max(initial=0) > 1e-3 * np.abs(mdp.reward[mdp.reward != 0]).min(
+            initial=np.inf
+        )
+        self.resolved = bool(np.ptp(self.best) <= self.tolerance and not hidden)
         """If not, h was not the best bias, and the first problem's best actions are in doubt."""
 
     def keeps_bias(self, policies: NDArray[Any], counted: NDArray[np.bool_]) -> NDArray[np.bool_]:
