@@ -16,8 +16,8 @@ from fastac.analysis import growth
 from fastac.analysis.growth import GROWING, Kind
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.statistics import median
+from fastac.kernels.primitives import Floats
 from fastac.language.roles import Bounds, Role
-from fastac.models.mdp import Floats
 
 ROUNDING = 1e-9
 """How far past a bound, relative to it, rounding may carry an iterate."""

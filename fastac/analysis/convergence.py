@@ -12,7 +12,7 @@ from fastac.analysis.measures import ended_lately, errors, final, has_episodes, 
 from fastac.analysis.sampler import EFFORT, PIECE
 from fastac.analysis.statistics import median, share_interval
 from fastac.analysis.target import across
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 NEAR = 0.1
 """The regulator's w1 is near the optimum within this share of it."""

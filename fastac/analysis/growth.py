@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.statistics import median, student
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 RISK = 0.01
 """Of a false claim about any replica of a run."""

@@ -15,8 +15,8 @@ from fastac.analysis.sampler import Sampler
 from fastac.analysis.target import Target
 from fastac.errors import InputError
 from fastac.files import PathLike
+from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
-from fastac.models.mdp import Floats
 from fastac.trace.reader import Trace
 
 _TAKEN = [

@@ -17,8 +17,8 @@ from fastac.analysis.learning_run import LearningRun, Source, key_of, learning_r
 from fastac.analysis.sampler import Rows
 from fastac.analysis.target import Target
 from fastac.errors import unknown
+from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
-from fastac.models.mdp import Floats
 
 MOST_ROWS = 200
 MOST_VALUES = 1 << 23

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.statistics import Statistic, median, student
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 RISK = 0.005
 """Of each way to a false claim. A run has up to three errors, and each has two ways."""

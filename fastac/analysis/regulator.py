@@ -8,7 +8,7 @@ which a stable policy all but never meets. Every function broadcasts over its ar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 
 def optimal_weight(discount: ArrayLike) -> Floats:

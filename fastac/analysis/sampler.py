@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
 from fastac.files import PathLike
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.trace import reader
 
 PIECE = 1 << 20

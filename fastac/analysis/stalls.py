@@ -19,9 +19,9 @@ from fastac.analysis.measures import final
 from fastac.analysis.rates import Trend
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.target import across
+from fastac.kernels.primitives import Floats
 from fastac.language.formula import evaluate
 from fastac.language.roles import Role
-from fastac.models.mdp import Floats
 
 MOST_REPLICAS = 1000
 FEW_TRIES = 30

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 Z = 1.959963984540054
 """The normal quantile of a 95% interval."""

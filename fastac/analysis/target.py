@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from fastac.analysis.exact import Solution, optimum, policy_values
 from fastac.analysis.exact.bellman import DENSE_STATES
 from fastac.analysis.exact.ties import Ties
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.kernels.primitives import Floats
+from fastac.models.mdp import FiniteMDP
 
 
 def across(ufunc: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:

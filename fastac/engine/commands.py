@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from fastac.engine.driver import Progress, drive
+from fastac.engine.driver import Progress, check_progress, drive
 from fastac.engine.job import Job
 from fastac.engine.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
 from fastac.engine.simulation import BackendName
@@ -149,8 +149,7 @@ def _carry_out(
     **given: Any,
 ) -> Trace:
     """`given` is what the user called the model and the learner, for the command that resumes."""
-    if progress is not None and not callable(progress):
-        raise InputError("progress must be a function of what is done and the total.")
+    check_progress(progress)
     job.check_room(destination, job.in_place)
     job.simulation.compiled  # noqa: B018  Compile now, while Ctrl-C still acts at once.
     total = job.settings.steps

@@ -7,9 +7,15 @@ from fastac.engine.pacing import Pace
 from fastac.engine.poll import poll
 from fastac.engine.simulation import Failure
 from fastac.engine.stopping import Stop
+from fastac.errors import InputError
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the total, after each block."""
+
+
+def check_progress(given: object) -> None:
+    if given is not None and not callable(given):
+        raise InputError("progress must be a function of what is done and the total.")
 
 
 def drive(job: Job, stop: Stop, progress: Progress | None) -> None:

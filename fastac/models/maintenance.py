@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.kernels.discounting import decay_rate
+from fastac.kernels.primitives import Floats
 from fastac.language.parameters import count, parameter, real
 from fastac.language.parts import Array
 from fastac.language.rng import Rng
 from fastac.language.spaces import Discrete
 from fastac.models.events.model import EventModel, event
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP
 
 RUN, MAINTAIN = 0, 1
 _TIME = real(1e-9, 1e9)

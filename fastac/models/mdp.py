@@ -16,13 +16,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
 from fastac.files import located
+from fastac.kernels.primitives import Floats
 from fastac.language.parameters import checked, real
 from fastac.language.spaces import MAX_PAIRS, labels
 
 MAX_TRANSITIONS = 10**8
 MAX_ROUNDING = 1e-4
-
-Floats = NDArray[np.float64]
 
 
 def quoted(label: object) -> str:

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from fastac.analysis import regulator
 from fastac.analysis.statistics import Statistic, mean
+from fastac.kernels.primitives import Floats
 from fastac.models.lqr import LQR
-from fastac.models.mdp import Floats
 from fastac.papers.experiment import Claim, Range, Traces, legend_below, near, within
 from fastac.papers.feedback import DISCOUNT, START, printed
 from fastac.papers.gradient_probe import GradientProbe

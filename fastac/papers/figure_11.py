@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastac.analysis.statistics import mean, median
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.papers.experiment import LANDMARK, Claim, Range, Traces, near
 from fastac.reports import style
 from fastac.trace.reader import Trace

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from fastac.analysis import regulator
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.papers.experiment import Claim, Range, Traces, exact, legend_below, within
 from fastac.papers.feedback import DISCOUNT, OPTIMUM, START
 from fastac.reports import style

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from fastac.analysis.boundedness import bounds
 from fastac.analysis.learning_run import learning_run
 from fastac.analysis.statistics import median
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.papers.cases import printed
 from fastac.papers.experiment import LANDMARK, Claim, Range, Traces, exact, near, within
 from fastac.reports import style

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fastac.analysis.statistics import median
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.papers.cases import BOUNDED, CASES, REPLICAS, printed
 from fastac.papers.experiment import Claim, Range, Traces, near
 from fastac.reports import style

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.special import softmax
 
 from fastac.analysis.statistics import mean, share
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.papers.cases import CASES, DISCOUNT, printed, share_optimal, solution
 from fastac.papers.experiment import NEARLY_ALL, Claim, Range, Traces, near, near_share
 from fastac.reports import style

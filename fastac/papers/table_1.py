@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from fastac.analysis.exact import optimum, policy_values
 from fastac.analysis.statistics import mean
+from fastac.kernels.primitives import Floats
 from fastac.models.gosavi import Case4Printed
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP
 from fastac.papers.cases import BOUNDED, CASES, DISCOUNT, REPLICAS, share_optimal, solution
 from fastac.papers.experiment import (
     NEARLY_ALL,

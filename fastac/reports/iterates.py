@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.sampler import SEEK
 from fastac.errors import InputError
+from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
-from fastac.models.mdp import Floats, quoted
+from fastac.models.mdp import quoted
 from fastac.reports import style
 from fastac.reports.style import REFERENCE, literal
 

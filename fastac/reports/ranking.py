@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fastac.analysis.measures import Measure
 from fastac.analysis.statistics import Statistic
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.reports.text import aligned, label, printable
 from fastac.trace.reader import Trace
 

@@ -9,10 +9,11 @@ from fastac.analysis import exact, regulator
 from fastac.analysis.exact.ties import Ties
 from fastac.analysis.given_policy import GivenPolicy, policy_positions
 from fastac.errors import InputError
+from fastac.kernels.primitives import Floats
 from fastac.language.parameters import changed, checked, real, reals
 from fastac.models.catalog import ModelSource, find
 from fastac.models.lqr import LQR
-from fastac.models.mdp import FiniteMDP, Floats
+from fastac.models.mdp import FiniteMDP
 from fastac.models.task import criterion
 from fastac.reports.solved import Solved, SolvedRegulator
 

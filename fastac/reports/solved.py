@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.models.mdp import Floats, quoted
+from fastac.kernels.primitives import Floats
+from fastac.models.mdp import quoted
 from fastac.reports.text import aligned, counted, plain
 
 SHOWN_STATES, SHOWN_ACTIONS = 30, 4

@@ -12,10 +12,10 @@ from fastac.analysis.measures import Measure, final
 from fastac.analysis.statistics import Statistic
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, spare
+from fastac.kernels.primitives import Floats
 from fastac.language.parameters import checked, choice, real
 from fastac.learners.catalog import LearnerSource
 from fastac.models.catalog import ModelSource
-from fastac.models.mdp import Floats
 from fastac.reports.comparison import Comparison
 from fastac.reports.ranking import Ranking, Row
 from fastac.reports.text import label

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 STRETCHES = 18
 LEVEL = 0.02

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fastac.analysis.exact.policies import policy_values
 from fastac.analysis.given_policy import policy_positions
 from fastac.engine import settings
+from fastac.engine.driver import check_progress
 from fastac.engine.simulation import BackendName
 from fastac.errors import InputError, unknown
 from fastac.language.blame import blaming
@@ -68,7 +69,7 @@ def evaluate(
     """
     model, learner = given.code(model), given.code(learner)
     changes = parameters | given.mapping("set", set)
-    given.callback("progress", progress)
+    check_progress(progress)
     if policy is None:
         if given.is_model(source):
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.reports.text import aligned, criterion, plain
 from fastac.studies.drift import Drift
 

@@ -21,9 +21,9 @@ from fastac.engine import settings
 from fastac.engine.simulation import BackendName, Failure
 from fastac.errors import InputError
 from fastac.files import writing
+from fastac.kernels.primitives import Floats
 from fastac.learners import catalog as learners
 from fastac.models import catalog as models
-from fastac.models.mdp import Floats
 from fastac.models.task import Task
 from fastac.studies import index
 from fastac.studies.frozen import Policies, greedy_table

@@ -48,8 +48,3 @@ def mapping(name: str, value: Any) -> dict[str, Any]:
 def path(name: str, value: Any) -> None:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{name} must be a path.")
-
-
-def callback(name: str, value: Any) -> None:
-    if value is not None and not callable(value):
-        raise InputError(f"{name} must be a function of what is done and the total.")

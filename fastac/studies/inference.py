@@ -14,7 +14,7 @@ from scipy import special
 
 from fastac.analysis import statistics
 from fastac.analysis.statistics import moments
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.reports.ranking import Difference
 
 EXACT = 256

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastac.engine.simulation import BackendName, Simulation
 from fastac.errors import InputError
+from fastac.kernels.primitives import Floats
 from fastac.language.parameters import changed
-from fastac.models.mdp import Floats
 from fastac.models.task import Task
 from fastac.studies import drift
 from fastac.studies.drift import Drift

@@ -14,7 +14,7 @@ from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final, measure, measures
 from fastac.errors import InputError, require, unknown
 from fastac.files import PathLike, expanded
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 from fastac.reports.ranking import levels
 from fastac.reports.text import label
 from fastac.studies import frozen_results, given, index

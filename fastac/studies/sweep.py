@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastac.engine.driver import Progress
+from fastac.engine.driver import Progress, check_progress
 from fastac.engine.shares import cores
 from fastac.engine.simulation import BackendName
 from fastac.errors import InputError, Interrupted, RunError
@@ -82,7 +82,7 @@ def sweep(
         )
     if out is not None:
         given.path("out", out)
-    given.callback("progress", progress)
+    check_progress(progress)
     if out is None and not dry_run:
         raise InputError("give a folder for the traces with -o DIR, or pass --dry-run.")
     if scheduler is not None and threads is not None:

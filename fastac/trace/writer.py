@@ -136,11 +136,12 @@ class Writer:
             self._put_rows("checkpoint/state", slot, words)
             self._settled_sum = crc32(lengths[: settled - first], self._settled_sum)
             header = Header(
-                *(step, rows, crc32(words), whole_sum(diverged)),
-                *(
-                    min(begun, len(episode_length)),
-                    crc32(lengths[settled - first :], self._settled_sum),
-                ),
+                step=step,
+                rows=rows,
+                checksum=crc32(words),
+                diverged_sum=whole_sum(diverged),
+                episodes=min(begun, len(episode_length)),
+                episodes_sum=crc32(lengths[settled - first :], self._settled_sum),
                 tails=tuple(self._tails.values()),
             )
             barrier()

@@ -9,47 +9,13 @@ import random
 from functools import partial
 
 import simpy
+from plain_models import Desk
 from workloads import best_of
 
 import fastac
 from fastac.models.admission import Admission
 
 ARRIVALS, DECISIONS = 50_000, 10**7
-
-
-class Plain(fastac.EventModel):
-    """The default queue as a user would first write it: `if`, and the default calendar."""
-
-    states, actions = fastac.Discrete(21), fastac.Discrete(2)
-    default_average = True
-    present = fastac.Array(integer=True)
-
-    def start(self, rng):
-        self.schedule(self.arrival, rng.exponential(1.0))
-
-    @fastac.event
-    def arrival(self, rng):
-        self.schedule(self.arrival, rng.exponential(1.0))
-        self.decide()
-
-    @fastac.event
-    def departure(self, rng):
-        self.present -= 1
-        if self.present > 0:
-            self.schedule(self.departure, rng.exponential(0.8))
-
-    def observe(self):
-        return self.present
-
-    def apply(self, action, rng):
-        if action == 1 and self.present < 20:
-            self.present += 1
-            self.earn(10.0)
-            if self.present == 1:
-                self.schedule(self.departure, rng.exponential(0.8))
-
-    def reward_rate(self):
-        return -self.present
 
 
 def with_processes(servers: int, threshold: int) -> None:
@@ -99,7 +65,7 @@ def main() -> None:
     print("Nanoseconds an arrival, and SimPy's time over fastac's.")
     print(f"{'model':12}{'servers':>8}{'replicas':>9}{'fastac':>8}", end="")
     print(f"{'SimPy':>8}{'ratio':>7}{'lean':>7}{'ratio':>7}")
-    cases = [(queue(1), 1, 16), (queue(1), 1, 1), (Plain(), 1, 1)]
+    cases = [(queue(1), 1, 16), (queue(1), 1, 1), (Desk(), 1, 1)]
     cases += [(queue(4), 4, 16), (queue(100), 100, 1)]
     for model, servers, replicas in cases:
         threshold = int((fastac.solve(queue(servers)).policy == "admit").sum())

@@ -175,6 +175,8 @@ class Car(fastac.Model):
 
 
 class Desk(fastac.EventModel):
+    """`admission`'s default queue as a user would first write it."""
+
     states, actions, default_average = fastac.Discrete(21), fastac.Discrete(2), True
     present = fastac.Array(integer=True)
 

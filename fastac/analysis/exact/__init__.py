@@ -14,7 +14,8 @@ from fastac.analysis.exact.iteration import Search
 from fastac.analysis.exact.linear import EPSILON, largest
 from fastac.analysis.exact.policies import policy_values
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats, quoted
+from fastac.kernels.primitives import Floats
+from fastac.models.mdp import FiniteMDP, quoted
 
 __all__ = ["NoSingleGain", "Solution", "following", "optimum", "policy_values", "restricted"]
 

@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 
 from fastac.analysis.exact.linear import ALMOST_ONE, EPSILON, largest
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats, quoted
+from fastac.kernels.primitives import Floats
+from fastac.models.mdp import FiniteMDP, quoted
 
 DENSE_STATES = 128
 """Up to here plain arrays are faster than sparse ones, and SciPy need not load."""

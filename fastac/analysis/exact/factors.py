@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 Operator = Callable[[Floats], Floats]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastac.analysis.exact.bellman import Equations
 from fastac.analysis.exact.linear import EPSILON, Chain, Effort, largest
 from fastac.errors import RunError
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
 """The iterations at which a search that drags on tries a leap."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.exact.factors import Operator, factorise, is_banded
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
 ALMOST_ONE = 1 - 2.0**-38

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from fastac.analysis.exact.bellman import Equations, equations
 from fastac.analysis.exact.linear import Chain, Effort
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, Floats, quoted
+from fastac.kernels.primitives import Floats
+from fastac.models.mdp import FiniteMDP, quoted
 
 BATCH = 2**17
 """Matrix entries solved at a time: enough to hide Python, few enough to stay in cache."""

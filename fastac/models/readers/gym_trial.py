@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from fastac.errors import InputError
-from fastac.models.mdp import Floats
+from fastac.kernels.primitives import Floats
 
 STEPS, STARTS = 20_000, 500
 LUCK = 1e-9
