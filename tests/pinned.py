@@ -200,9 +200,8 @@ def run(name, steps=3000, replicas=4, **options):
 
 
 def hashes(trace):
-    arrays = trace.checkpoint([p for p in trace.state_layout if "frozen" not in p])[2] | {
-        "episode_length": trace.episode_length[:]
-    }
+    paths = [p for p in trace.state_layout if "frozen" not in p and p != "return_so_far"]
+    arrays = trace.checkpoint(paths)[2] | {"episode_length": trace.episode_length[:]}
     return {
         path: hashlib.sha256(a.tobytes()).hexdigest()[:12] for path, a in sorted(arrays.items())
     }

@@ -42,6 +42,7 @@ def assert_same(trace, unbroken):
         for path in unbroken.state_layout:
             assert trace.final(path).tobytes() == unbroken.final(path).tobytes(), path
         assert np.array_equal(trace.episode_length, unbroken.episode_length)
+        assert trace.episode_return.tobytes() == unbroken.episode_return.tobytes()
         assert np.array_equal(trace.diverged_at, unbroken.diverged_at)
 
 

@@ -16,6 +16,7 @@ from fastac.language.parameters import values_of
 from fastac.memory import memory_limit
 from fastac.trace.blueprint import Blueprint, lay_out, places
 from fastac.trace.checksums import SUMS
+from fastac.trace.episodes import unpacked
 from fastac.trace.format import PLAYED, SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
@@ -47,7 +48,7 @@ class Job:
         """With `old`, the run goes on from that trace, up to `settings.steps`."""
         self.settings, self.old = settings, old
         task, replicas = settings.task, settings.replicas
-        _fits_memory(8 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
+        _fits_memory(16 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
         how = settings.seed, threads, lanes, settings.steps, backend
         age = settings.start["age"] if settings.start else None
         self.simulation = Simulation(task, settings.learner, replicas, *how, age=age)
@@ -90,7 +91,8 @@ class Job:
         if not histories <= self.selection.series.keys():
             raise _other_arrays(old)
         with old.opened() as file:
-            names = [n for n in plan.datasets() if n not in (SUMS, PLAYED) or n in file]
+            since_format_1 = SUMS, PLAYED, "episode_return"
+            names = [n for n in plan.datasets() if n not in since_format_1 or n in file]
             self._places = places(file, names)
         found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
         series = self.selection.series.items()
@@ -161,9 +163,18 @@ class Job:
             if own is None or (own.shape, own.dtype) != (values.shape, values.dtype):
                 raise _other_arrays(trace)
             own[:] = values
-        simulation.episode_length[:] = trace.episode_length
+        if "return_so_far" not in arrays:  # 0.1.0 did not add up the episode that is under way
+            is_new = simulation["began"] == header.step
+            simulation["return_so_far"][:] = np.where(is_new, 0.0, np.nan)
+        self._load_episodes(trace)
         simulation.done = header.step
         return slot, header
+
+    def _load_episodes(self, trace: Trace) -> None:
+        for first, words in trace.episode_words():
+            own = self.simulation.episode_words[first : first + len(words)]
+            own[:, 0] = words[:, 0]
+            own[:, 1] = np.where(words[:, 0], unpacked(words, "episode_return").view(np.int64), 0)
 
     def rewind(self) -> None:
         """Go back to the last commit, or to the start if there has been none."""
@@ -172,7 +183,7 @@ class Job:
             self._load(last)
         else:
             del self.simulation.state
-            self.simulation.episode_length[:] = 0
+            self.simulation.episode_words[:] = 0
             self.simulation.done = -1
 
     def advance(self, until: int, waiting: Callable[[], None] | None) -> None:
@@ -199,7 +210,7 @@ class Job:
         first = not self.published
         if first and self.destination:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
-        arrays = run.state, run.diverged_at, run["episodes"], run.episode_length
+        arrays = run.state, run.diverged_at, run["episodes"], run.episode_words
         writer.commit(run.done, *arrays, failure=failure, wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
         if first and self.destination:

@@ -6,7 +6,7 @@ from typing import Any
 from fastac.engine.guard import Guard, Unguarded
 from fastac.engine.restarts import Restarts, Revisits
 from fastac.kernels.maths import exp
-from fastac.kernels.primitives import Floats, Integers, minimum, rarely, where
+from fastac.kernels.primitives import Floats, Integers, minimum, rarely, to_bits, where
 from fastac.language.blame import is_ours
 from fastac.language.compiled import Array, Backend, Output, Part
 from fastac.language.component import attributes, prepared
@@ -45,6 +45,7 @@ class Loop(Part):
     deadline: float = Array()
     episodes: int = Array(integer=True, record=True)
     reward: float = Array(record=True)
+    return_so_far: float = Array()
     diverged_at: int = Array(initial=-1, integer=True)
 
     def __init__(self, task: Task, learner: Learner, replicas: int, chooser: Any) -> None:
@@ -70,7 +71,9 @@ class Loop(Part):
         self.limit_is_end = task.total and not task.mdp
         self.revisits = Revisits(task) if task.revisit else None
         self.keep_episodes, self.replicas = task.keep_episodes, replicas
-        self.episode_length: Integers = Output(task.keep_episodes * replicas)
+        self.keeps_any = task.keep_episodes > 0
+        # [episode, its length or the bits of its return, replica]
+        self.episode_words: Integers = Output(task.keep_episodes * 2 * replicas)
 
     def start(self) -> None:
         self.learner.start(self.rng)
@@ -93,15 +96,19 @@ class Loop(Part):
             self.revisits.note(state, self.k - 1 - self.began)
         self.state[:] = following
         self.reward += reward
+        if self.keeps_any:  # a difference of two totals would lose a small return after a large
+            self.return_so_far += reward
         if self.timed:
             self.time += elapsed
         self.note_overflow()
         if rarely(terminated | (self.deadline <= self.k)):
             self.learner.end(t, self.rng)
             if self.episodes < self.keep_episodes:
-                length = self.k - self.began
-                self.episode_length[self.episodes * self.replicas + self.replica] = length
+                at = 2 * self.episodes * self.replicas + self.replica
+                self.episode_words[at] = self.k - self.began
+                self.episode_words[at + self.replicas] = to_bits(self.return_so_far)
             self.episodes += 1
+            self.return_so_far = 0.0
             self.begin_episode()
             self.note_overflow()
 

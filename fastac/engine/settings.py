@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.exact.totals import require_total
+from fastac.engine.constants import Constants, mentioned, settled
 from fastac.engine.heritage import origin
 from fastac.engine.identity import PREFIX, extent, identity, parent
 from fastac.engine.old_identity import can_tell, old_identity
@@ -52,6 +53,7 @@ class Settings:
     """What is recorded of the trace that it starts from, if any."""
     origin: Trace | None = None
     """That trace, which a run no longer needs once it has a checkpoint."""
+    constants: Constants | None = None
 
     def check_schedules(self) -> None:
         age = self.start["age"] if self.start else 0
@@ -87,6 +89,7 @@ class Settings:
             "discount": None if task.average else task.discount,
             **{name: value for name, value in values_of(task).items() if value is not None},
             **({"start_from": self.start} if self.start else {}),
+            **(self.constants._asdict() if self.constants else {}),
             "preset": self.preset,
             "steps": self.steps,
             "replicas": self.replicas,
@@ -126,16 +129,19 @@ def configure(
         if learner is not None
         else default_learner(problem, changes, paper, old)
     )
-    own = _share_out(
-        changes, learner is not None, model=problem, learner=agent, task=Task, recording=Recording
-    )
+    owners = {"model": problem, "learner": agent, "task": Task, "recording": Recording}
+    free = mentioned(changes, problem, agent)
+    given = {name: changes.pop(name) for name in free if name in changes}
+    own = _share_out(changes, learner is not None, free, **owners)
+    constants = settled(given, own, owners)
     task = Task.of(changed(problem, own["model"]), discount, average, **own["task"])
     require_total(task)
     task = over_periods(task)
     task = task.completed(None if paper else agent.restarts)
     agent = completed(changed(agent, own["learner"]), task, paper)
     named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
-    settings = Settings(task, agent, total, size, key, Recording(**own["recording"]), preset, named)
+    rest = total, size, key, Recording(**own["recording"]), preset, named
+    settings = Settings(task, agent, *rest, constants=constants)
     if old:
         start = origin.described(old, settings.description, agent, age)
         settings = dataclasses.replace(settings, start=start, origin=old)
@@ -153,7 +159,7 @@ def default_learner(model: Model, changes: Any, paper: bool, old: Trace | None) 
 
 
 def _share_out(
-    changes: Mapping[str, Any], is_named: bool, **owners: Any
+    changes: Mapping[str, Any], is_named: bool, constants: list[str], **owners: Any
 ) -> dict[str, dict[str, Any]]:
     """Give each change to the owner of its name. "model.NAME" settles a name that two have.
 
@@ -167,7 +173,9 @@ def _share_out(
             found = ["model"]
         if not found:
             settable = (meanings(owners[owner]) for owner in ("learner", "model", "task"))
-            raise unknown("parameter", key, [name for names in settable for name in names])
+            raise unknown(
+                "parameter", key, [name for names in (*settable, constants) for name in names]
+            )
         if len(found) > 1:
             raise InputError(
                 f"{name} is ambiguous: say {' or '.join(f'{o}.{name}' for o in found)}."

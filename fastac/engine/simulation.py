@@ -122,9 +122,9 @@ class Simulation:
         return self.layout.fields[path].view(self.state)
 
     @property
-    def episode_length(self) -> NDArray[np.int64]:
-        """[episode, replica]"""
-        return self.layout.tables["episode_length"].reshape(-1, self.replicas)
+    def episode_words(self) -> NDArray[np.int64]:
+        """[episode, 2, replica]: each one's length, and the bits of its return."""
+        return self.layout.tables["episode_words"].reshape(-1, 2, self.replicas)
 
     @property
     def diverged_at(self) -> NDArray[np.int64]:

@@ -6,6 +6,7 @@ The text is parsed against a fixed list of names and is never evaluated as Pytho
 import ast
 import dataclasses
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -15,12 +16,13 @@ import numpy as np
 from fastac.errors import InputError
 from fastac.kernels import maths, primitives
 from fastac.language.blame import Fault
-from fastac.language.parameters import parameter
+from fastac.language.parameters import Parameters, parameter
 
 MAX_LENGTH = 300
 VARIABLES = ("k", "n", "m", "A", "discount")
 
 _AS_PRINTED = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*"})
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power}
 _FUNCTIONS = {
@@ -120,12 +122,36 @@ def schedule(
     uses: tuple[str, ...] = VARIABLES,
 ) -> Any:
     """Declare a parameter that is a formula in `uses`, with values in [low, high]."""
+    return parameter(default, meaning, _FormulaReader(low, min(high, np.finfo(float).max), uses))
 
-    def read(given: Any) -> Formula:
+
+@dataclass(frozen=True)
+class _FormulaReader:
+    low: float
+    high: float
+    uses: tuple[str, ...]
+
+    def __call__(self, given: Any) -> Formula:
         text = str(given).strip()
-        return Formula(text, _parse(text, uses), low, min(high, np.finfo(float).max))
+        return Formula(text, _parse(text, self.uses), self.low, self.high)
 
-    return parameter(default, meaning, read)
+
+def schedules(owner: Parameters) -> list[str]:
+    """The parameters that take a formula."""
+    fields = dataclasses.fields(owner)
+    return [f.name for f in fields if isinstance(f.metadata.get("read"), _FormulaReader)]
+
+
+def free_names(text: str) -> list[str]:
+    """Those that mean nothing in a formula, unless they are set as constants."""
+    names = _NAME.findall(re.sub(r"\b[\d.]+([eE][-+]?\d+)?", " ", text))  # and the p of 2p
+    return [name for name in names if name not in (*VARIABLES, *_FUNCTIONS)]
+
+
+def with_constants(text: str, values: Mapping[str, float]) -> str:
+    """The formula with each constant's value in its place."""
+    written = {n: f"({v!r})" if np.signbit(v) else repr(v) for n, v in values.items()}
+    return _NAME.sub(lambda found: written.get(found[0], found[0]), text)
 
 
 def evaluate(text: str, **known: Any) -> Any:
@@ -149,7 +175,9 @@ def _tree(node: ast.expr, names: tuple[str, ...]) -> Tree:
         case ast.Name(name) if name in names:
             return name
         case ast.Name(name):
-            raise ValueError(f'unknown name "{name}". This formula may use {", ".join(names)}')
+            other = ", and constants that are set with it, as in --set p=0.7"
+            allowed = ", ".join(names) + other * (name not in VARIABLES)
+            raise ValueError(f'unknown name "{name}". This formula may use {allowed}')
         case ast.UnaryOp(ast.UAdd(), operand):
             return _tree(operand, names)
         case ast.UnaryOp(ast.USub(), operand):

@@ -62,7 +62,7 @@ def export(
 
 
 def _shape(run: Sampler, name: str, rows: Rows | None) -> tuple[int, ...]:
-    if name == "episode_length":
+    if name in run.trace.episode_arrays:
         return run.trace.settings["keep_episodes"], run.trace.replicas
     shape = run.trace[name].shape
     return shape if rows is None or name not in run.trace else (len(rows), *shape[1:])
@@ -72,7 +72,7 @@ def _blocks(run: Sampler, name: str, rows: Rows | None) -> Iterator[tuple[Any, I
     """An array in order, as (labels of a stretch of its first axis, that stretch in pieces)."""
     trace = run.trace
     if name not in trace:
-        pieces = trace.episode_blocks() if name == "episode_length" else [trace[name]]
+        pieces = trace.episode_blocks(name) if name in trace.episode_arrays else [trace[name]]
         yield trace.labels(tables.axes_of(trace, name)[0]), pieces
         return
     total = _shape(run, name, rows)[0]

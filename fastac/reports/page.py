@@ -171,6 +171,7 @@ def _settings(run: LearningRun) -> Iterator[str]:
         | {"discount": "none: average reward" if run.average else run.discount},
         "Learner": {"name": settings["learner"]["name"]} | settings["learner"]["parameters"],
         "Model": {"name": settings["model"]["name"]} | settings["model"]["parameters"],
+        "Formulas as typed": settings.get("formulas", {}) | settings.get("constants", {}),
         "Started from": settings.get("start_from", {}),
         "Recording": settings["recording"],
         "Versions": run.trace.versions,

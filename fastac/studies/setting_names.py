@@ -16,10 +16,13 @@ def flattened(settings: dict[str, Any]) -> dict[str, Any]:
     if start := flat.pop("start_from", None):
         flat |= {"start_from": start["file"], "start_age": start["age"]}
         flat["start_hash"] = f"{start['checksum']:08x}"
+    formulas, constants = flat.pop("formulas", {}), flat.pop("constants", {})
     taken = flat.keys() | (model["parameters"].keys() & learner["parameters"].keys())
     for owner in ("model", "learner"):
         for name, value in settings[owner]["parameters"].items():
-            flat[f"{owner}.{name}" if name in taken else name] = value
+            typed = formulas.get(f"{owner}.{name}", value)
+            flat[f"{owner}.{name}" if name in taken else name] = typed
+    flat |= constants
     flat["model_hash"] = "".join((model[key] or "")[:6] for key in ("tables", "code"))
     flat["learner_hash"] = (learner["code"] or "")[:6]
     return {
@@ -54,8 +57,9 @@ def telling(
         typed = (
             f"{o}.{n}" for t in traces for o in ("model", "learner") for n in t.settings[o]["set"]
         )
-        chosen = ["model", "learner", *map(resolved, typed), "discount", "preset", "start_from"]
-        chosen += ["steps", "seed"]
+        chosen = ["model", "learner", *map(resolved, typed)]
+        chosen += [name for trace in traces for name in trace.settings.get("constants", ())]
+        chosen += ["discount", "preset", "start_from", "steps", "seed"]
         names += [n for n in dict.fromkeys(chosen) if len(levels(f.get(n) for f in flats)) > 1]
 
     def kinds(names: list[str]) -> int:

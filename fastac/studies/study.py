@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fastac.engine.constants import ARGUMENTS, mentioned
 from fastac.engine.heritage.origin import AGE
 from fastac.engine.settings import Settings, configure, default_learner
 from fastac.errors import InputError, unknown
@@ -24,18 +25,6 @@ from fastac.trace.recording import Recording
 
 MAX_RUNS = 10**5
 MAX_BYTES = 10**7
-ARGUMENTS: tuple[str, ...] = (
-    "model",
-    "learner",
-    "steps",
-    "replicas",
-    "seed",
-    "discount",
-    "average",
-    "preset",
-)
-ARGUMENTS += ("start_from",)
-"""The names that are `configure`'s own. All others are parameters."""
 
 
 class Setting(NamedTuple):
@@ -106,8 +95,9 @@ class Study:
         """Every combination, with the last list varying fastest. Each file is read once."""
         found, known = [], dict.fromkeys([*ARGUMENTS, "set", "sweep"])
         for swept, model, learner, offered in self._combinations():
-            known |= offered
             given = self.fixed | swept | {"model": None, "learner": None}
+            offered = offered | dict.fromkeys(mentioned(given, model, learner))
+            known |= offered
             given["start_from"] = self._beside(given.get("start_from"))
             options = {k: v for k, v in given.items() if k in offered and v is not None}
             shown = {k: _shown(v) for k, v in swept.items() if k in offered}

@@ -15,6 +15,7 @@ from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 from fastac.trace.additions import carry_over
 from fastac.trace.checksums import SUMS, Cut, whole_sum
+from fastac.trace.episodes import EPISODES, episode_arrays
 from fastac.trace.format import FAILURE_BYTES, FORMAT, PLAYED, PLAYED_BYTES, Header, model_arrays
 from fastac.trace.raw_io import Medium
 from fastac.trace.recording import Selection
@@ -56,7 +57,7 @@ class Blueprint:
 
     @property
     def episode_bytes(self) -> int:
-        return int(8 * self.selection.replicas * self.settings["keep_episodes"])
+        return int(16 * self.selection.replicas * self.settings["keep_episodes"])
 
     @property
     def history_bytes(self) -> int:
@@ -76,9 +77,13 @@ class Blueprint:
             PLAYED: ((PLAYED_BYTES,), "u1", ()),
             "checkpoint/state": ((2, replicas, self.width), "<i8", ()),
         }
-        if episodes:
-            found["episode_length"] = (episodes, replicas), "<i8", ("episode", "replica")
+        for name in self.episode_arrays:
+            found[name] = (episodes, replicas), EPISODES[name], ("episode", "replica")
         return found | self._histories
+
+    @property
+    def episode_arrays(self) -> list[str]:
+        return episode_arrays(self.settings["keep_episodes"], self.selection.series)
 
     @cached_property
     def _histories(self) -> dict[str, Any]:

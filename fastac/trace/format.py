@@ -33,7 +33,7 @@ class Header(NamedTuple):
     """The CRC-32 of the slot's state."""
     diverged_sum: int = 0
     episodes: int = 0
-    """How many rows of `episode_length` are begun."""
+    """How many rows of `episode_length` and `episode_return` are begun."""
     episodes_sum: int = 0
     tails: tuple[int, ...] = ()
     """The CRC-32 of each history's last piece."""
@@ -122,6 +122,11 @@ def is_well_formed(settings: Any) -> bool:
         }:
             named = names_one(model) and names_one(learner)
             started = "start_from" not in settings or is_a_start(settings["start_from"])
+            named = named and all(
+                isinstance(table := settings.get(key, {}), dict)
+                and all(isinstance(value, kind) for value in table.values())
+                for key, kind in (("constants", float), ("formulas", str))
+            )
             return named and started and min(steps, replicas, seed + 1) > 0
     return False
 

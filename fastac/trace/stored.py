@@ -20,8 +20,10 @@ from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded, refusing
 from fastac.models.mdp import FiniteMDP, quoted
 from fastac.trace.checksums import Checked, Cut, whole_sum
+from fastac.trace.episodes import EPISODES, episode_arrays, stored_words
 from fastac.trace.format import (
     FORMAT,
+    RESERVED,
     SEALED,
     Header,
     failure_text,
@@ -34,7 +36,7 @@ from fastac.trace.history import History, scales_of
 from fastac.trace.migration import brought_up_to_date, migrate
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
 
-_NOT_SERIES = ("diverged_at", "episode_length")
+_NOT_SERIES = ("diverged_at", *EPISODES)
 _TRIES = 5
 """A live run may commit in the middle of a read, which then starts again."""
 _SYMPTOMS = OSError, LookupError, RuntimeError, ValueError, TypeError, OverflowError
@@ -97,10 +99,13 @@ class StoredTrace:
                 name
                 for name, shape in shapes.items()
                 if len(shape) > 1 and shape[0] == shapes["step"][0]
-                if "/" not in name and name not in _NOT_SERIES
                 if name in self._checksums.get("histories", {}) or name in recordable
+                if name not in RESERVED
             )
             """The arrays that have a row for each recorded step."""
+        kept = episode_arrays(self.settings["keep_episodes"], self.names)
+        self.episode_arrays = kept if self._checksums else kept[:1]
+        """Those that the file has, by episode."""
         self.rows = rows
         self._histories: dict[str, History] = {}
 
@@ -187,7 +192,7 @@ class StoredTrace:
         return iter(("step", *self.names))
 
     def __getitem__(self, name: str) -> Any:
-        if name in _NOT_SERIES:
+        if name in _NOT_SERIES and name not in self:
             return getattr(self, name)
         if name not in self:
             raise KeyError(str(unknown("array", name, [*self, *_NOT_SERIES])))
@@ -237,7 +242,7 @@ class StoredTrace:
         for pieces in (
             *(self[name].blocks() for name in self),
             *(map(self.fixed, [name]) for name in self._checksums.get("fixed", ())),
-            self.episode_blocks(),
+            self.episode_words(),
             (self.diverged_at for _ in [0]),
             map(self.checkpoint, [[]]),
         ):
@@ -271,27 +276,21 @@ class StoredTrace:
         self._check("diverged_at", whole_sum(steps), self._header.diverged_sum)
         return steps
 
-    @cached_property
-    def episode_length(self) -> NDArray[np.int64]:
-        """[episode, replica]: the lengths of the first episodes; 0 where not reached."""
-        return np.concatenate([np.zeros((0, self.replicas), np.int64), *self.episode_blocks()])
-
-    def episode_blocks(self) -> Iterator[NDArray[np.int64]]:
-        """`episode_length`, a few megabytes at a time."""
-        count, elapsed, checksum = max(PIECE_BYTES // (8 * self.replicas), 1), 0, 0
+    def episode_words(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        """(first episode, words[episode, each of `episode_arrays`, replica]), in pieces."""
+        checksum, ended = 0, None
+        if self.settings.get("revisit"):  # it may begin an episode late, so lengths do not add up
+            ended = self["episodes"][-1] if self.complete else self.final("episodes")
         with self.opened() as file:
-            dataset = file.get("episode_length", ())
+            # The file may hold episodes that ended after this trace's last commit.
             ahead = not self.complete or file.attrs["settings"] != self.attributes["settings"]
-            for first in range(0, len(dataset), count):
-                lengths = dataset[first : first + count]
-                if ahead:  # the file may hold episodes that ended after this trace's last commit
-                    ends = elapsed + lengths.cumsum(axis=0)
-                    lengths[ends > self.steps_done], elapsed = 0, ends[-1]
+            datasets = [file[name] for name in self.episode_arrays]
+            for first, words in stored_words(datasets, self.steps_done if ahead else None, ended):
                 if self._checksums:
                     begun = max(self._header.episodes - first, 0)
-                    lengths[begun:], checksum = 0, crc32(lengths[:begun], checksum)
-                yield lengths
-        self._check("episode_length", checksum, self._header.episodes_sum)
+                    words[begun:], checksum = 0, crc32(words[:begun], checksum)
+                yield first, words
+        self._check(" or ".join(EPISODES), checksum, self._header.episodes_sum)
 
     @cached_property
     def mdp(self) -> FiniteMDP | None:

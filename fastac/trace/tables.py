@@ -30,8 +30,7 @@ def listed(given: Any) -> list[str] | None:
 
 def chosen(trace: StoredTrace, arrays: Names | None) -> list[str]:
     """The arrays asked for; by default all."""
-    offered = [*trace.names, *["episode_length"] * bool(trace.settings["keep_episodes"])]
-    offered.append("diverged_at")
+    offered = [*trace.names, *trace.episode_arrays, "diverged_at"]
     for name in (names := listed(arrays) or offered):
         if name not in offered:
             raise unknown("array", name, offered)
@@ -39,8 +38,9 @@ def chosen(trace: StoredTrace, arrays: Names | None) -> list[str]:
 
 
 def axes_of(trace: StoredTrace, name: str) -> tuple[str, ...]:
-    fixed = {"diverged_at": ("replica",), "episode_length": ("episode", "replica")}
-    return fixed.get(name) or trace[name].axes
+    if name in trace.episode_arrays:
+        return "episode", "replica"
+    return ("replica",) if name == "diverged_at" else tuple(trace[name].axes)
 
 
 def columns_of(trace: StoredTrace, name: str) -> list[str]:
@@ -61,7 +61,8 @@ def meaningful(trace: StoredTrace, name: str, values: NDArray[Any], first: int) 
     Unavailable actions, episodes not reached and divergences that did not happen get none.
     """
     if name not in trace:
-        return values > (0 if name == "episode_length" else -1)
+        least = 0 if name == "episode_length" else -1
+        return ~np.isnan(values) if values.dtype.kind == "f" else values > least
     if values.dtype.kind != "f" or not (values == -np.inf).any():
         return slice(None)
     present = np.ravel(trace[name][0, 0]) != -np.inf

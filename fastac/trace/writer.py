@@ -27,6 +27,7 @@ class Writer:
     def __init__(self, medium: Medium, places: Mapping[str, Extent], plan: Blueprint) -> None:
         self._medium, self._places = medium, places
         self._cuts, self._seal = plan.cuts, seal(plan.attributes)
+        self._episode_arrays = plan.episode_arrays
         self.rows = self.slot = 0
         """Rows written or queued, and the slot of the last checkpoint."""
         self.commit_seconds = 0.0
@@ -109,7 +110,7 @@ class Writer:
         state: NDArray[Any],
         diverged_at: NDArray[np.int64],
         episodes: NDArray[np.int64],
-        episode_length: NDArray[np.int64],
+        episode_words: NDArray[np.int64],
         *,
         failure: str,
         wait: bool,
@@ -122,8 +123,9 @@ class Writer:
         began = time.perf_counter()
         first, rows, begun = self._settled_episodes, self.rows, int(episodes.max())
         self._settled_episodes = settled = int(episodes.min())
-        arrays = state.view(np.int64), diverged_at, episode_length[first:begun]
-        words, diverged, lengths = arrays if wait else (array.copy() for array in arrays)
+        fresh = np.ascontiguousarray(episode_words[first:begun, : len(self._episode_arrays)])
+        arrays = state.view(np.int64), diverged_at, fresh
+        words, diverged, ended = arrays if wait else (array.copy() for array in arrays)
         barrier = (lambda: None) if draft else self._medium.sync
         copying = time.perf_counter() - began
 
@@ -131,17 +133,17 @@ class Writer:
             began, slot = time.perf_counter(), 1 - self.slot
             self._refuse_sharing()
             self._put("diverged_at", 0, diverged)
-            if len(lengths):
-                self._put_rows("episode_length", first, lengths)
+            for i, name in enumerate(self._episode_arrays if len(ended) else ()):
+                self._put_rows(name, first, ended[:, i].view(self._places[name].dtype))
             self._put_rows("checkpoint/state", slot, words)
-            self._settled_sum = crc32(lengths[: settled - first], self._settled_sum)
+            self._settled_sum = crc32(ended[: settled - first], self._settled_sum)
             header = Header(
                 step=step,
                 rows=rows,
                 checksum=crc32(words),
                 diverged_sum=whole_sum(diverged),
-                episodes=min(begun, len(episode_length)),
-                episodes_sum=crc32(lengths[settled - first :], self._settled_sum),
+                episodes=min(begun, len(episode_words)),
+                episodes_sum=crc32(ended[settled - first :], self._settled_sum),
                 tails=tuple(self._tails.values()),
             )
             barrier()

@@ -54,7 +54,16 @@ def test_a_damaged_row_is_named_and_far_ones_are_read(trace, where):
 
 
 @pytest.mark.parametrize(
-    "name", ["step", "reward", "diverged_at", "episode_length", "replica", "checkpoint/sums"]
+    "name",
+    [
+        "step",
+        "reward",
+        "diverged_at",
+        "episode_length",
+        "episode_return",
+        "replica",
+        "checkpoint/sums",
+    ],
 )
 def test_all_else_is_checked_too(tmp_path, name):
     path = small("cartpole", out=tmp_path / "a.h5").path

@@ -72,6 +72,10 @@ def test_it_opens_resumes_and_extends(name, unpacked):
         slack = 1e-12 if name in released().EXACT else 1e-9
         np.testing.assert_allclose(found, expected, rtol=slack, atol=slack)
 
+    returns, ends = resumed.episode_return, resumed.episode_length.cumsum(axis=0)
+    begun_since = (ends - resumed.episode_length >= 500) & (resumed.episode_length > 0)
+    assert np.array_equal(~np.isnan(returns), begun_since) and np.isnan(whole.episode_return).all()
+
     rewards = resumed.reward[:]
     extended = fastac.resume(path, 700, threads=1, **trusted(name))
     assert extended.complete and np.array_equal(extended.reward[:-1], rewards)
