@@ -87,7 +87,8 @@ def chances_of(logits: Floats) -> Floats:
 def with_roles(trace: Trace) -> Iterator[tuple[Role, str]]:
     """The role and the path of each of the learner's arrays that has one."""
     for path, field in trace.state_layout.items():
-        if path.startswith("learner.") and _fits(field["role"], (*field["shape"],), _pairs(trace)):
+        fits = _fits(field["role"], (*field["shape"],), _pairs(trace))
+        if path.startswith("learner.") and fits and not field.get("linear"):
             yield Role(field["role"]), path
 
 

@@ -146,7 +146,7 @@ class Layout:
         self.wordings: list[str] = []
         self._words: list[float | int] = []
         self._arrays: dict[str, Array] = {}
-        self._names = {"__call__", *names}
+        self._names = {"__call__", "__getitem__", "__setitem__", *names}
         self.functions: list[Any] = []
         """And the other constants that are compiled in."""
         self._code: list[str] = []

@@ -188,6 +188,12 @@ class Interpreted:
             def __call__(self, *arguments: Any, **keywords: Any) -> Any:
                 return meaning(self.__getattr__("__call__"))(*arguments, **keywords)
 
+            def __getitem__(self, key: Any) -> Any:
+                return meaning(self.__getattr__("__getitem__"))(key)
+
+            def __setitem__(self, key: Any, value: Any) -> None:
+                meaning(self.__getattr__("__setitem__"))(key, value)
+
             def __dir__(self) -> list[str]:
                 return [*frame.members]
 

@@ -71,6 +71,7 @@ class Job:
                     "shape": list(a.shape),
                     "dtype": "<i8" if a.integer else "<f8",
                     "role": a.role,
+                    **({"linear": True} if a.linear else {}),
                 }
                 for path, (offset, a) in layout.fields.items()
                 if not a.hint

@@ -67,6 +67,8 @@ class Array(_Numbers):
     swept: bool = False
     """A hint that each step loops over all of it, so that lanes had better lie side by side."""
     role: Role | None = None
+    linear: bool = False
+    """Whether it has a row for each feature, where its role has one for each state."""
     hint: bool = False
     """Whether it only saves time. No result depends on it, and the trace does not list it."""
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 
+import numpy as np
+
 from fastac.errors import InputError, unknown
 from fastac.language.blame import blaming
 
@@ -183,4 +185,6 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        return value.tolist()
     return [_plain(item) for item in value] if hasattr(value, "__len__") else str(value)

@@ -94,8 +94,7 @@ class Expressions(Flow):
             case ast.Attribute(owner, name):
                 return self.attribute(self.value(owner), name)
             case ast.Subscript(items, key):
-                found = operators.item(self, self.value(items), self.value(key))
-                return operators.adopted(self, found)
+                return operators.adopted(self, self.item(self.value(items), self.value(key)))
             case ast.Slice(lower, upper, step):
                 return slice(*(x and self.value(x) for x in (lower, upper, step)))
             case ast.BinOp(ast.BinOp() as left, ast.BitAnd() | ast.Mod() as op, right):
@@ -144,6 +143,11 @@ class Expressions(Flow):
                 self.scope.line = node.lineno
                 return self.call(callee, *given, **named)
         raise Unsupported(f"it has `{ast.unparse(node)[:40]}`")
+
+    def item(self, items: Any, key: Any) -> Any:
+        if isinstance(items, Frame):
+            return self.call(self.member(items, "__getitem__"), key)
+        return operators.item(self, items, key)
 
     def test(self, node: ast.expr) -> Any:
         if isinstance(node, ast.BoolOp):

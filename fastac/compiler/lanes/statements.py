@@ -138,6 +138,8 @@ class Statements(Expressions):
         self.set_member(owner, name, value)
 
     def _set_item(self, items: Any, key: Any, value: Any) -> None:
+        if isinstance(items, Frame):
+            return self.call(self.member(items, "__setitem__"), key, value)
         if isinstance(items, dict | list):
             raise Mistake(CHANGES_SHARED)
         if not isinstance(items, View):
@@ -155,10 +157,7 @@ class Statements(Expressions):
                 )
             case ast.Subscript(inner, inner_key):
                 items, key = self.value(inner), self.value(inner_key)
-                old, store = (
-                    operators.item(self, items, key),
-                    functools.partial(self._set_item, items, key),
-                )
+                old, store = self.item(items, key), functools.partial(self._set_item, items, key)
             case _:
                 old, store = self.value(target), functools.partial(self.assign, target)
         new = operators.binary(self, function, old, self.value(node))
