@@ -34,6 +34,16 @@ class Role(StrEnum):
     """One number: what scales the count in the step size of the table that targets come from."""
     CLIPPED = auto()
     """One number: how many updates have reached the limit that the parameter `clip` sets."""
+    TALLY = auto()
+    """[entry]: the count, sums and extremes of a `Tally`."""
+    HISTOGRAM = auto()
+    """[octave, bucket]: what a `Tally`'s quantiles come from."""
+    TIME_AVERAGE = auto()
+    """[entry]: the value, integral and extremes of a `TimeAverage`."""
+    COUNT = auto()
+    """One number: a `Count`."""
+    SPAN = auto()
+    """[2]: the times at which a model's statistics were last cleared, and brought up to date."""
 
 
 GREEDY = Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q
