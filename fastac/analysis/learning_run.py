@@ -48,6 +48,8 @@ _TAKEN = [
     "sigma",
     "reward_rate",
     "episode_length",
+    "episode_return",
+    "returns_by_episode",
     "values",
     "error",
     "peaks",
@@ -181,6 +183,11 @@ class LearningRun(Sampler):
         if not current.any():
             return None, current
         return int(draws[current].min()), ~current & (self.trace.diverged_at < 0)
+
+    @property
+    def key(self) -> str:
+        """What tells it from other runs, however often it is opened."""
+        return self.trace.attributes["settings"]
 
     def first(self, *roles: Role) -> str | None:
         """The array in the first of these roles that the learner fills."""

@@ -5,7 +5,6 @@ A diverged replica is never left out: from that step on it has the measure's `wo
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastac.analysis import regulator
 from fastac.analysis.learning_run import LearningRun, Source, key_of, learning_run
+from fastac.analysis.measuring import Measure
+from fastac.analysis.own_measures import Wanted, asked
 from fastac.analysis.sampler import Rows
 from fastac.analysis.target import Target
-from fastac.errors import unknown
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
 
@@ -30,19 +30,6 @@ _DISTANCES = {
 }
 
 
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    title: str
-    higher_is_better: bool | None
-    """None where neither direction is better in itself."""
-    worst: float
-    """A diverged replica's value; NaN where there is no worst."""
-    array: str
-    """What it is worked out from."""
-    compute: Callable[[Rows | None, int], Floats] = field(repr=False, compare=False)
-
-
 def measures(trace: Source, solve: bool = True) -> dict[str, Measure]:
     """Those that apply to a trace, by name, with the best one to rank runs by first.
 
@@ -52,7 +39,10 @@ def measures(trace: Source, solve: bool = True) -> dict[str, Measure]:
 
 
 def measure(
-    trace: Source, name: str, rows: ArrayLike | None = None, replicas: int | None = None
+    trace: Source,
+    name: Wanted | Measure,
+    rows: ArrayLike | None = None,
+    replicas: int | None = None,
 ) -> tuple[NDArray[np.int64], Floats]:
     """(steps, values[row, replica]) at `rows`, or at up to 200 log-spaced ones.
 
@@ -60,8 +50,13 @@ def measure(
     lack what it needs, the result is one row, for the last checkpoint, as from `final`.
     """
     run = learning_run(trace)
-    wanted = _find(run, name)
-    recorded = run.recorded(wanted.array)
+    return history(run, find(run, name), rows, replicas)
+
+
+def history(
+    run: LearningRun, wanted: Measure, rows: ArrayLike | None = None, replicas: int | None = None
+) -> tuple[NDArray[np.int64], Floats]:
+    recorded = wanted.recorded(run)
     count = min(replicas or run.trace.replicas, recorded or run.trace.replicas)
     if not recorded:
         chosen = None
@@ -69,18 +64,18 @@ def measure(
         chosen = run.rows(min(MOST_ROWS, max(MOST_VALUES // count, 8)))
     else:
         chosen = run.checked_rows(rows)
-    return run.steps(chosen), _values(run, wanted, chosen, count)
+    return run.steps(chosen), wanted.values(run, chosen, count)
 
 
-def final(trace: Source, name: str, replicas: int | None = None) -> Floats:
+def final(trace: Source, name: Wanted | Measure, replicas: int | None = None) -> Floats:
     """[replica]: the newest value, for every replica, whatever was recorded."""
     run = learning_run(trace)
-    return newest(run, _find(run, name), replicas)
+    return newest(run, find(run, name), replicas)
 
 
 def newest(run: LearningRun, wanted: Measure, replicas: int | None = None) -> Floats:
     count = min(replicas or run.trace.replicas, run.trace.replicas)
-    return _values(run, wanted, run.latest(wanted.array), count)[0]
+    return wanted.values(run, run.latest(wanted.array), count)[0]
 
 
 def symbol(array: str) -> str:
@@ -105,20 +100,13 @@ def ended_lately(run: LearningRun) -> Floats:
     return _lately(run, "episodes", run.latest("episodes"), run.trace.replicas)[0]
 
 
-def _find(run: LearningRun, name: str) -> Measure:
-    found = measures(run, solve=False).get(name) or measures(run).get(name)
-    if found is None:
-        raise unknown("measure", name, measures(run))
-    return found
-
-
-def _values(run: LearningRun, wanted: Measure, rows: Rows | None, replicas: int) -> Floats:
-    with np.errstate(all="ignore"):
-        values = wanted.compute(rows, replicas).astype(float)
-    at = run.trace.diverged_at[:replicas]
-    if at.max() >= 0:
-        values[(at >= 0) & (at <= run.steps(rows)[:, None])] = wanted.worst
-    return values
+def find(run: LearningRun, wanted: Wanted | Measure) -> Measure:
+    """A measure of this run, as a user names it or as another run has it."""
+    if isinstance(wanted, Measure):
+        return wanted.again(run) if wanted.again else find(run, wanted.name)
+    if isinstance(wanted, str) and (cheap := measures(run, solve=False).get(wanted)):
+        return cheap
+    return asked(wanted).on(run, measures)
 
 
 def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
@@ -129,7 +117,9 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
         w, best = run.roles[Role.GAUSSIAN_WEIGHTS], regulator.optimal_weight(run.discount)
         error = each(w, lambda piece: np.abs(_feedback(run, piece) - best))
         yield Measure("w1_error", "distance of w1 from the optimum", False, inf, *error)
-        yield Measure("w1", "feedback gain w1", None, nan, *each(w, partial(_feedback, run)))
+        yield Measure(
+            "w1", "feedback gain w1", None, nan, *each(w, partial(_feedback, run)), float(best)
+        )
         yield Measure("sigma", "σ of the action", None, nan, *each(w, partial(_sigma, run)))
     length = "episodes", partial(_episode_length, run)
     whole = run.has_whole_episodes
@@ -137,11 +127,17 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
         yield Measure("episode_length", "steps an episode", True, 0.0, *length)
     unit = "per unit time" if "time" in run.trace else "a step"
     rate = "reward", partial(_reward_rate, run)
-    yield Measure("reward_rate", f"reward {unit} while learning", True, -inf, *rate)
+    best_gain = run.target.worth if solve and run.average and run.target else None
+    yield Measure("reward_rate", f"reward {unit} while learning", True, -inf, *rate, best_gain)
     if whole and run.model != "cartpole" and has_episodes(run):
         yield Measure("episode_length", "steps an episode", None, nan, *length)
+    if whole and has_episodes(run):
+        earned = "reward", partial(_episode_return, run)
+        yield Measure("episode_return", "return of an episode while learning", True, -inf, *earned)
     if gain := run.gain:
-        yield Measure(key_of(gain), f"gain estimate {symbol(gain)}", None, nan, *each(gain))
+        yield Measure(
+            key_of(gain), f"gain estimate {symbol(gain)}", None, nan, *each(gain), best_gain
+        )
     for peak in run.peaks:
         yield Measure(peak, f"largest |{peak[5:]}| so far", False, inf, *each(peak))
 
@@ -161,7 +157,7 @@ def of_policy(run: LearningRun, target: Target) -> Iterator[Measure]:
         if target.resolved:
             title = "likeliest actions are" if run.softmax else f"{whose[4:]} policy is"
             optimal = _each(run, policy, lambda piece: target.is_optimal(run.judged(piece)))
-            yield Measure("optimal", f"{title} optimal", True, 0.0, *optimal)
+            yield Measure("optimal", f"{title} optimal", True, 0.0, *optimal, 1.0, is_share=True)
 
 
 def _against(run: LearningRun, target: Target) -> Iterator[Measure]:
@@ -216,3 +212,19 @@ def _episode_length(run: LearningRun, rows: Rows | None, replicas: int) -> Float
     ended = _lately(run, "episodes", rows, replicas)
     length = _lately(run, "step", rows, replicas) / np.maximum(ended, 1)
     return np.minimum(length, run.trace.settings["time_limit"] or np.inf)
+
+
+def _episode_return(run: LearningRun, rows: Rows | None, replicas: int) -> Floats:
+    """The mean of those that ended lately. Past the kept episodes it is reward per episode."""
+    earlier = run.row_before(run.steps(rows) // 2)
+    then, now = (run.read("episodes", at, replicas) for at in (earlier, rows))
+    is_kept = (now > then) & (now <= run.trace.settings["keep_episodes"])
+    total, first = np.zeros(now.shape), 0
+    for block in run.trace.episode_blocks("episode_return", replicas) if is_kept.any() else ():
+        sums = np.vstack([np.zeros(replicas), block.cumsum(axis=0)])
+        low, high = (
+            np.take_along_axis(sums, (n - first).clip(0, len(block)), 0) for n in (then, now)
+        )
+        total, first = total + (high - low), first + len(block)
+    total = np.where(is_kept & ~np.isnan(total), total, _lately(run, "reward", rows, replicas))
+    return total / np.maximum(now - then, 1)

@@ -5,6 +5,7 @@ Replicas lie along the last axis. Infinities keep their rank, and NaN ranks abov
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ def mean(values: Floats) -> Statistic:
     from scipy.special import stdtrit
 
     if not np.isfinite(values).all():
-        return Statistic(float(values[~np.isfinite(values)][0]), math.nan, math.nan)
+        return Statistic(sum(np.unique(values[~np.isfinite(values)]).tolist()), math.nan, math.nan)
     centre, error = moments(values)
     radius = -float(stdtrit(len(values) - 1, 0.025)) * error
     return Statistic(centre, centre - radius, centre + radius)
@@ -76,6 +77,12 @@ def share(values: Floats) -> Statistic:
     """The mean of 0/1 data, with Wilson's 95% interval."""
     low, high = share_interval(values.mean(), len(values))
     return Statistic(float(values.mean()), float(low), float(high))
+
+
+def estimator(statistic: str, is_share: bool) -> Callable[[Floats], Statistic]:
+    """The "mean" or the "median". Neither exists where some replica has no value."""
+    rule = median if statistic == "median" else share if is_share else mean
+    return lambda values: Statistic(*[math.nan] * 3) if np.isnan(values).any() else rule(values)
 
 
 def moments(values: Floats) -> tuple[float, float]:

@@ -17,9 +17,14 @@ def _parsed(context: click.Context, option: Any, given: tuple[str, ...]) -> dict
     return {name.strip(): value.strip() for name, _, value in (i.partition("=") for i in given)}
 
 
-def _pairs(name: str, meaning: str) -> Any:
+def _pairs(name: str, meaning: str, *keyword: str) -> Any:
     return click.option(
-        name, multiple=True, metavar="NAME=VALUE", callback=_parsed, help=f"{meaning} Repeatable."
+        name,
+        *keyword,
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_parsed,
+        help=f"{meaning} Repeatable.",
     )
 
 
@@ -56,6 +61,43 @@ def own_code(command: Any) -> Any:
     model = click.option("--model", metavar="FILE.py:NAME", help="Your own model, again.")
     learner = click.option("--learner", metavar="FILE.py:NAME", help="Your own learner, again.")
     return model(learner(same_code(command)))
+
+
+_MEASURES = (
+    "a name, an array, an entry as J[2], FILE.py:NAME, area(M), first_within(M,EPS) or rate(M)"
+)
+measure = click.option(
+    "--measure",
+    metavar="M",
+    help=f"What to rank by: {_MEASURES}. "
+    "[default: the study's, the loss, or the frozen policy's result]",
+)
+measures = click.option("--measure", multiple=True, metavar="M", help=f"Repeatable: {_MEASURES}.")
+statistic = click.option("--statistic", default="mean", metavar="mean|median", show_default=True)
+table = click.option(
+    "--table", type=click.Choice(["markdown", "latex"]), help="Print the table in this form."
+)
+
+
+def look(command: Any) -> Any:
+    """What may be set of a figure."""
+    each = [
+        click.option("--size", metavar="W,H", help="Of the figure, in inches."),
+        click.option("--font-size", metavar="POINTS", help="Of its labels. [default: 10]"),
+        click.option("--title", metavar="TEXT"),
+        *(click.option(f"--{axis}label", metavar="TEXT") for axis in "xy"),
+        *(click.option(f"--{axis}scale", metavar="linear|log") for axis in "xy"),
+        *(click.option(f"--{axis}lim", metavar="LOW,HIGH") for axis in "xy"),
+        _pairs("--label", "Replace these words in the figure.", "labels"),
+    ]
+    for option in reversed(each):
+        command = option(command)
+    return command
+
+
+def written(found: Any, table: str | None) -> Any:
+    """The method that gives a table in this form."""
+    return {None: found.text, "markdown": found.to_markdown, "latex": found.to_latex}[table]
 
 
 def with_horizon(given: dict[str, Any]) -> dict[str, Any]:

@@ -81,18 +81,20 @@ def inspect(path: str, as_json: bool, **given: Any) -> None:
 @click.argument("trace", metavar="FILE")
 @options.out("The figure: .png, .svg or .pdf.")
 @click.option("--kind", metavar="NAMES", help="Panels, as J,error,peaks. [default: an overview]")
+@options.measures
 @click.option("--states", metavar="LABELS", help="The states whose entries to draw.")
 @click.option("--axes", metavar="X[,Y]", help="The coordinates to draw a policy along.")
 @options.at
 @click.option("--replica", metavar="R", help="Whose policy to draw. [default: the first]")
+@options.look
 @options.own_code
 @options.overwrite
 def plot(**given: Any) -> None:
     """Draw a run's policy, iterates, errors and peaks.
 
     The kinds are policy, policy_values, each recorded table (J, H, w), values, error, peaks,
-    optimal, loss, rho, w1, sigma, reward_rate, episode_length and episodes, where the trace has
-    the data.
+    optimal, loss, rho, w1, sigma, reward_rate, episode_length, episode_return, episodes and
+    returns_by_episode, where the trace has the data.
     """
     fastac.plot(**given)
     click.echo(f"Wrote {given['out']}.")
@@ -113,6 +115,7 @@ def report(**given: Any) -> None:
 @click.argument("trace", metavar="FILE")
 @options.out("The table: .csv or .npz.")
 @click.option("--arrays", metavar="NAMES", help="Which arrays, as J,peak_H. [default: all]")
+@options.measures
 @click.option("--rows", metavar="N", help="At most N log-spaced steps; 1 is the last alone.")
 @options.overwrite
 def export(**given: Any) -> None:
@@ -216,20 +219,24 @@ def sweep(**given: Any) -> None:
 
 @click.command("compare")
 @click.argument("sources", metavar="DIR_OR_FILES...", nargs=-1, required=True)
+@options.measure
 @click.option(
-    "--measure",
-    metavar="NAME",
-    help="What to rank by. [default: the loss, or the frozen policy's result]",
+    "--better", metavar="higher|lower", help="For a measure with no direction of its own."
 )
-@click.option("--statistic", default="mean", metavar="mean|median", show_default=True)
+@options.statistic
 @click.option("--level", default="0.05", metavar="P", show_default=True, help="Of a false claim.")
 @options.against
 @click.option(
     "--top", default=30, type=click.IntRange(1), metavar="N", help="Rows to print. [default: 30]"
 )
 @options.as_json
+@options.table
 @options.out("Also draw curves, sensitivity and a heat map: .png, .svg or .pdf.", required=False)
 @click.option("--axes", metavar="X[,Y]", help="The swept names to draw the result against.")
+@click.option(
+    "--kind", metavar="NAMES", help="Panels, among curves,sensitivity,heat. [default: all]"
+)
+@options.look
 @click.option(
     "--model", multiple=True, metavar="FILE.py:NAME", help="Your own model, again. Repeatable."
 )
@@ -238,13 +245,31 @@ def sweep(**given: Any) -> None:
 )
 @options.same_code
 @options.overwrite
-def compare(sources: tuple[str, ...], top: int, as_json: bool, **given: Any) -> None:
+def compare(
+    sources: tuple[str, ...], top: int, as_json: bool, table: str | None, **given: Any
+) -> None:
     """Rank settings, and test their differences.
 
     Give the folder of a sweep, or trace files. Files that differ only in seed are pooled.
     """
-    comparison = fastac.compare(*sources, **given)
-    click.echo(json.dumps(comparison.to_dict(), indent=2) if as_json else comparison.text(top))
+    if as_json and table:
+        raise fastac.InputError("give --json or --table, not both.")
+    found = fastac.compare(*sources, **given)
+    click.echo(
+        json.dumps(found.to_dict(), indent=2) if as_json else options.written(found, table)(top)
+    )
+
+
+@click.command("results")
+@click.argument("sources", metavar="DIR_OR_FILES...", nargs=-1, required=True)
+@options.measures
+@options.statistic
+@options.table
+def results(
+    sources: tuple[str, ...], measure: tuple[str, ...], statistic: str, table: str | None
+) -> None:
+    """Tabulate measures, with a row for each setting."""
+    click.echo(options.written(fastac.results(*sources), table)(*measure, statistic=statistic))
 
 
 @click.command("reproduce")

@@ -1,12 +1,13 @@
 """What `compare` found, as text, JSON, a data frame and a figure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fastac.errors import require
 from fastac.reports.ranking import Ranking, setting_text
 from fastac.reports.text import counted, plain
+from fastac.reports.typesetting import Sheet
+from fastac.trace.tables import Names, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,17 +25,32 @@ class Comparison:
     left_out: list[str]
 
     def text(self, top: int = TOP) -> str:
-        parts = [table.text(self.statistic, top) for table in self.tables]
-        if self.comparisons:
-            parts.append(
-                f"Differences are paired, and corrected for "
-                f"{counted(self.comparisons, 'comparison')}: the chance of any false claim is at "
-                f"most {100 * self.level:g}%."
-            )
+        parts = [table.sheet(self.statistic, top).text() for table in self.tables]
+        parts += self._correction()
         if self.left_out:
             head = f"Left out, {len(self.left_out):,} in all:"
             parts.append("\n  ".join([head, *map(setting_text, self.left_out[:top])]))
         return "\n\n".join(parts)
+
+    def to_markdown(self, top: int = TOP) -> str:
+        return "\n\n".join(sheet.markdown() for sheet in self._sheets(top))
+
+    def to_latex(self, top: int = TOP) -> str:
+        """A float for each problem. They need booktabs and graphicx."""
+        return "\n\n".join(sheet.latex() for sheet in self._sheets(top))
+
+    def _sheets(self, top: int) -> list[Sheet]:
+        """Each stands alone."""
+        notes = self._correction()
+        notes += [f"Left out: {counted(len(self.left_out), 'run')}."] * bool(self.left_out)
+        sheets = (table.sheet(self.statistic, top) for table in self.tables)
+        return [sheet._replace(notes=[*sheet.notes, *notes]) for sheet in sheets]
+
+    def _correction(self) -> list[str]:
+        return [
+            f"Differences are paired, and corrected for {counted(self.comparisons, 'comparison')}: "
+            f"the chance of any false claim is at most {100 * self.level:g}%."
+        ] * bool(self.comparisons)
 
     def __repr__(self) -> str:
         return self.text()
@@ -66,8 +82,12 @@ class Comparison:
                 records.append({"set." * (k in own) + k: v for k, v in row.values.items()} | own)
         return require("pandas", "xarray").DataFrame(records)
 
-    def figure(self, axes: str | Sequence[str] | None = None) -> "Figure":
-        """Learning curves, and how the result depends on the one or two swept names `axes`."""
+    def figure(self, axes: Names | None = None, kind: Names | None = None, **look: Any) -> "Figure":
+        """Learning curves, and how the result depends on the one or two swept names `axes`.
+
+        `kind` chooses among "curves", "sensitivity" and "heat". `look` is as in `fastac.plot`.
+        """
+        from fastac.reports.look import look_of
         from fastac.reports.ranking_figure import draw
 
-        return draw(self.tables, self.statistic, axes)
+        return draw(self.tables, self.statistic, axes, listed(kind), look_of(look))

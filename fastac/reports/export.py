@@ -6,18 +6,24 @@ import math
 import re
 import shutil
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.sampler import Rows, Sampler
+from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.measures import find, newest
+from fastac.analysis.measuring import Measure
+from fastac.analysis.own_measures import Wanted, several
+from fastac.analysis.sampler import PIECE, Rows
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, size_text, spare, writing
 from fastac.language.parameters import checked, count
 from fastac.trace import tables
+from fastac.trace.episodes import EPISODES
 from fastac.trace.reader import Trace
 
 LINES = 1 << 15
@@ -28,28 +34,47 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
+class _Variable(NamedTuple):
+    """An array or a measure, as it is written."""
+
+    name: str
+    axes: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    blocks: Iterable[tuple[Any, Iterable[Any]]]
+    """In order: the labels of a stretch of its first axis, and that stretch in pieces."""
+    meaningful: Callable[[NDArray[Any], int], Any] = lambda values, first: slice(None)
+
+
 def export(
     trace: PathLike | Trace,
     out: PathLike,
     *,
     arrays: tables.Names | None = None,
+    measure: Wanted | Sequence[Wanted] | None = None,
     rows: int | str | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write a .csv or .npz file, and return its path.
 
-    arrays   which ones; by default all
+    arrays   which ones; by default all, unless there is a `measure`
+    measure  one or a list, each as `fastac.compare` takes it
     rows     at most this many of the recorded rows, log-spaced; 1 is the last row alone
     """
     if (kind := expanded(out).suffix.lower()) not in (".csv", ".npz"):
         raise InputError(f"cannot write {out}: an export's name must end in .csv or .npz.")
     spare(out, trace)
-    run = Sampler(trace)
-    names = tables.chosen(run.trace, arrays)
+    run, wanted = LearningRun(trace), several(measure)
+    names = [] if wanted and arrays is None else tables.chosen(run.trace, arrays)
     most = run.trace.rows if rows is None else checked("rows", count(1), rows)
     kept = None if most >= run.trace.rows else run.rows(most)[-most:]
+    variables = [_array(run, name, kept) for name in names]
+    variables += [_measured(run, find(run, each), kept) for each in wanted]
+    taken = {"settings", *names, *(axis for each in variables for axis in each.axes)}
+    for name in taken & {each.label for each in wanted}:
+        raise InputError(f"the export has another {name}. Leave that out, or rename the measure.")
     with writing(out, overwrite) as draft:
-        numbers = sum(math.prod(_shape(run, name, kept)) for name in names if name in run.trace)
+        numbers = sum(math.prod(each.shape) for each in variables if "step" in each.axes)
         least, free = numbers * (12 if kind == ".csv" else 4), shutil.disk_usage(draft.parent).free
         if least > free:
             raise InputError(
@@ -57,48 +82,69 @@ def export(
                 "Shrink it with --arrays or --rows."
             )
         with draft.open("wb") as file:
-            (_write_csv if kind == ".csv" else _write_npz)(run, names, kept, file)
+            if kind == ".csv":
+                _write_csv(run.trace, variables, file)
+            else:
+                steps = [_array(run, "step", kept)] * ("step" in taken)
+                _write_npz(run.trace, [*steps, *variables], file)
     return expanded(out)
 
 
-def _shape(run: Sampler, name: str, rows: Rows | None) -> tuple[int, ...]:
-    if name in run.trace.episode_arrays:
-        return run.trace.settings["keep_episodes"], run.trace.replicas
-    shape = run.trace[name].shape
-    return shape if rows is None or name not in run.trace else (len(rows), *shape[1:])
-
-
-def _blocks(run: Sampler, name: str, rows: Rows | None) -> Iterator[tuple[Any, Iterable[Any]]]:
-    """An array in order, as (labels of a stretch of its first axis, that stretch in pieces)."""
+def _array(run: LearningRun, name: str, rows: Rows | None) -> _Variable:
     trace = run.trace
-    if name not in trace:
-        pieces = trace.episode_blocks(name) if name in trace.episode_arrays else [trace[name]]
-        yield trace.labels(tables.axes_of(trace, name)[0]), pieces
-        return
-    total = _shape(run, name, rows)[0]
-    for first in range(0, total, STRETCH):
-        span = slice(first, min(first + STRETCH, total))
+    axes, meaningful = tables.axes_of(trace, name), partial(tables.meaningful, trace, name)
+    if name in trace:
+        history = trace[name]
+        blocks = (
+            (steps, [steps] if name == "step" else run.pieces(name, some, history.shape[1]))
+            for some, steps in _stretches(run, rows, STRETCH)
+        )
+        shape = history.shape if rows is None else (len(rows), *history.shape[1:])
+        return _Variable(name, axes, shape, history.dtype, blocks, meaningful)
+    labels = [trace.labels(axis) for axis in axes]
+    pieces = trace.episode_blocks(name) if name in EPISODES else [trace[name]]
+    dtype = np.dtype(EPISODES.get(name, "<i8"))
+    return _Variable(name, axes, (*map(len, labels),), dtype, [(labels[0], pieces)], meaningful)
+
+
+def _measured(run: LearningRun, measure: Measure, rows: Rows | None) -> _Variable:
+    trace, dtype = run.trace, np.dtype("<f8")
+    if not (replicas := measure.recorded(run)):
+        ends = [(trace.labels("replica"), [newest(run, measure)])]
+        return _Variable(measure.name, ("replica",), (trace.replicas,), dtype, ends)
+    blocks = (
+        (steps, [measure.values(run, some, replicas)])
+        for some, steps in _stretches(run, rows, max(PIECE // replicas, 1))
+    )
+    axes = "step", "replica" if replicas == trace.replicas else "kept_replica"
+    shape = trace.rows if rows is None else len(rows), replicas
+    return _Variable(measure.name, axes, shape, dtype, blocks)
+
+
+def _stretches(run: LearningRun, rows: Rows | None, most: int) -> Iterator[tuple[Rows, Any]]:
+    """Some rows at a time, with their steps."""
+    total = run.trace.rows if rows is None else len(rows)
+    for first in range(0, total, most):
+        span = slice(first, min(first + most, total))
         some = np.arange(span.start, span.stop) if rows is None else rows[span]
-        steps = trace.step[span] if rows is None else run.steps(some)
-        yield steps, [steps] if name == "step" else run.pieces(name, some, trace[name].shape[1])
+        yield some, run.trace.step[span] if rows is None else run.steps(some)
 
 
-def _write_npz(run: Sampler, names: list[str], rows: Rows | None, file: IO[bytes]) -> None:
-    trace = run.trace
-    axes = dict.fromkeys(axis for name in names for axis in tables.axes_of(trace, name))
+def _write_npz(trace: Trace, variables: list[_Variable], file: IO[bytes]) -> None:
+    axes = {axis for each in variables for axis in each.axes} - {"step"}
     small = {"settings": np.array(json.dumps(trace.settings))}
-    small |= {axis: trace.labels(axis) for axis in axes if axis != "step"}
+    small |= {axis: trace.labels(axis) for axis in axes}
     with zipfile.ZipFile(file, "w") as archive:
-        for name in [*sorted(small.keys() - names), *["step"] * ("step" in axes), *names]:
+        for name, values in sorted(small.items()):
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                if name in small and name not in names:
-                    plain = small[name].astype(str) if small[name].dtype == object else small[name]
-                    np.lib.format.write_array(member, plain, allow_pickle=False)
-                    continue
-                with trace.opened() as source:
-                    about = {"descr": source[name].dtype.str, "shape": _shape(run, name, rows)}
-                np.lib.format.write_array_header_1_0(member, about | {"fortran_order": False})
-                for _, pieces in _blocks(run, name, rows):
+                plain = values.astype(str) if values.dtype == object else values
+                np.lib.format.write_array(member, plain, allow_pickle=False)
+        for each in variables:
+            name = re.sub(r"[/\\]", "_", each.name)  # or unzipping would take it for a path
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                about = {"descr": each.dtype.str, "shape": each.shape, "fortran_order": False}
+                np.lib.format.write_array_header_1_0(member, about)
+                for _, pieces in each.blocks:
                     member.writelines(np.ravel(piece).view(np.uint8).data for piece in pieces)
 
 
@@ -128,37 +174,36 @@ def _cells(values: NDArray[Any]) -> Any:
     return _arrow([*map(cell, values)] if values.dtype == object else values).cast("large_string")
 
 
-def _write_csv(run: Sampler, names: list[str], rows: Rows | None, file: IO[bytes]) -> None:
+def _write_csv(trace: Trace, variables: list[_Variable], file: IO[bytes]) -> None:
     from pyarrow.compute import binary_join_element_wise as joined
 
-    trace, columns = run.trace, tables.header(run.trace, names)
-    inner = {axis for name in names for axis in tables.axes_of(trace, name)[1:]}
-    labels = {axis: trace.labels(axis) for axis in inner}
+    names, columns = [each.name for each in variables], tables.header(v.axes for v in variables)
+    labels = {axis: trace.labels(axis) for each in variables for axis in each.axes[1:]}
     texts = [names, columns, *(v.tolist() for v in labels.values() if v.dtype == object)]
     if not all(text.isascii() for some in texts for text in some):
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles accents
     file.write(b",".join(map(cell, columns)))
     inside = {axis: _cells(values) for axis, values in labels.items()}
-    for name in names:
-        opening, blank, comma = _arrow([b"\n" + cell(name), b"", b","])
-        for leading, pieces in _blocks(run, name, rows):
-            axes = [_cells(leading), *(inside[axis] for axis in tables.axes_of(trace, name)[1:])]
-            for at, values in _kept(trace, name, pieces):
+    for each in variables:
+        opening, blank, comma = _arrow([b"\n" + cell(each.name), b"", b","])
+        for leading, pieces in each.blocks:
+            axes = [_cells(leading), *(inside[axis] for axis in each.axes[1:])]
+            for at, values in _kept(each, pieces):
                 where = map(_arrow, np.unravel_index(at, [len(axis) for axis in axes]))
                 taken = (axis.take(i) for axis, i in zip(axes, where, strict=True))
-                own = dict(zip(tables.columns_of(trace, name), taken, strict=True))
+                own = dict(zip(tables.columns_of(each.axes), taken, strict=True))
                 middle = (own.get(column, blank) for column in columns[1:-1])
                 _, ends, text = joined(opening, *middle, _cells(values), comma).buffers()
                 file.write(text[: np.frombuffer(ends, np.int64)[len(values)]])
     file.write(b"\n")
 
 
-def _kept(trace: Trace, name: str, pieces: Iterable[Any]) -> Iterator[tuple[Rows, NDArray[Any]]]:
+def _kept(variable: _Variable, pieces: Iterable[Any]) -> Iterator[tuple[Rows, NDArray[Any]]]:
     """The values that get a line, after their flat positions."""
     done = 0
     for piece in map(np.ravel, pieces):
         for values in np.split(piece, range(LINES, len(piece), LINES)):
-            kept = tables.meaningful(trace, name, values, done)
+            kept = variable.meaningful(values, done)
             if len(at := np.arange(done, done + len(values))[kept]):
                 yield at, values[kept]
             done += len(values)

@@ -49,7 +49,16 @@ def iterates(
         parts = zip(labels, [chosen[at[0]], *at[1:]], strict=True)
         label = ", ".join(literal(names[j], 18) for names, j in parts)
         gap = max(len(rows) // 4, 1)
-        marks = {"marker": style.MARKERS[i], "markersize": 4, "markevery": (i * gap // 8, gap)}
+        # A state has one colour in every panel, and a marker tells its entries apart.
+        by_state = 1 < each <= len(style.MARKERS) and len(chosen) > 1
+        meaning = (
+            axes[0],
+            str(labels[0][chosen[at[0]]]),
+            0 if by_state or each == 1 else (name, entry),
+        )
+        marks = {"marker": style.MARKERS[entry % each if by_state else i], "markersize": 4}
+        marks |= {"markevery": (i * gap // 8, gap), "linestyle": "-"}
+        marks["color"] = style.colour(ax, run.key, meaning)
         line = style.band(ax, steps, values[:, :, entry], label or " ", **marks)
         if targets is not None:
             ax.axhline(targets[entry], **REFERENCE).set_color(line.get_color())

@@ -17,8 +17,8 @@ from fastac.errors import InputError
 from fastac.files import PathLike, expanded, spare, writing
 from fastac.reports import played, plots, style, wording
 from fastac.reports.inspection import inspect
-from fastac.reports.panels import Panel, overview, panels
-from fastac.reports.policy_map import PolicyMap
+from fastac.reports.panels import overview, panels
+from fastac.reports.policy_map import KINDS, PolicyMap
 from fastac.reports.text import percent, printable
 
 MOST_STATES = 20
@@ -116,18 +116,24 @@ def _body(run: LearningRun, **code: Any) -> Iterator[str]:
 
     offered = panels(run, None, policy := PolicyMap(run, **code))
     yield '<h2>Figures</h2>\n<div class="grid">'
-    yield from (_figure(run, offered[kind]) for kind in overview(run, policy, offered))
+    constants: list[str] = []
+    for kind in overview(run, policy, offered):
+        with plots.plain_text():
+            plots.arrange([ax := style.dress(plots.blank().add_subplot())])
+            description = plots.draw(run, offered[kind], ax)
+            is_level = kind not in KINDS and style.is_level(ax)
+            constants += [plots.constant(kind, ax)] if is_level else []
+            image = "" if is_level else _image(ax.figure, description)
+        yield image
     yield "</div>"
+    yield _paragraphs([f"Constant, and so not drawn: {', '.join(constants)}."] * bool(constants))
     if "share_optimal" in facts:
         yield f"<h2>Policy</h2>\n{_policy(run)}"
     yield f'<h2>Settings</h2>\n<div class="grid">{"".join(_settings(run))}</div>'
 
 
-def _figure(run: LearningRun, panel: Panel) -> str:
-    with plots.plain_text():
-        (ax,) = plots.blank(1)
-        description, drawing = plots.draw(run, panel, ax), io.BytesIO()
-        style.render(ax.figure, drawing, "svg")  # type: ignore[arg-type]
+def _image(figure: Any, description: str) -> str:
+    style.render(figure, drawing := io.BytesIO(), "svg")
     source = base64.b64encode(drawing.getvalue()).decode()
     return f'<img alt="{_text(description)}" src="data:image/svg+xml;base64,{source}">'
 

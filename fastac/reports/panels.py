@@ -9,17 +9,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from fastac.analysis import regulator
 from fastac.analysis.boundedness import bounds
 from fastac.analysis.learning_run import LearningRun, key_of
-from fastac.analysis.measures import Measure, errors, has_episodes, measure, measures
+from fastac.analysis.measures import errors, has_episodes, history, measures, newest
+from fastac.analysis.measuring import Measure
 from fastac.analysis.sampler import EFFORT, PIECE
 from fastac.analysis.statistics import quantiles, share_interval
 from fastac.reports import style
 from fastac.reports.growth_wording import magnitude
 from fastac.reports.iterates import iterates
 from fastac.reports.policy_map import KINDS, PolicyMap
-from fastac.reports.style import PALETTE, REFERENCE, literal
+from fastac.reports.style import REFERENCE, literal
+from fastac.reports.text import percent
+from fastac.trace.episodes import EPISODES
 
 MOST_POINTS = 3000
 
@@ -43,14 +45,22 @@ def panels(
     for name in offered.keys() - {*errors(run.roles), *run.peaks}:
         if name == "episode_length" and not has_episodes(run):
             continue
-        found[name] = partial(_share if name == "optimal" else _curve, run, offered[name])
+        found[name] = of_measure(run, offered[name])
     if (
         run.trace.settings["keep_episodes"]
         and run.has_whole_episodes
         and run.last("episodes").min() > 1
     ):
-        found["episodes"] = partial(_episodes, run)
+        found["episodes"] = partial(_episodes, run, "episode_length")
+        if "episode_return" in run.trace.episode_arrays:
+            found["returns_by_episode"] = partial(_episodes, run, "episode_return")
     return found
+
+
+def of_measure(run: LearningRun, wanted: Measure) -> Panel:
+    if not wanted.recorded(run):
+        return partial(_distribution, run, wanted)
+    return partial(_share if wanted.is_share else _curve, run, wanted)
 
 
 def _tables(run: LearningRun) -> list[str]:
@@ -71,6 +81,7 @@ def overview(run: LearningRun, policy: PolicyMap, kinds: dict[str, Panel]) -> li
         wanted = ["w1", "sigma", key_of(critic), "error", "peaks", "reward_rate"]
     elif "optimal" not in kinds:
         wanted += ["episode_length", "episodes", "reward_rate"]
+        wanted += ["episode_return"] if "episode_return" in kinds and _returns_tell(run) else []
     if critic in tables and (not run.has_critic or run.trace[critic].shape[2] <= 6):
         wanted = [name for name in wanted if name != "values"]
     slow = "loss" in kinds and run.policy_cost > EFFORT / 16
@@ -80,6 +91,14 @@ def overview(run: LearningRun, policy: PolicyMap, kinds: dict[str, Panel]) -> li
     return [name for name in KINDS if name in kinds and policy.is_telling] + chosen
 
 
+def _returns_tell(run: LearningRun) -> bool:
+    """Not if every episode earns the same, or every step."""
+    lengths, returns = (run.trace.by_episode(name, 16) for name in EPISODES)
+    known = ~np.isnan(returns)
+    each = returns[known], returns[known] / lengths[known]
+    return bool(known.any()) and not any(np.allclose(own, own[0], atol=0) for own in each)
+
+
 def _is_valued(run: LearningRun, name: str) -> bool:
     """Whether a measure takes the exact value of each policy."""
     return name == "loss" or (name == "optimal" and bool(run.target and run.target.ties_add_up))
@@ -87,38 +106,39 @@ def _is_valued(run: LearningRun, name: str) -> bool:
 
 def _history(run: LearningRun, wanted: Measure) -> tuple[Any, Any]:
     cost = run.policy_cost if _is_valued(run, wanted.name) else 0
-    rows, replicas = run.sample(wanted.array, 200, cost)
-    return measure(run, wanted.name, rows, replicas)
+    if not wanted.array:
+        return history(run, wanted)
+    return history(run, wanted, *run.sample(wanted.array, 200, cost))
 
 
-def _exact(run: LearningRun, wanted: Measure) -> float | None:
-    if wanted.name == "w1":
-        return float(regulator.optimal_weight(run.discount))
-    if (wanted.array == run.gain or wanted.name == "reward_rate") and run.average and run.target:
-        return run.target.worth
-    return None
+def _pen(run: LearningRun, ax: Axes, array: str | None = None) -> dict[str, Any]:
+    """An array has one colour, in its error and in its peak."""
+    return {"color": style.colour(ax, run.key, array), "linestyle": "-"}
 
 
 def _curve(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     style.logarithmic(ax)
     steps, values = _history(run, wanted)
-    if wanted.name == "episode_length":
+    if wanted.name in ("episode_length", "episode_return"):
         # Before an episode has ended there is only a lower bound, whose rise looks like learning.
         ended = np.median(run.read("episodes", run.row_before(steps), values.shape[1]), axis=1) > 0
         steps, values = (steps[ended], values[ended]) if ended.any() else (steps, values)
-        style.logarithmic(ax, "y")
-    style.band(ax, steps, values)
-    if (exact := _exact(run, wanted)) is not None:
-        ax.axhline(exact, label=f"optimum, {exact:.4g}", **REFERENCE)
+        style.logarithmic(ax, "y" * (wanted.name == "episode_length"))
+    style.band(ax, steps, values, **_pen(run, ax))
+    if wanted.exact is not None:
+        ax.axhline(wanted.exact, label=f"optimum, {wanted.exact:.4g}", **REFERENCE)
     ax.set(xlabel="step", ylabel=literal(wanted.title))
     titles = {"loss": "Loss", "w1": "Actor", "sigma": "Exploration", key_of(run.gain or ""): "Gain"}
     titles |= {"reward_rate": "Reward", "episode_length": "Episode length"}
+    titles["episode_return"] = "Episode return"
+    if wanted.name not in titles:
+        return literal(wanted.name), style.BAND, values.shape[1]
     fades = run.trace.settings.get("restart_fading")
     cut = f", with {'fading restarts' if fades else f'restarts at {run.restart:g} a step'}"
     cut = cut * bool(run.restart) + f"{' and' if run.restart else ', with'} revisits" * bool(
         run.revisit
     )
-    if wanted.name == "episode_length" and (limit := run.trace.settings["time_limit"]):
+    if wanted.name.startswith("episode_") and (limit := run.trace.settings["time_limit"]):
         cut = f", cut at {limit:,}"
     return (
         titles[wanted.name] + cut * (wanted.name not in ("loss", "w1", "sigma")),
@@ -131,11 +151,32 @@ def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     style.logarithmic(ax)
     steps, values = _history(run, wanted)
     steps, share = steps[steps > 0], values[steps > 0].mean(axis=1)
-    style.ribbon(ax, steps, share, *share_interval(share, values.shape[1]))
-    counted = "optimal likeliest actions" if run.softmax else "optimal greedy policies"
-    ax.set(xlabel="step", ylabel=counted, ylim=(-0.03, 1.03))
+    style.ribbon(ax, steps, share, *share_interval(share, values.shape[1]), **_pen(run, ax))
+    title, label = f"Share with {literal(wanted.name)}", literal(wanted.title)
+    if wanted.name == "optimal":
+        title = "Share optimal"
+        label = "optimal likeliest actions" if run.softmax else "optimal greedy policies"
+    ax.set(xlabel="step", ylabel=label, ylim=(-0.03, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return "Share optimal", "share and 95% interval", values.shape[1]
+    ending = f", at last {percent(share[-1])}" if len(share) and np.isfinite(share[-1]) else ""
+    return title + ending, "share and 95% interval", values.shape[1]
+
+
+def _distribution(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
+    """Of a measure that is one number for each replica. One that has none keeps it below 100%."""
+    values = np.sort(newest(run, wanted, wanted.curve.recorded(run) if wanted.curve else None))
+    shares = np.arange(1, len(values) + 1) / len(values)
+    at = np.flatnonzero(np.abs(values) < style.LARGEST)
+    lacking = len(values) - len(at)
+    at = at[np.unique(np.linspace(0, len(at) - 1, min(len(at), MOST_POINTS)).round().astype(int))]
+    x, y = np.r_[values[at[:1]], values[at]], np.r_[shares[at[:1]] - shares[0], shares[at]]
+    ax.step(x, y, where="post", **_pen(run, ax))
+    if len(x) and x[-1] > 50 * x[0] > 0:
+        style.logarithmic(ax)
+    ax.set(xlabel=literal(wanted.title), ylabel="replicas at or below", ylim=(-0.03, 1.03))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    title = literal(wanted.name, 40) + f": {lacking:,} not finite" * bool(lacking)
+    return title, "distribution", len(values)
 
 
 def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, str, int]:
@@ -144,7 +185,13 @@ def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, 
     for wanted in distances:
         steps, values = _history(run, wanted)
         floor = 1e-16 * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
-        style.band(ax, steps, np.maximum(values, floor), literal(wanted.title))
+        style.band(
+            ax,
+            steps,
+            np.maximum(values, floor),
+            literal(wanted.title),
+            **_pen(run, ax, wanted.array),
+        )
         counts.append(values.shape[1])
     ax.set(xlabel="step", ylabel="distance from the optimum")
     shifted = literal(" and ".join(filter(None, [run.critic, run.q]))) * run.average
@@ -163,15 +210,14 @@ def _peaks(run: LearningRun, peaks: list[Measure], ax: Axes) -> tuple[str, str, 
             summary[:, first : first + count] = quantiles(values, [0.5, 1])
         middle, top = style.drawable(summary[:, steps > 0])
         name = literal(magnitude(wanted.name[5:]), 22)
-        (line,) = ax.plot(steps[steps > 0], top, label=name, marker="o" if len(top) == 1 else None)
+        pen: Any = _pen(run, ax, wanted.name[5:]) | {"marker": "o" if len(top) == 1 else None}
+        (line,) = ax.plot(steps[steps > 0], top, label=name, **pen)
         ax.plot(steps[steps > 0], middle, color=line.get_color(), linestyle=":", linewidth=1.2)
         tops.append(top[top > 0])
     if not isinstance(found := bounds(run), str):
         same = math.isclose(*found.values())
-        for i, (name, bound) in enumerate(
-            [("both", min(found.values()))] if same else found.items()
-        ):
-            look: Any = REFERENCE | ({} if same else {"color": PALETTE[i]})
+        for name, bound in [("both", min(found.values()))] if same else found.items():
+            look: Any = REFERENCE | ({} if same else {"color": style.colour(ax, run.key, name)})
             ax.axhline(bound, label=f"Theorem 2's bound on {literal(name)}, {bound:.4g}", **look)
         tops.append([max(found.values())])
     ends = [top[-1] for top in tops if len(top)]
@@ -194,27 +240,29 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
         with np.errstate(all="ignore"):
             j = j - np.median(j - x, axis=1, keepdims=True)
     low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
-    ax.vlines(x, low, high, color=PALETTE[0], alpha=0.25, linewidth=1)
-    ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=PALETTE[0])
+    colour = style.colour(ax, run.key, critic)
+    ax.vlines(x, low, high, color=colour, alpha=0.25, linewidth=1)
+    ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=colour)
     if target:
         ax.plot(*[[x.min(), x.max()]] * 2, label=f"{literal(critic)} = J*", **REFERENCE)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if np.nanmax(np.abs(middle), initial=0) > 1e3 * (np.abs(x).max() if target else 1e5):
+        style.rescale(ax, "y", True)
     place = "position of the state" if run.pairs else "box"
     ax.set(xlabel="optimal value J*" if target else place, ylabel=f"{literal(critic)} at the end")
     title = f"Critic in {len(shown):,} of {size:,} states"
     return title + ", shifted" * bool(target and run.average), style.BAND, replicas
 
 
-def _episodes(run: LearningRun, ax: Axes) -> tuple[str, str, int]:
+def _episodes(run: LearningRun, name: str, ax: Axes) -> tuple[str, str, int]:
     """Only as far as every replica got: those with long episodes would be the ones to drop out."""
     reached = min(int(run.last("episodes").min()), run.trace.settings["keep_episodes"])
     replicas = min(run.trace.replicas, 4 * PIECE // min(reached, MOST_POINTS))
-    stride = -(-reached // MOST_POINTS)
-    lengths = np.vstack([block[:, :replicas].copy() for block in run.trace.episode_blocks()])
-    lengths = lengths[:reached:stride]
-    style.logarithmic(ax, "y")
-    style.band(ax, np.arange(1, reached + 1, stride), lengths, linewidth=1)
+    stride, is_length = -(-reached // MOST_POINTS), name == "episode_length"
+    values = run.trace.by_episode(name, replicas)[:reached:stride]
+    style.logarithmic(ax, "y" * is_length)
+    style.band(ax, np.arange(1, reached + 1, stride), values, linewidth=1, **_pen(run, ax))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
-    ax.set(xlabel="episode", ylabel="steps")
+    ax.set(xlabel="episode", ylabel="steps" if is_length else "return")
     return "Episodes that every replica finished", style.BAND, replicas

@@ -10,13 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from fastac.analysis.array_measures import Lacking
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
+from fastac.analysis.measures import find
+from fastac.analysis.own_measures import Wanted, several
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, spare
 from fastac.reports import style
-from fastac.reports.panels import Panel, overview, panels
-from fastac.reports.policy_map import PolicyMap
-from fastac.reports.text import counted, criterion
+from fastac.reports.look import Look, look_of
+from fastac.reports.panels import Panel, of_measure, overview, panels
+from fastac.reports.policy_map import KINDS, PolicyMap
+from fastac.reports.text import counted, criterion, number
 from fastac.trace.tables import Names, listed
 
 _LEFT, _RIGHT, _TOP, _BOTTOM, _HEADING = 0.9, 0.2, 0.55, 0.55, 0.4
@@ -28,6 +32,7 @@ def plot(
     out: PathLike | None = None,
     *,
     kind: Names | None = None,
+    measure: Wanted | Sequence[Wanted] | None = None,
     ax: Axes | Sequence[Axes] | NDArray[np.object_] | None = None,
     states: str | int | Iterable[str | int] | None = None,
     axes: Names | None = None,
@@ -37,44 +42,59 @@ def plot(
     learner: Any = None,
     same_code: bool = False,
     overwrite: bool = False,
+    **look: Any,
 ) -> Any:
-    """Draw a run, and return the Axes: one if `kind` is one name, otherwise a list.
+    """Draw a run, and return the Axes: one for a single `kind` or `measure`, otherwise a list.
 
     out      a .png, .svg or .pdf file to write. With neither this nor `ax`, the figure is pyplot's.
     kind     which panels; by default those that answer the usual questions
+    measure  one or a list, each as `fastac.compare` takes it, for a panel each
     ax       Axes to draw on, one for each kind
     states   labels of the states whose entries to draw
     axes     the one or two coordinates to draw a policy along; by default the longest
     at       values for the other coordinates, by name; by default typical ones
     replica  whose policy to draw; by default the first that is sound
     model, learner   the user's own code, if the policy is that of a learner of their own
+    look     size, font_size, title, xlabel, ylabel, xscale, yscale, xlim, ylim, and `labels`, a
+             dictionary of words to replace
     """
     if out is not None:
         style.check(out, overwrite)
         spare(out, trace, model, learner)
-    run = learning_run(trace)
+    chosen, wanted, run = look_of(look), several(measure), learning_run(trace)
     if not isinstance(at, Mapping | None):
         raise InputError('at must be a dictionary of coordinates and values, as {"stock": 3}.')
     policy = PolicyMap(run, listed(axes), at or {}, replica, model, learner, same_code)
     offered = panels(run, listed(states), policy)
-    kinds = listed(kind) or overview(run, policy, offered)
-    for name in kinds:
+    asked = listed(kind) or []
+    for name in asked:
         if name == "policy" and name not in offered:
             policy.learned  # noqa: B018  It says why not.
         if name not in offered:
-            raise unknown("plot for this trace", name, sorted(offered))
+            try:
+                offered[name] = of_measure(run, find(run, name))
+            except Lacking:
+                raise unknown("plot for this trace", name, sorted(offered)) from None
+    is_overview = not (asked or wanted)
+    shown = [(n, offered[n]) for n in (overview(run, policy, offered) if is_overview else asked)]
+    shown += [(f" {each.label}", of_measure(run, find(run, each))) for each in wanted]
     places = [] if ax is None else list(np.array(ax, object).flat)
-    if ax is not None and len(places) != len(kinds):
-        raise InputError(f"give one Axes for each kind of plot: {', '.join(kinds)}.")
+    if ax is not None and len(places) != len(shown):
+        names = ", ".join(name.strip() for name, _ in shown)
+        raise InputError(f"give one Axes for each kind of plot: {names}.")
 
     with plain_text():
         if ax is None:
-            places = blank(len(kinds), run if len(kinds) > 1 else None, managed=out is None)
-        for name, panel in zip(kinds, places, strict=True):
-            draw(run, offered[name], panel)
+            places = _filled(blank(managed=out is None), run, dict(shown), is_overview, chosen)
+        else:
+            for (_, panel), place in zip(shown, places, strict=True):
+                draw(run, panel, place)
+        figure = places[0].figure.figure
+        chosen.apply(places, figure if ax is None else None)
         if out is not None:
-            style.save(places[0].figure.figure, out, overwrite)
-    return places[0] if len(places) == 1 and isinstance(kind, str) else places
+            style.save(figure, out, overwrite)
+    is_one = isinstance(kind, str) or not (measure is None or isinstance(measure, list | tuple))
+    return places[0] if len(places) == 1 and is_one else places
 
 
 def plain_text() -> Any:
@@ -82,31 +102,70 @@ def plain_text() -> Any:
     return matplotlib.rc_context({"text.usetex": False, "text.parse_math": True})
 
 
-def blank(count: int, heading: LearningRun | None = None, managed: bool = False) -> list[Axes]:
-    """Empty panels in a new figure."""
-    columns = min(math.ceil(math.sqrt(count)), 3)
-    rows = math.ceil(count / columns)
-    across, down = style.PANEL
-    width, height = columns * across, rows * down + _HEADING * bool(heading)
-    if managed:
-        from matplotlib import pyplot
+def blank(managed: bool = False) -> Figure:
+    if not managed:
+        return Figure()
+    from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=(width, height))
-    else:
-        figure = Figure(figsize=(width, height))
-    grid = figure.add_gridspec(
-        rows,
-        columns,
-        left=_LEFT / width,
-        right=1 - _RIGHT / width,
-        bottom=_BOTTOM / height,
-        top=(rows * down - _TOP) / height,
-        wspace=(_LEFT + _RIGHT) / (across - _LEFT - _RIGHT),
-        hspace=(_TOP + _BOTTOM) / (down - _TOP - _BOTTOM),
+    return pyplot.figure()
+
+
+def _filled(
+    figure: Figure, run: LearningRun, shown: dict[str, Panel], is_overview: bool, look: Look
+) -> list[Axes]:
+    """An overview names its constants, and does not draw them. Maps come last, as a colour bar
+    cannot be moved with its panel."""
+    places = {name: style.dress(figure.add_subplot(label=name)) for name in shown}
+    maps = [name for name in shown if name.startswith(KINDS)]
+    for action in range(run.pairs[1] if maps and run.pairs and run.pairs[1] <= 6 else 0):
+        style.colour(places[maps[0]], run.key, ("action", action))  # a map takes the first ones
+    for name in (name for name in shown if name not in maps):
+        draw(run, shown[name], places[name])
+    level = [n for n in shown if is_overview and n not in maps and style.is_level(places[n])]
+    level = level[len(level) == len(shown) :]
+    constants = ", ".join(style.literal(constant(name, places[name])) for name in level)
+    for name in level:
+        places.pop(name).remove()
+    heading = [_heading(run)] * (len(shown) > 1) + [f"Constant: {constants}"] * bool(level)
+    arrange([*places.values()], heading, is_fitted=bool(look.size or look.font_size))
+    for name in maps:
+        draw(run, shown[name], places[name])
+    return [*places.values()]
+
+
+def constant(name: str, ax: Axes) -> str:
+    """What a level panel says."""
+    values = {number(np.ravel(line.get_ydata())[0], 7) for line in style.curves(ax)}
+    return f"{name} = {values.pop()}" if len(values) == 1 else name
+
+
+def arrange(places: list[Axes], heading: Sequence[str] = (), is_fitted: bool = False) -> None:
+    """Size their figure, and give each panel its place. Fitted margins suit any size and font."""
+    figure: Any = places[0].figure
+    columns = min(math.ceil(math.sqrt(len(places))), 3)
+    rows = math.ceil(len(places) / columns)
+    across, down = style.PANEL
+    width, height = (
+        columns * across,
+        rows * down + (_HEADING + 0.2 * len(heading[1:])) * bool(heading),
     )
+    figure.set_size_inches(width, height)
+    margins = {
+        "left": _LEFT / width,
+        "right": 1 - _RIGHT / width,
+        "bottom": _BOTTOM / height,
+        "top": (rows * down - _TOP) / height,
+        "wspace": (_LEFT + _RIGHT) / (across - _LEFT - _RIGHT),
+        "hspace": (_TOP + _BOTTOM) / (down - _TOP - _BOTTOM),
+    }
+    figure.set_layout_engine("constrained" if is_fitted else None)
+    grid = figure.add_gridspec(rows, columns, **({} if is_fitted else margins))
+    for i, place in enumerate(places):
+        place.set_subplotspec(grid[i])
     if heading:
-        figure.suptitle(_heading(heading), y=1 - 0.12 / height, fontsize=13)
-    return [style.dress(figure.add_subplot(grid[i])) for i in range(count)]
+        figure.suptitle(
+            "\n".join(heading), fontsize=13, **({} if is_fitted else {"y": 1 - 0.12 / height})
+        )
 
 
 def _heading(run: LearningRun) -> str:
@@ -123,18 +182,21 @@ def _heading(run: LearningRun) -> str:
 def draw(run: LearningRun, panel: Panel, ax: Axes) -> str:
     """Draw a panel under its title and a line on its replicas. Returns both."""
     title, curves, replicas = panel(ax)
-    if ax.get_xscale() == "log":  # the whole run, even if a curve overflows early
+    if ax.get_xlabel() == "step":  # the whole run, even if a curve overflows early
         ax.update_datalim([(1, 1), (max(run.trace.steps_done, 2), 1)], updatey=False)
         ax.autoscale_view()
+        style.fit_growth(ax)
     total, diverged = run.trace.replicas, int((run.trace.diverged_at >= 0).sum())
     note = curves
     if replicas is not None:
         note += f" of {'the first ' * (replicas < total)}{replicas:,} replicas"
         note = "one replica" if total == 1 else note
     note = "; ".join(filter(None, [note, f"{diverged:,} diverged" * bool(diverged)]))
+    if ax.get_xlabel() == "step" and style.mark_overflow(ax):
+        note += "; ×: overflow"
     ax.set_title(title, loc="left", fontsize=11, y=1, pad=16)
     place: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", **place)
+    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", gid=style.NOTE, **place)
     if ax.get_legend() is None:
         style.legend(ax)
     return f"{title}: {note}"

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fastac.analysis.measures import Measure
+from fastac.analysis.measuring import Measure
 from fastac.analysis.statistics import Statistic
 from fastac.kernels.primitives import Floats
-from fastac.reports.text import aligned, label, printable
+from fastac.reports.text import label, printable
+from fastac.reports.typesetting import Sheet
 from fastac.trace.reader import Trace
 
 
@@ -23,12 +24,17 @@ class Difference(NamedTuple):
     """Of the difference that is shown, or 0 if none is."""
 
 
+NO_DIFFERENCE = Difference(math.nan, math.nan, math.nan, math.nan, 0)
+
+
 @dataclass(frozen=True)
 class Row:
     rank: int
     values: dict[str, Any]
     replicas: int
     diverged: int
+    missed: int
+    """How many others have no value, or never came within ε."""
     estimate: Statistic
     difference: Difference | None
     """From the reference, pair by pair."""
@@ -37,11 +43,12 @@ class Row:
     traces: list[Trace]
 
     def numbers(self) -> dict[str, Any]:
-        gap = self.difference or Difference(math.nan, math.nan, math.nan, math.nan, 0)
+        gap = self.difference or NO_DIFFERENCE
         return {
             "rank": self.rank,
             "replicas": self.replicas,
             "diverged": self.diverged,
+            "no_value": self.missed,
             **dict(zip(("estimate", "low", "high"), self.estimate, strict=True)),
             "difference": gap.value,
             "difference_low": gap.low,
@@ -58,6 +65,7 @@ class Ranking:
     measure: Measure
     rows: list[Row]
     estimator: Callable[[Floats], Statistic]
+    """Of `curve`."""
     notes: list[str]
     curve: Measure
     """What learning curves show: `measure`, if that has a history."""
@@ -75,28 +83,31 @@ class Ranking:
         model = "" if "model" in names else first.traces[0].settings["model"]["name"]
         return ", ".join(filter(None, [model, label(shared)]))
 
-    def text(self, statistic: str, top: int) -> str:
+    def sheet(self, statistic: str, top: int) -> Sheet:
         names, measure = self.names, self.measure
-        direction = {True: "; higher is better", False: "; lower is better", None: ""}
-        head = f"{measure.name} ({measure.title}{direction[measure.higher_is_better]})"
-        lines = [["rank", *names, "replicas", "diverged", statistic, "95% interval"]]
+        about = f"{measure.title}{measure.direction}".removeprefix(measure.name + "; ")
+        head = measure.name + f" ({about})" * (about != measure.name)
+        counts = ["replicas", "diverged", *["no value"] * any(row.missed for row in self.rows)]
+        lines = [["rank", *names, *counts, statistic, "95% interval"]]
         lines[0] += ["difference", "interval", "p", "verdict"] * (len(self.rows) > 1)
         shown = [row for row in self.rows if row.rank <= top or row.difference is None]
         for row in shown:
             cells = [str(row.rank), *(setting_text(row.values[name]) for name in names)]
-            cells += [f"{row.replicas:,}", f"{row.diverged:,}", *_spread(*row.estimate)]
+            cells += [f"{n:,}" for n in (row.replicas, row.diverged, row.missed)[: len(counts)]]
+            cells += spread(*row.estimate)
             gap = row.difference
-            cells += [*_spread(*gap[:3], sign="+"), _chance(gap.p)] if gap else [""] * 3
+            cells += [*spread(*gap[:3], sign="+"), _chance(gap.p)] if gap else [""] * 3
             lines.append([*cells, row.verdict][: len(lines[0])])
-        body = aligned(lines)
+        more = []
         if hidden := [row for row in self.rows if row.rank > top and row.difference]:
             alike = sum(row.verdict == "not shown" for row in hidden)
-            body.append(
+            more.append(
                 f"and {len(hidden):,} more (see --top), of which {alike:,} are not shown to differ "
                 f"and {sum(row.diverged > 0 for row in hidden):,} have diverged replicas"
             )
         title = ": ".join(filter(None, [setting_text(self.title), head]))
-        return "\n".join([title, "", *body, *self.notes])
+        numeric = {0, *range(1 + len(names), len(names) + len(counts) + 6)}
+        return Sheet(title, lines, numeric, [*more, *self.notes])
 
 
 def levels(values: Iterable[Any]) -> dict[Any, int]:
@@ -112,13 +123,21 @@ def setting_text(value: Any) -> str:
     return printable(text)
 
 
-def _spread(value: float, low: float, high: float, sign: str = "") -> tuple[str, str]:
+def spread(value: float, low: float, high: float, sign: str = "") -> tuple[str, str]:
     """With enough digits to show the interval's width."""
     ratio = abs(value) / (high - low) if 0 < high - low < math.inf else 0
     digits = min(max(math.ceil(math.log10(ratio)) + 2, 3), 15) if 0 < ratio < math.inf else 4
-    centre, first, last = (f"{x:{sign if x else ''}.{digits}g}" for x in (value, low, high))
+    centre, first, last = (short_of_one(x, digits, sign if x else "") for x in (value, low, high))
     return "–" if math.isnan(value) else centre, "–" if math.isnan(low) else f"[{first}, {last}]"
 
 
+def short_of_one(value: float, digits: int, sign: str = "") -> str:
+    """A share that falls short of 1 keeps two digits of how far. 2820 needs no exponent."""
+    if 1e-12 < (gap := 1 - abs(value)) < 10.0**-digits:
+        digits = 1 - math.floor(math.log10(gap))
+    rounded = float(text := f"{value:{sign}.{digits}g}")
+    return f"{rounded:{sign}.0f}" if "e+" in text and abs(rounded) < 1e6 else text
+
+
 def _chance(p: float) -> str:
-    return "<1e-9" if p < 1e-9 else f"{p:.2g}"
+    return "–" if math.isnan(p) else "<1e-9" if p < 1e-9 else f"{p:.2g}"

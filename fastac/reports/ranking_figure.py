@@ -1,6 +1,7 @@
 """A comparison's figure: learning curves, sensitivity to one setting, and a heat map of two."""
 
 import functools
+import itertools
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -13,8 +14,10 @@ from matplotlib.figure import Figure
 from fastac.analysis.measures import measure
 from fastac.errors import InputError, unknown
 from fastac.reports import style
-from fastac.reports.ranking import Ranking, Row, levels, setting_text
+from fastac.reports.look import Look
+from fastac.reports.ranking import Ranking, Row, levels, setting_text, short_of_one
 
+PANELS = ["curves", "sensitivity", "heat"]
 MOST_TABLES = 20
 MOST_CURVES = 10
 MOST_TICKS = 10
@@ -22,26 +25,58 @@ MOST_NUMBERED = 64
 """A heat map with more cells than this has no room for their numbers."""
 
 
-def draw(tables: list[Ranking], statistic: str, axes: str | Sequence[str] | None) -> Figure:
+def draw(
+    tables: list[Ranking], statistic: str, axes: Any, kinds: list[str] | None, look: Look
+) -> Figure:
     """A row of panels for each table."""
     if len(tables) > MOST_TABLES:
         raise InputError(
             f"a figure holds at most {MOST_TABLES} problems, and these runs are on {len(tables):,}."
         )
+    for kind in sorted({*(kinds or ())} - {*PANELS}):
+        raise unknown("panel", kind, PANELS)
     chosen = [_axes(table, axes) for table in tables]
-    columns = 1 + max(map(len, chosen))
+    shown = [_kinds(*each, kinds) for each in zip(tables, chosen, strict=True)]
+    if not (columns := max(map(len, shown))):
+        raise InputError("these runs differ in too few settings for that panel.")
     figure, panels = style.figure(len(tables) * columns, columns, (5.2, 4.5))
     for i, (table, names) in enumerate(zip(tables, chosen, strict=True)):
-        own = panels[i * columns : (i + 1) * columns]
-        quantity = textwrap.fill(f"{table.measure.title}, {statistic}", 42)
-        _curves(own[0], table, textwrap.fill(f"{table.curve.title}, {statistic}", 42))
-        if names:
-            _sensitivity(own[1], table, names, quantity)
-        if len(names) > 1:
-            _heat(own[2], table, names, quantity)
-        for spare in own[1 + len(names) :]:
-            spare.remove()
+        for kind, ax in itertools.zip_longest(shown[i], panels[i * columns : (i + 1) * columns]):
+            if kind is None:
+                ax.remove()
+                continue
+            title = (table.curve if kind == "curves" else table.measure).title
+            quantity = textwrap.fill(f"{style.literal(title, 110)}, {statistic}", 42)
+            {"curves": _curves, "sensitivity": _sensitivity, "heat": _heat}[kind](
+                ax, table, names, quantity
+            )
+            if kind == "curves" and not kinds and len(shown[i]) > 1 and _says_nothing(ax):
+                ax.remove()
+    look.apply([ax for ax in panels if ax in figure.axes], figure)
     return figure
+
+
+def _kinds(table: Ranking, names: list[str], asked: list[str] | None) -> list[str]:
+    """Unless they are asked for, results that are all the same are not drawn."""
+    possible = PANELS[: 1 + len(names)]
+    if asked:
+        return [kind for kind in asked if kind in possible]
+    is_level = len({(row.estimate.value, row.diverged) for row in table.rows}) == 1
+    return possible[: 1 if is_level else None]
+
+
+def _says_nothing(ax: Axes) -> bool:
+    return style.is_level(ax) and len({np.ravel(line.get_ydata())[0] for line in ax.lines}) == 1
+
+
+def _hue(table: Ranking, names: list[str]) -> list[str]:
+    """The settings that a colour stands for: the second axis, if its values are few."""
+    is_few = len(names) > 1 and len(_levels(table, names[1])) <= len(style.PALETTE)
+    return names[1:] if is_few else table.names
+
+
+def _colour(ax: Axes, table: Ranking, names: list[str], row: Row) -> str:
+    return style.colour(ax, None, tuple((n, row.values[n]) for n in _hue(table, names)) or None)
 
 
 def _axes(table: Ranking, given: str | Sequence[str] | None) -> list[str]:
@@ -81,8 +116,15 @@ def _best(table: Ranking, names: list[str]) -> dict[tuple[Any, ...], Row]:
 
 def _caption(ax: Axes, table: Ranking, names: list[str], detail: str) -> None:
     rest = [name for name in table.names if name not in names]
-    best = f", with the best {_text(*rest)}" if rest else ""
-    ax.set_title(f"at the end{best}{detail}", fontsize=9)
+    which = "the best" if table.measure.higher_is_better is not None else "the highest over"
+    best = f", with {which} {_text(*rest)}" if rest else ""
+    ax.set_title(
+        f"{'whole run' if table.measure.curve else 'at the end'}{best}{detail}", fontsize=9
+    )
+
+
+def _crosses(table: Ranking) -> str:
+    return "; ×: some diverged" + " or have no value" * any(row.missed for row in table.rows)
 
 
 def _spans_decades(values: Any, ratio: float = 50) -> bool:
@@ -97,24 +139,39 @@ def _scale(ax: Axes, centres: Any) -> None:
         ax.set_ylim(bottom=np.nanmin(centres) / 2)
 
 
-def _curves(ax: Axes, table: Ranking, quantity: str) -> None:
+def _curves(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     """Of many settings, the best few and an even spread of the rest."""
     count, half = len(table.rows), MOST_CURVES // 2
     rest = np.linspace(half, count - 1, half).round().astype(int)
     places = range(count) if count <= MOST_CURVES else [*range(half), *rest]
     style.logarithmic(ax)
-    centres = []
+    centres, pens = [], list[str]()
     for row in (table.rows[place] for place in places):
-        curves = [measure(trace, table.curve.name) for trace in row.traces]
+        curves = [measure(trace, table.curve) for trace in row.traces]
         steps = functools.reduce(np.intersect1d, (at for at, _ in curves))
         steps = steps[steps > 0]
         pooled = np.hstack([values[np.searchsorted(at, steps)] for at, values in curves])
-        centre, low, high = style.drawable([table.estimator(values) for values in pooled]).T
+        centre, low, high = (
+            style.drawable([table.estimator(values) for values in pooled]).reshape(-1, 3).T
+        )
         name = f"#{row.rank}: {_text(*(row.values[name] for name in table.names))}"
         name += f" ({row.diverged:,} diverged)" * bool(row.diverged)
-        style.ribbon(ax, steps, centre, low, high, label=name, zorder=3 - row.rank / count)
+        alike = pens.count(colour := _colour(ax, table, names, row))
+        pen = {
+            "color": colour,
+            "linestyle": style.DASHES[alike % 4],
+            "zorder": 3 - row.rank / count,
+        }
+        pen |= (
+            {"marker": style.MARKERS[alike // 4], "markevery": 0.1, "markersize": 3}
+            if alike > 3
+            else {}
+        )
+        style.ribbon(ax, steps, centre, low, high, label=name, **pen)
+        pens.append(colour)
         centres.append(centre)
     _scale(ax, np.concatenate(centres))
+    style.fit_growth(ax)
     some = f", {MOST_CURVES} of {count:,} settings" * (count > MOST_CURVES)
     ax.set_title(f"{style.literal(table.title)}{some}; 95% intervals".lstrip(",; "), fontsize=9)
     ax.set(xlabel="step", ylabel=quantity)
@@ -127,7 +184,7 @@ def _curves(ax: Axes, table: Ranking, quantity: str) -> None:
 
 def _sensitivity(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     """A line along the first name for each value of the second, if those are few."""
-    if len(names) > 1 and len(_levels(table, names[1])) > len(style.PALETTE):
+    if _hue(table, names) != names[1:]:
         names = names[:1]
     along, best = _levels(table, names[0]), _best(table, names)
     numeric = _are_numbers(along)
@@ -143,13 +200,15 @@ def _sensitivity(ax: Axes, table: Ranking, names: list[str], quantity: str) -> N
         x = np.array([along[j] if numeric else j + nudge for j, _ in points])
         centre, low, high = style.drawable([row.estimate for _, row in points]).T
         size = 4 if len(x) < 50 else 1
-        (drawn,) = ax.plot(x, centre, "o-" if numeric else "o", markersize=size, label=_text(*line))
+        colour = _colour(ax, table, names, points[0][1]) if line else style.INK
+        pen: Any = {"color": colour, "markersize": size, "label": _text(*line)}
+        (drawn,) = ax.plot(x, centre, "o-" if numeric else "o", **pen)
         ax.vlines(x, low, high, color=drawn.get_color(), alpha=0.6, linewidth=1)
-        crosses.append((x[[row.diverged > 0 for _, row in points]], drawn.get_color()))
+        crosses.append((x[[row.diverged + row.missed > 0 for _, row in points]], drawn.get_color()))
         centres.append(centre)
-    for i, (x, colour) in enumerate(crosses):
+    for i, (x, ink) in enumerate(crosses):
         height = np.full(len(x), 0.98 - 0.03 * i)
-        ax.plot(x, height, "x", color=colour, transform=ax.get_xaxis_transform())
+        ax.plot(x, height, "x", color=ink, transform=ax.get_xaxis_transform())
     if not numeric:
         _ticks(ax.xaxis, along)
         ax.set_xlim(-0.5, len(along) - 0.5)
@@ -157,7 +216,7 @@ def _sensitivity(ax: Axes, table: Ranking, names: list[str], quantity: str) -> N
         style.logarithmic(ax)
     _scale(ax, np.concatenate(centres))
     ax.set(xlabel=_text(names[0]), ylabel=quantity)
-    _caption(ax, table, names, "; ×: some diverged" * any(len(x) for x, _ in crosses))
+    _caption(ax, table, names, _crosses(table) * any(len(x) for x, _ in crosses))
     style.legend(ax, title=_text(*names[1:]))
 
 
@@ -178,7 +237,7 @@ def _heat(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     for (j, i), row in rows.items():
         number = _short(row.estimate.value) * (grid.size <= MOST_NUMBERED and len(across) < 10)
         marks = "*" * (row.verdict in ("reference", "not shown") and grid.size <= 4 * MOST_NUMBERED)
-        if text := number + marks + "×" * bool(row.diverged):
+        if text := number + marks + "×" * bool(row.diverged + row.missed):
             dark = np.isfinite(grid[j, i]) and (norm(grid[j, i]) > 0.5) == lower_is_better
             ink = "white" if dark else "black"
             ax.text(i, j, text, ha="center", va="center", fontsize=7, color=ink, in_layout=False)
@@ -188,13 +247,17 @@ def _heat(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     ax.set(xlabel=_text(names[0]), ylabel=_text(names[1]))
     stars = "\n*: not shown to differ from the reference" * (grid.size <= 4 * MOST_NUMBERED)
     _caption(
-        ax, table, names, stars + "; ×: some diverged" * any(r.diverged for r in rows.values())
+        ax,
+        table,
+        names,
+        stars
+        + _crosses(table).replace("; ", "\n") * any(r.diverged + r.missed for r in rows.values()),
     )
 
 
 def _short(number: float) -> str:
-    text = f"{number:.3g}"
-    return f"{number:.2g}".replace("e+0", "e").replace("e-0", "e-") if len(text) > 6 else text
+    text = short_of_one(number, 3 if len(f"{number:.3g}") <= 6 else 2)
+    return "–" if np.isnan(number) else text.replace("e+0", "e").replace("e-0", "e-")
 
 
 def _ticks(axis: Any, values: list[Any]) -> None:

@@ -1,14 +1,17 @@
 """The look that all of fastac's figures share. Nothing here touches pyplot."""
 
+import colorsys
+import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
+from weakref import WeakKeyDictionary
 
 import matplotlib
 import numpy as np
-from matplotlib import ticker
+from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -21,6 +24,10 @@ from fastac.reports.text import printable
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 """Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for yellow."""
+INK = "#3B4453"
+"""For a panel's only curve, which its axis names."""
+_MORE = ("#882255", "#999933", "#332288", "#44AA99", "#8C564B", "#AA4499", "#117733", "#EE6677")
+"""Most are Paul Tol's."""
 DASHES = ("-", "--", "-.", ":")
 """For curves beyond the palette."""
 MARKERS = "os^Dv<>P"
@@ -30,6 +37,8 @@ REFERENCE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1
 HEAT = "cividis"
 BAND = "median and middle 80%"
 """What `band` shows, for a caption or a legend."""
+NOTE = "fastac-note"
+"""The id of the line under a panel's title."""
 FORMATS = ("png", "svg", "pdf")
 PANEL = 5.0, 3.6
 """Inches."""
@@ -38,6 +47,7 @@ LARGEST = 1e150
 
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastac", "pdf.fonttype": 42}
 _UNDATED: Any = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_MEANINGS: WeakKeyDictionary[Any, dict[Hashable, str]] = WeakKeyDictionary()
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -59,6 +69,24 @@ def dress(ax: Axes) -> Axes:
     ax.grid(color="0.92", linewidth=0.8)
     ax.set_axisbelow(True)
     return ax
+
+
+def colour(ax: Axes, owner: Hashable, meaning: Hashable = None) -> str:
+    """The same for one meaning in all of a figure, and never that of another.
+
+    `owner` tells apart runs that share a figure. A panel's only curve needs no meaning.
+    """
+    known = _MEANINGS.setdefault(ax.figure.figure, {})
+    if (owner, meaning) not in known:
+        choices = itertools.chain([INK] * (meaning is None), PALETTE[:6], _MORE, _hues())
+        known[owner, meaning] = next(c for c in choices if c not in known.values())
+    return known[owner, meaning]
+
+
+def _hues() -> Iterator[str]:
+    """Each turns from the last by the golden angle."""
+    for i in itertools.count():
+        yield colors.to_hex(colorsys.hls_to_rgb(0.618034 * i % 1, 0.3 + 0.414214 * i % 0.3, 0.7))
 
 
 def figure(
@@ -97,8 +125,79 @@ class _Decades(ticker.LogLocator):
         return (vmin / 3, vmax * 3) if level else super().nonsingular(vmin, vmax)
 
 
+def curves(ax: Axes) -> list[Line2D]:
+    """The lines that show data, and not a reference."""
+    drawn = (line for line in ax.lines if line.get_transform() is ax.transData)
+    return [line for line in drawn if (line.get_color(), line.get_linestyle()) != ("black", "--")]
+
+
+def rescale(ax: Axes, name: str, is_log: bool) -> None:
+    """Of curves that are drawn. With values at or below 0, a logarithmic y is linear about 0."""
+    axis = getattr(ax, f"{name}axis")
+    if isinstance(axis.get_major_locator(), ticker.FixedLocator):
+        return  # its ticks are words
+    values = np.concatenate([[], *(getattr(line, f"get_{name}data")() for line in curves(ax))])
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if not is_log:
+        ax.set(**{f"{name}scale": "linear"})
+    elif not len(sizes):
+        return
+    elif (values < 0).any() or (name == "y" and (values == 0).any()):
+        low, high = np.log10([sizes.min(), sizes.max()])
+        least = 10.0 ** math.floor(max(low, min(high - 3, 0)))
+        decades = max(high - math.log10(least), 1)
+        getattr(ax, f"set_{name}scale")("symlog", linthresh=least, linscale=decades / 8)
+        axis.get_major_locator().set_params(numticks=8)
+        axis.set_major_formatter(_power)
+        axis.set_minor_locator(ticker.NullLocator())
+    else:
+        logarithmic(ax, name)
+    ax.autoscale(axis=name)  # type: ignore[arg-type]
+
+
+def fit_growth(ax: Axes) -> None:
+    """Make y logarithmic if a curve against the steps is still multiplying as it ends."""
+    if ax.get_xscale() == "log" and ax.get_yscale() == "linear" and any(map(_grows, curves(ax))):
+        rescale(ax, "y", True)
+
+
+def _grows(line: Line2D) -> bool:
+    """By much in its last decade, or steadily in its last three."""
+    x, y = (np.asarray(data, float) for data in line.get_data())
+    x, y = x[np.isfinite(y) & (y != 0)], np.abs(y[np.isfinite(y) & (y != 0)])
+    if len(x) < 2:
+        return False
+    ends = np.searchsorted(x, x[-1] / np.array([1000, 100, 10])).clip(max=len(x) - 2)
+    peaks = np.maximum.accumulate(y)[[*ends, -1]]
+    factors = peaks[1:] / peaks[:-1]
+    return bool(y[-1] > peaks[-1] / 3 and (factors[-1] > 100 or factors.min() > 2.5))
+
+
+def mark_overflow(ax: Axes) -> bool:
+    """Put a cross at the top where each curve becomes too large to draw. Whether any does."""
+    ended = [line for line in curves(ax) if np.isnan(np.ravel(line.get_ydata())[-1:]).any()]
+    for line in ended:
+        x, y = (np.asarray(data, float) for data in line.get_data())
+        at = x[np.flatnonzero(np.r_[True, np.isfinite(y)])[-1]]
+        ax.plot(at, 0.97, "x", color=line.get_color(), transform=ax.get_xaxis_transform())
+    return bool(ended)
+
+
+def is_level(ax: Axes) -> bool:
+    """Whether each curve, and each band about one, is a constant."""
+    lines = [np.asarray(line.get_ydata(), float) for line in curves(ax)]
+    if not lines or ax.images or min(map(len, lines)) < 2:
+        return False
+    bands = [np.asarray(p.vertices)[:, 1] for shaded in ax.collections for p in shaded.get_paths()]
+    return all(np.allclose(y, y[0], 1e-12, 0) for y in lines) and all(
+        (np.isclose(y, y.min(), 1e-12, 0) | np.isclose(y, y.max(), 1e-12, 0)).all() for y in bands
+    )
+
+
 def _power(value: float, _: object) -> str:
-    if 0.001 <= value < 10_000 or value <= 0:
+    if value < 0:
+        return f"−{_power(-value, _)}"
+    if 0.001 <= value < 10_000 or value == 0:
         return f"{value:g}"
     digits, exponent = f"{value:.4e}".split("e")
     factor = "" if float(digits) == 1 else f"{float(digits):g}×"

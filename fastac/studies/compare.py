@@ -1,15 +1,16 @@
 """Ranking settings by a measure, and saying which differences are more than luck."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fastac.analysis import statistics
-from fastac.analysis.measures import Measure, final
-from fastac.analysis.statistics import Statistic
+from fastac.analysis.measures import final
+from fastac.analysis.measuring import Measure
+from fastac.analysis.own_measures import OwnMeasure, Wanted, asked
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, spare
 from fastac.kernels.primitives import Floats
@@ -17,41 +18,53 @@ from fastac.language.parameters import checked, choice, real
 from fastac.learners.roster import LearnerSource
 from fastac.models.catalog import ModelSource
 from fastac.reports.comparison import Comparison
-from fastac.reports.ranking import Ranking, Row
+from fastac.reports.ranking import NO_DIFFERENCE, Ranking, Row
 from fastac.reports.text import label
-from fastac.studies import frozen_results, given, index, inference
+from fastac.studies import frozen_results, given, inference
 from fastac.studies.contests import Pool, are_mixed, contests, learning_curve
 from fastac.studies.frozen_results import Earned, Supplied
-from fastac.studies.results import POOLED, Results, Sources
+from fastac.studies.results import Results, Sources
 from fastac.trace.reader import Trace
 
 
 def compare(
     *sources: Sources,
-    measure: str | None = None,
+    measure: Wanted | None = None,
+    better: Literal["higher", "lower"] | None = None,
     statistic: Literal["mean", "median"] = "mean",
     level: float | str = 0.05,
     against: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     axes: str | Sequence[str] | None = None,
+    kind: str | Sequence[str] | None = None,
     overwrite: bool = False,
     model: ModelSource | Sequence[ModelSource] | None = None,
     learner: LearnerSource | Sequence[LearnerSource] | None = None,
     same_code: bool = False,
+    **look: Any,
 ) -> Comparison:
     """Rank the settings in study folders, trace files or traces. Seeds are pooled.
 
-    measure    what to rank by, at the runs' end; by default the distance from the exact
-               optimum or, with none, what each replica's frozen policy earns
+    measure    what to rank by, at the runs' end: a name, an array or its entry, a summary such as
+               "area(loss)", or a function of the trace. By default the study's, the distance from
+               the exact optimum or, with none, what each replica's frozen policy earns
+    better     "higher" or "lower", for a measure that has no direction of its own
     statistic  "mean" or "median" across replicas
     level      the most that the chance of any false claim may be
     against    the setting to compare the others with, as {"learner": "sarsa"}; by default the best
     out        a figure to write, with the one or two swept names `axes` along its axes
+    kind       its panels, among "curves", "sensitivity" and "heat"
+    look       its size, labels and scales, as in `plot`
     model, learner   the user's own code, one or a list, for traces that no sweep has played
     """
     against = given.mapping("against", against)
-    if not isinstance(measure, str | None):
-        raise InputError('measure must be one name, such as "reward_rate".')
+    look = {name: value for name, value in look.items() if value not in (None, {})}
+    if look or out is not None:
+        from fastac.reports.look import look_of
+
+        look_of(look)
+    if out is None and (look or kind):
+        raise InputError(f"{next(iter(look), 'kind')} is for the figure. Give -o FILE too.")
     statistic = checked("statistic", choice("mean", "median"), statistic)
     chance = checked("level", real(0, 0.5, above=True), level)
     if out is not None:
@@ -65,11 +78,13 @@ def compare(
     for name in sorted(against.keys() - set(names)):
         raise unknown("setting", name, names)
 
-    pools: dict[str, Pool] = {}
-    for run in results:
-        pools.setdefault(index.identity(run.trace.settings, *POOLED), []).append(run)
+    wanted = results.own_measure() if measure is None else asked(measure, known=results.measures)
+    if better is not None:
+        if wanted is None:
+            raise InputError("--better says which way a measure goes. Give --measure too.")
+        wanted = asked(OwnMeasure(wanted, better=better))
     code = Supplied(_listed(model), _listed(learner), same_code)
-    ranked, earned = _played(contests(list(pools.values()), measure), code, results.left_out)
+    ranked, earned = _played(contests(results.pools(), wanted), code, results.left_out)
     # The best is only known afterwards, so any pair might have been the one that is tested.
     sizes = [len(entrants) for _, entrants in ranked]
     comparisons = sum(k - 1 if against else k * (k - 1) // 2 for k in sizes)
@@ -77,7 +92,7 @@ def compare(
     tables = [judge.table(*contest) for contest in ranked]
     comparison = Comparison(tables, statistic, chance, comparisons, results.left_out)
     if out is not None:
-        style.save(comparison.figure(axes), out, overwrite)
+        style.save(comparison.figure(axes, kind, **look), out, overwrite)
     return comparison
 
 
@@ -105,7 +120,7 @@ def _played(
         return True
 
     kept = [
-        (measure, [pool for pool in pools if measure.name != frozen_results.NAME or plays(pool)])
+        (measure, [pool for pool in pools if measure.array != frozen_results.NAME or plays(pool)])
         for measure, pools in ranked
     ]
     if not (kept := [contest for contest in kept if contest[1]]):
@@ -117,6 +132,8 @@ class _Sample(NamedTuple):
     pool: Pool
     by_seed: dict[int, Floats]
     diverged: int
+    missed: int
+    """How many others have no value, or an infinitely bad one."""
 
     @property
     def values(self) -> Floats:
@@ -141,14 +158,17 @@ class _Sample(NamedTuple):
 
 
 def _sample(pool: Pool, measure: Measure, earned: Mapping[Trace, Earned]) -> _Sample:
-    by_seed, diverged = {}, 0
+    by_seed, diverged, missed = {}, 0, 0
+    worst = {True: -math.inf, False: math.inf, None: math.nan}[measure.higher_is_better]
     for run in sorted(pool, key=lambda run: run.trace.settings["seed"]):
         played = earned.get(run.trace)
-        values = played.values if played else final(run.trace, measure.name)
-        values[np.isnan(values)] = math.inf if measure.higher_is_better is False else -math.inf
+        values = played.values if played else final(run.trace, measure)
+        lacking = np.isnan(values) | (values == worst)
+        values[lacking] = worst
+        missed += 0 if played else int((lacking & (run.trace.diverged_at < 0)).sum())
         by_seed[run.trace.settings["seed"]] = values
         diverged += int((run.trace.diverged_at >= 0).sum())
-    return _Sample(pool, by_seed, diverged)
+    return _Sample(pool, by_seed, diverged, missed)
 
 
 @dataclass(frozen=True)
@@ -161,18 +181,17 @@ class _Judge:
     earned: Mapping[Trace, Earned]
 
     def table(self, measure: Measure, pools: list[Pool]) -> Ranking:
-        estimator: Callable[[Floats], Statistic] = statistics.median
-        test = inference.median_difference
-        if self.statistic == "mean":
-            estimator = statistics.share if measure.name == "optimal" else statistics.mean
-            test = inference.mean_difference
+        estimator = statistics.estimator(self.statistic, measure.is_share)
+        is_mean = self.statistic == "mean"
+        test = inference.mean_difference if is_mean else inference.median_difference
         good = -1 if measure.higher_is_better is False else 1
         words = ("higher", "lower") if measure.higher_is_better is None else ("better", "worse")
 
         def standing(sample: _Sample) -> tuple[float, ...]:
             values = sample.values
-            lost = float(np.isinf(values).mean())
-            return -good * estimator(values).value, lost, -good * statistics.mean(values).value
+            lost = float(np.mean(~(good * values > -math.inf)))
+            keys = -good * estimator(values).value, lost, -good * statistics.mean(values).value
+            return tuple(math.inf if math.isnan(key) else key for key in keys)
 
         samples = sorted((_sample(pool, measure, self.earned) for pool in pools), key=standing)
         reference = self._reference(samples)
@@ -181,7 +200,11 @@ class _Judge:
             values, difference, verdict = sample.values, None, "reference"
             if sample is not reference:
                 pairs, matched = sample.paired(reference)
-                difference = test(pairs, self.level, self.comparisons)
+                difference = (
+                    NO_DIFFERENCE
+                    if np.isnan(pairs).any()
+                    else test(pairs, self.level, self.comparisons)
+                )
                 verdict = words[difference.sign != good] if difference.sign else "not shown"
                 notes += self._cautions(pairs, matched)
             rows.append(
@@ -190,19 +213,14 @@ class _Judge:
                     values={name: sample.pool[0].values[name] for name in self.names},
                     replicas=len(values),
                     diverged=sample.diverged,
+                    missed=sample.missed,
                     estimate=estimator(values),
                     difference=difference,
                     verdict=verdict,
                     traces=[run.trace for run in sample.pool],
                 )
             )
-        if are_mixed(pools, measure):
-            notes.append(
-                "These differ in model, discount or time limit, so a rank may only show an "
-                "easier task."
-            )
-        if any(row.diverged for row in rows):
-            notes.append("A replica that diverged counts as the worst there can be.")
+        notes += _on_fairness(measure, pools, rows)
         drifting = [
             str(row.rank)
             for row in rows
@@ -214,7 +232,8 @@ class _Judge:
                 "result holds only for that many steps. See `fastac evaluate`."
             )
         curve = learning_curve(pools, measure)
-        return Ranking(measure, rows, estimator, list(dict.fromkeys(notes)), curve)
+        along = statistics.estimator(self.statistic, curve.is_share)
+        return Ranking(measure, rows, along, list(dict.fromkeys(notes)), curve)
 
     def _reference(self, samples: list[_Sample]) -> _Sample:
         if not self.against:
@@ -237,13 +256,37 @@ class _Judge:
             "Some settings differ in seeds or replicas. What they do not share is paired in "
             "order, and any surplus is left out of the difference.": not matched,
             "Where a mean is infinite, the ranks of the differences are tested in its place.": (
-                means and not np.isfinite(pairs).all()
+                means and np.isinf(pairs).any()
             ),
             "A few replicas dominate some means. See also --statistic median.": (
                 means and inference.is_dominated(pairs)
             ),
         }
         return [text for text, applies in cautions.items() if applies]
+
+
+def _on_fairness(measure: Measure, pools: list[Pool], rows: list[Row]) -> list[str]:
+    directed = measure.higher_is_better is not None
+    traces = [run.trace for pool in pools for run in pool]
+    notes = {
+        "These differ in model, discount or time limit, so a rank may only show an easier task.": (
+            are_mixed(pools, measure)
+        ),
+        "These differ in their steps or their recorded rows, on which this measure depends.": (
+            measure.curve and len({(trace.steps, trace.rows) for trace in traces}) > 1
+        ),
+        "A replica that diverged counts as the worst there can be.": (
+            directed and any(row.diverged for row in rows)
+        ),
+        "A replica with no value, as one that never came within ε, counts as the worst there can "
+        "be.": directed and any(row.missed for row in rows),
+        "Neither direction is known to be better, so the highest comes first. Say --better lower "
+        "or --better higher.": not directed,
+        "Without that, a setting has no result if a replica of it diverged or has no value.": (
+            not directed and any(math.isnan(row.estimate.value) for row in rows)
+        ),
+    }
+    return [text for text, applies in notes.items() if applies]
 
 
 def _is(value: Any, given: Any) -> bool:

@@ -3,10 +3,13 @@
 import itertools
 from collections.abc import Callable, Hashable
 
-from fastac.analysis.measures import Measure, final, measures
-from fastac.errors import InputError, unknown
+from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.measures import final
+from fastac.analysis.measuring import Measure
+from fastac.analysis.own_measures import OwnMeasure
+from fastac.errors import InputError
 from fastac.studies import frozen_results
-from fastac.studies.results import Result, problem
+from fastac.studies.results import Result, offered, problem
 
 Pool = list[Result]
 """The runs of one setting: one for each seed."""
@@ -15,16 +18,16 @@ DEFAULTS = ("loss", "w1_error", frozen_results.NAME)
 """These judge the policy that was learned. Reward while learning also counts its exploring."""
 
 
-def contests(pools: list[Pool], name: str | None) -> list[tuple[Measure, list[Pool]]]:
+def contests(pools: list[Pool], wanted: OwnMeasure | None) -> list[tuple[Measure, list[Pool]]]:
     """Settings are ranked only against those on the same problem, unless none shares one."""
     found = []
     for on_model in _split(pools, lambda pool: problem(pool[0].trace)[0]):
-        chosen = _measure(on_model, name)
+        chosen = _measure(on_model, wanted)
         if chosen.array in ("reward", "episodes"):  # these mean the same under any discount
             found.append((chosen, on_model))
         else:
             parts = _split(on_model, _task(chosen))
-            found += [(_measure(part, chosen.name), part) for part in parts]
+            found += [(_measure(part, wanted or OwnMeasure(chosen.name)), part) for part in parts]
     return found
 
 
@@ -34,21 +37,23 @@ def are_mixed(pools: list[Pool], measure: Measure) -> bool:
 
 def learning_curve(pools: list[Pool], measure: Measure) -> Measure:
     """What to draw against the steps. A frozen policy's result has no history."""
-    if measure.name != frozen_results.NAME:
-        return measure
-    offered = _common(_offers(pools))
+    if measure.curve or measure.history != 0:
+        return measure.curve or measure
+    common = _common(_offers(pools))
     # Where every step pays the same, all that is learned shows in how long episodes last.
-    if "episode_length" in offered:
+    if "episode_length" in common:
         ends = (final(pool[0].trace, "reward_rate") for pool in pools)
         first = next(ends)
         if all((rates == first[0]).all() for rates in itertools.chain([first], ends)):
-            return offered["episode_length"]
-    return next(iter(offered.values()))
+            return common["episode_length"]
+    return next(iter(common.values()))
 
 
 def _task(measure: Measure) -> Callable[[Pool], Hashable]:
     """What makes the measure's values comparable. A time limit cuts what a policy can earn."""
-    timed = measure.name == frozen_results.NAME
+    timed = (
+        measure.array == frozen_results.NAME or (measure.curve or measure).name == "episode_return"
+    )
     return lambda pool: (problem(pool[0].trace), timed and pool[0].trace.settings["time_limit"])
 
 
@@ -62,19 +67,18 @@ def _split(pools: list[Pool], key: Callable[[Pool], Hashable]) -> list[list[Pool
 def _offers(pools: list[Pool]) -> list[dict[str, Measure]]:
     # Model by model, since only the last exact solution is kept.
     traces = sorted((pool[0].trace for pool in pools), key=problem)
-    return [measures(t) | {frozen_results.NAME: frozen_results.measure(t)} for t in traces]
+    return [offered(LearningRun(trace)) for trace in traces]
 
 
 def _common(offers: list[dict[str, Measure]]) -> dict[str, Measure]:
     return {key: found for key, found in offers[0].items() if all(key in o for o in offers)}
 
 
-def _measure(pools: list[Pool], name: str | None) -> Measure:
+def _measure(pools: list[Pool], wanted: OwnMeasure | None) -> Measure:
     common = _common(offers := _offers(pools))
-    if name is not None and name not in common:
-        if any(name in offered for offered in offers):
-            raise InputError(
-                f"only some of the runs have {name}. Choose from: {', '.join(common)}."
-            )
-        raise unknown("measure", name, common)
-    return common[name or next(key for key in DEFAULTS if key in common)]
+    if wanted is None:
+        return common[next(key for key in DEFAULTS if key in common)]
+    name = wanted.root.of
+    if isinstance(name, str) and name not in common and any(name in own for own in offers):
+        raise InputError(f"only some of the runs have {name}. Choose from: {', '.join(common)}.")
+    return wanted.on(LearningRun(pools[0][0].trace), offered)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.measures import Measure
+from fastac.analysis.measuring import Measure
 from fastac.engine.play.frozen import Policies, own_code, restored
 from fastac.engine.play.playing import Match
 from fastac.engine.simulation import BackendName, Failure
@@ -55,7 +55,9 @@ def measure(trace: Trace) -> Measure:
     def no_history(*_: Any) -> Floats:
         raise InputError(f"{NAME} is known only at the end of a run.")
 
-    return Measure(NAME, f"{what} of the frozen policy", True, -math.inf, NAME, no_history)
+    return Measure(
+        NAME, f"{what} of the frozen policy", True, -math.inf, NAME, no_history, history=0
+    )
 
 
 def is_worth_keeping(trace: Trace) -> bool:

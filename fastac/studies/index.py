@@ -33,22 +33,25 @@ def file_name(description: Mapping[str, Any]) -> str:
     return f"{identity(description)}.h5"
 
 
-def read(folder: Path) -> tuple[list[str], list[Entry]]:
-    """The swept names, and the runs."""
+def read(folder: Path) -> tuple[list[str], list[Entry], Any]:
+    """The swept names, the runs, and the study's measure if it has one."""
     path = folder / NAME
     with refusing(f"cannot read {path}"), suppress(ValueError, TypeError, KeyError):
         stored = json.loads(path.read_bytes())
         runs = [run | {"values": dict(run["values"])} for run in stored["runs"]]
         named = all(re.fullmatch(r"[0-9a-f]{16}\.h5", run["file"]) for run in runs)
         if stored["fastac_study"] == FORMAT and named:
-            return [str(name) for name in stored["swept"]], runs
+            return [str(name) for name in stored["swept"]], runs, stored.get("measure")
     raise InputError(f"{path} is not the index of a fastac study.")
 
 
-def write(destination: Destination, swept: list[str], runs: Iterable[Entry]) -> None:
+def write(
+    destination: Destination, swept: list[str], runs: Iterable[Entry], measure: Any = None
+) -> None:
     """One run to a line, so that `grep` finds a setting's file."""
     lines = ",\n".join(map(json.dumps, runs))
     head = f'"fastac_study": {FORMAT}, "swept": {json.dumps(swept)}'
+    head += f', "measure": {json.dumps(measure)}' if measure else ""
     with refusing(f"cannot write {destination.name}"):
         destination.draft.write_text(f'{{{head}, "runs": [\n{lines}\n]}}\n')
         destination.publish()

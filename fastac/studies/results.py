@@ -10,14 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.array_measures import Lacking
 from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.measures import final, measure, measures
-from fastac.errors import InputError, require, unknown
+from fastac.analysis.measures import history, measures, newest
+from fastac.analysis.measuring import Measure
+from fastac.analysis.own_measures import OwnMeasure, Wanted, several
+from fastac.errors import InputError, require
 from fastac.files import PathLike, expanded
 from fastac.kernels.primitives import Floats
+from fastac.language.parameters import checked, choice
 from fastac.reports.ranking import levels
 from fastac.reports.text import label
-from fastac.studies import frozen_results, given, index
+from fastac.reports.typesetting import Sheet
+from fastac.studies import frozen_results, given, index, overview, study_measure
 from fastac.studies.runs import found
 from fastac.studies.setting_names import flattened, telling
 from fastac.trace.reader import Trace
@@ -45,6 +50,7 @@ class Results:
         """A line on each run that failed, is unfinished or cannot be read."""
         self._swept: list[str] = []
         self._loose = 0
+        self._own: dict[str, OwnMeasure] = {}
         traces = [trace for source in _each(sources) for trace in self._traces(source)]
         if not traces:
             raise InputError(
@@ -78,7 +84,11 @@ class Results:
                 self.left_out.append(f"{trace.name}: {_unfinished(trace)}")
 
     def _of_study(self, folder: Path) -> Iterator[Trace]:
-        swept, runs = index.read(folder)
+        swept, runs, about = index.read(folder)
+        try:
+            self._own |= {repr(about): study_measure.restored(about)} if about else {}
+        except (ValueError, TypeError, LookupError):
+            raise InputError(f"the measure in {folder / index.NAME} is damaged.") from None
         self._swept += swept
         for run in runs:
             try:
@@ -102,16 +112,64 @@ class Results:
             f"<Results of {len(self):,} runs that differ in {', '.join(self.names) or 'nothing'}>"
         )
 
-    def to_pandas(self, *names: str, curves: bool = False) -> Any:
+    def pools(self) -> list[list[Result]]:
+        """The runs of each setting: one for each seed."""
+        pools: dict[str, list[Result]] = {}
+        for run in self:
+            pools.setdefault(index.identity(run.trace.settings, *POOLED), []).append(run)
+        return list(pools.values())
+
+    @property
+    def measures(self) -> dict[str, OwnMeasure]:
+        """Those that the studies name, and those inside them."""
+        found: dict[str, OwnMeasure] = {}
+        for own in self._own.values():
+            while isinstance(own, OwnMeasure):
+                found.setdefault(own.label, own)
+                own = own.of
+        return found
+
+    def own_measure(self) -> OwnMeasure | None:
+        if len(self._own) > 1:
+            raise InputError("these studies name different measures. Choose one with --measure.")
+        return next(iter(self._own.values()), None)
+
+    def text(self, *names: Wanted, statistic: str = "mean") -> str:
+        """A row for each setting, with its seeds pooled, and a column for each measure."""
+        return self._sheet(names, statistic).text()
+
+    def to_markdown(self, *names: Wanted, statistic: str = "mean") -> str:
+        """The table of `text`."""
+        return self._sheet(names, statistic).markdown()
+
+    def to_latex(self, *names: Wanted, statistic: str = "mean") -> str:
+        """The table of `text`. It needs booktabs and graphicx."""
+        return self._sheet(names, statistic).latex()
+
+    def _sheet(self, names: tuple[Wanted, ...], statistic: str) -> Sheet:
+        statistic = checked("statistic", choice("mean", "median"), statistic)
+        names = names or (self.own_measure() or next(iter(measures(self.runs[0].trace))),)
+        blocks, shown = self._blocks(names, curves=False)
+        ends = dict(zip((run.trace for run in self), blocks, strict=True))
+        lines: list[overview.Line] = []
+        for pool in self.pools():
+            own = [ends[run.trace] for run in pool]
+            at = np.concatenate([block.diverged_at for block in own])
+            had = [name for name in shown if all(name in block.values for block in own)]
+            values = {n: np.concatenate([block.values[n][-1] for block in own]) for n in had}
+            lines.append((pool[0].values, len(at), int((at >= 0).sum()), values))
+        settings = [name for name in self.names if name != "seed"]
+        return overview.sheet(settings, [*shown.values()], lines, statistic)
+
+    def to_pandas(self, *names: Wanted, curves: bool = False) -> Any:
         """A row for each replica of each run, at its end or, with `curves`, at each step.
 
         The columns are the settings, `seed`, `replica`, `step`, `diverged_at`, the measures
         that are named (by default all) and `file`.
         """
         pandas = require("pandas", "xarray")
-        blocks = self._blocks(names, curves)
+        blocks, held = self._blocks(names, curves)
         sizes = [len(block.steps) * len(block.diverged_at) for block in blocks]
-        held = _measure_names(blocks)
         about = pandas.DataFrame(
             {_column(name, held): value for name, value in run.values.items()}
             | {"seed": run.trace.settings["seed"], "file": run.trace.name}
@@ -123,15 +181,14 @@ class Results:
         files = table.pop("file")
         return table.assign(**whole, file=files)
 
-    def to_xarray(self, *names: str, curves: bool = True) -> Any:
+    def to_xarray(self, *names: Wanted, curves: bool = True) -> Any:
         """The measures over each setting that varies, `step` (with `curves`) and `replica`.
 
         NaN marks what was not run or not recorded. A run fills the whole axis of a parameter
         that it does not have.
         """
         xarray = require("xarray", "xarray")
-        blocks = self._blocks(names, curves)
-        held = _measure_names(blocks)
+        blocks, held = self._blocks(names, curves)
         axes = {name: levels(run.values[name] for run in self) for name in self.names}
         steps = np.unique(np.concatenate([block.steps for block in blocks]))
         replicas = max(len(block.diverged_at) for block in blocks)
@@ -160,25 +217,41 @@ class Results:
         )
         return dataset.assign_coords(step=steps) if curves else dataset.squeeze("step")
 
-    def _blocks(self, names: tuple[str, ...], curves: bool) -> list["_Measured"]:
-        if not all(isinstance(name, str) for name in names):
+    def _blocks(
+        self, names: tuple[Wanted, ...], curves: bool
+    ) -> tuple[list["_Measured"], dict[str, Measure]]:
+        """Each run's values, and the measures that any has."""
+        if any(isinstance(name, list | tuple) for name in names):
             raise InputError('name measures one by one, as in to_pandas("loss", "reward_rate").')
-        blocks = {}
-        offered: dict[str, Any] = {}
+        wanted = several(names, self.measures)
+        for name in {own.label for own in wanted} & {*_OWN_COLUMNS, "seed"}:
+            raise InputError(f"{name} is a column already. Give the measure another name.")
+        blocks, held, refusals = {}, dict[str, Measure](), dict[str, InputError]()
         # Model by model, since only the last exact solution is kept.
         for i in sorted(range(len(self)), key=lambda i: problem(self.runs[i].trace)):
             run = LearningRun(self.runs[i].trace)
-            offered |= (own := measures(run))
-            blocks[i] = _block(run, [name for name in names or own if name in own], curves)
-            if earned := _frozen(run.trace, names):
-                blocks[i].values[frozen_results.NAME] = ends = np.full(
-                    (len(blocks[i].steps), run.trace.replicas), np.nan
-                )
-                ends[-1] = np.nan if earned.error else earned.values
-        offered[frozen_results.NAME] = None
-        for name in sorted(set(names) - offered.keys()):
-            raise unknown("measure", name, offered)
-        return [blocks[i] for i in range(len(self))]
+            own = {} if wanted else _without_play(run)
+            for each in wanted or self._own.values():
+                try:
+                    own[each.label] = each.on(run, offered)
+                except Lacking as error:
+                    refusals[each.label] = error
+            blocks[i], held = _block(run, own, curves), own | held
+        for name in sorted(refusals.keys() - held.keys() if wanted else ()):
+            raise refusals[name]
+        order = [own.label for own in wanted] or [
+            n for i in sorted(blocks) for n in blocks[i].values
+        ]
+        return [blocks[i] for i in range(len(self))], {name: held[name] for name in order}
+
+
+def offered(run: LearningRun) -> dict[str, Measure]:
+    return measures(run) | {frozen_results.NAME: frozen_results.measure(run.trace)}
+
+
+def _without_play(run: LearningRun) -> dict[str, Measure]:
+    """Playing takes time, so it is done only when asked for by name."""
+    return offered(run) if frozen_results.kept(run.trace) else measures(run)
 
 
 def results(*sources: Sources) -> Results:
@@ -196,37 +269,33 @@ class _Measured(NamedTuple):
     values: dict[str, Floats]
     """[step, replica]"""
 
-    def columns(self, names: list[str]) -> dict[str, NDArray[Any]]:
+    def columns(self, names: Iterable[str]) -> dict[str, NDArray[Any]]:
         replica, step = np.meshgrid(np.arange(len(self.diverged_at)), self.steps)
         own = {"replica": replica, "step": step, "diverged_at": self.diverged_at[replica]}
         measured = {name: self.values.get(name, np.full(step.shape, np.nan)) for name in names}
         return {name: values.ravel() for name, values in (own | measured).items()}
 
 
-def _block(run: LearningRun, names: list[str], curves: bool) -> _Measured:
+def _block(run: LearningRun, own: dict[str, Measure], curves: bool) -> _Measured:
     trace = run.trace
-    histories = {name: measure(run, name) for name in names if curves}
+    histories = {name: history(run, m) for name, m in own.items() if curves and m.recorded(run)}
     steps = np.unique(np.concatenate([[trace.steps], *(at for at, _ in histories.values())]))
-    values = {name: np.full((len(steps), trace.replicas), np.nan) for name in names}
-    for name, (at, history) in histories.items():
-        values[name][np.searchsorted(steps, at), : history.shape[1]] = history
-    for name in names:
-        values[name][-1] = final(run, name)
+    values = {name: np.full((len(steps), trace.replicas), np.nan) for name in own}
+    for name, (at, curve) in histories.items():
+        values[name][np.searchsorted(steps, at), : curve.shape[1]] = curve
+    for name, measure in own.items():
+        if measure.array != frozen_results.NAME:
+            values[name][-1] = newest(run, measure)
+        elif not (earned := _earned(trace)).error:
+            values[name][-1] = earned.values
     return _Measured(steps, trace.diverged_at, values)
 
 
-def _frozen(trace: Trace, names: tuple[str, ...]) -> frozen_results.Earned | None:
-    """Playing takes time, so it is done only when asked for by name."""
-    if frozen_results.NAME in names:
-        return frozen_results.earned(trace, frozen_results.Supplied())
-    return None if names else frozen_results.kept(trace)
+def _earned(trace: Trace) -> frozen_results.Earned:
+    return frozen_results.kept(trace) or frozen_results.earned(trace, frozen_results.Supplied())
 
 
-def _measure_names(blocks: list[_Measured]) -> list[str]:
-    return list(dict.fromkeys(name for block in blocks for name in block.values))
-
-
-def _column(name: str, measured: list[str]) -> str:
+def _column(name: str, measured: Iterable[str]) -> str:
     return f"set.{name}" if name in (*_OWN_COLUMNS, *measured) else name
 
 

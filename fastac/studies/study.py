@@ -6,8 +6,9 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from fastac.analysis.own_measures import OwnMeasure, Wanted
 from fastac.engine.constants import ARGUMENTS, mentioned
 from fastac.engine.heritage.origin import AGE
 from fastac.engine.settings import Settings, configure, default_learner
@@ -25,6 +26,7 @@ from fastac.trace.recording import Recording
 
 MAX_RUNS = 10**5
 MAX_BYTES = 10**7
+_OWN_KEYS = "set", "sweep", "measure", "better"
 
 
 class Setting(NamedTuple):
@@ -44,7 +46,8 @@ class Study:
     """Takes what `fastac.run` takes, and `sweep`: for each name, the values to try.
 
     A value that is a dictionary stands for several settings that go together. A parameter is
-    given to the models and learners that have it.
+    given to the models and learners that have it. `measure` and `better` are what `compare`
+    then ranks by.
     """
 
     def __init__(
@@ -55,10 +58,15 @@ class Study:
         *,
         set: Mapping[str, Any] | None = None,
         sweep: Mapping[str, Any] | None = None,
+        measure: Wanted | None = None,
+        better: Literal["higher", "lower"] | None = None,
         **options: Any,
     ) -> None:
         self.folder, self.origin = Path(), ""
         """Where its relative paths start, and what its messages begin with."""
+        if measure is None and better is not None:
+            raise InputError("better says which way a measure goes. Name the measure too.")
+        self.measure = None if measure is None else OwnMeasure(measure, better=better)
         given = {"model": model, "learner": learner} | options
         fixed = _merged({k: v for k, v in given.items() if v is not None}, _table("set", set))
         lists = {k: v for k, v in fixed.items() if k in ARGUMENTS and isinstance(v, list | range)}
@@ -93,7 +101,7 @@ class Study:
 
     def settings(self) -> list[Setting]:
         """Every combination, with the last list varying fastest. Each file is read once."""
-        found, known = [], dict.fromkeys([*ARGUMENTS, "set", "sweep"])
+        found, known = [], dict.fromkeys(ARGUMENTS)
         for swept, model, learner, offered in self._combinations():
             given = self.fixed | swept | {"model": None, "learner": None}
             offered = offered | dict.fromkeys(mentioned(given, model, learner))
@@ -103,8 +111,9 @@ class Study:
             shown = {k: _shown(v) for k, v in swept.items() if k in offered}
             found.append(Setting(model, learner, options, shown))
         for name in (*self.fixed, *self.names):
-            if name not in known or name in ("set", "sweep"):
-                raise unknown("key", name, (k for k in known if "." not in k or "." in name))
+            if name not in known:
+                keys = (k for k in (*known, *_OWN_KEYS) if "." not in k or "." in name)
+                raise unknown("key", name, (k for k in keys if k != name))
         return found
 
     def _combinations(self) -> Iterator[tuple[dict[str, Any], Model, Learner, dict[str, None]]]:

@@ -12,16 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fastac.analysis.own_measures import asked
 from fastac.engine.driver import Progress, check_progress
 from fastac.engine.shares import cores
 from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stop
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, expanded, refusing, size_text
+from fastac.files import Destination, PathLike, expanded, located, refusing, size_text
 from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
 from fastac.reports.text import counted, label
-from fastac.studies import cluster, given, index
+from fastac.studies import cluster, given, index, study_measure
 from fastac.studies.runs import Run, finish, is_finished, plan
 from fastac.studies.study import Study
 
@@ -90,6 +91,9 @@ def sweep(
     threads = checked("threads", count(1, 4096), cores() if threads is None else threads)
     study = study if isinstance(study, Study) else Study.read(study)
     folder = expanded(out or ".")
+    with located(study.origin):
+        measure = study.measure and asked(study.measure, study.folder)
+    about = measure and study_measure.described(measure)
     runs = plan(study, folder.absolute(), scheduler is None, backend)
     with refusing(f"cannot write to {folder}"):
         todo = [run for run in runs if out is None or not is_finished(run)]
@@ -99,7 +103,9 @@ def sweep(
         return result
     with cluster.connected(scheduler) as client, _claimed(folder, size, overwrite) as claim:
         tally = _Tally(todo, progress)
-        index.write(claim, study.names, map(tally.entry, runs))
+        index.write(claim, study.names, map(tally.entry, runs), about)
+        for run in runs if measure else ():  # it may be another measure's
+            study_measure.beside(run.path).unlink(missing_ok=True)
         if client:
             working = cluster.running(client, todo, overwrite, tally.report)
         else:
@@ -116,7 +122,11 @@ def sweep(
         if client:
             tally.errors |= _unseen([run for run in todo if run.path not in tally.errors])
         if tally.errors:
-            index.write(claim, study.names, map(tally.entry, runs))
+            index.write(claim, study.names, map(tally.entry, runs), about)
+        if measure:
+            with located("the runs are done, but "):
+                study_measure.keep(measure, [r.path for r in runs if r.path not in tally.errors])
+        if tally.errors:
             raise _failed(runs, tally.errors, folder)
     return result
 

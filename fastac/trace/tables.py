@@ -43,14 +43,15 @@ def axes_of(trace: StoredTrace, name: str) -> tuple[str, ...]:
     return ("replica",) if name == "diverged_at" else tuple(trace[name].axes)
 
 
-def columns_of(trace: StoredTrace, name: str) -> list[str]:
+def columns_of(axes: Iterable[str]) -> list[str]:
     """The column of the tidy table that each of an array's axes goes to."""
     renamed = {"kept_replica": "replica", "variable": "variable_axis", "value": "value_axis"}
-    return [renamed.get(axis, axis) for axis in axes_of(trace, name)]
+    return [renamed.get(axis, axis) for axis in axes]
 
 
-def header(trace: StoredTrace, names: list[str]) -> list[str]:
-    axes = dict.fromkeys(axis for name in names for axis in columns_of(trace, name))
+def header(arrays: Iterable[Iterable[str]]) -> list[str]:
+    """From the axes of each."""
+    axes = dict.fromkeys(axis for own in arrays for axis in columns_of(own))
     leading = [axis for axis in ("step", "episode") if axis in axes]
     return ["variable", *dict.fromkeys([*leading, "replica", *axes]), "value"]
 
@@ -75,7 +76,7 @@ def to_pandas(
     """The tidy table that `export` writes, for some arrays and rows or for all."""
     pandas = require("pandas", "xarray")
     names = chosen(trace, arrays)
-    columns = header(trace, names)
+    columns = header(axes_of(trace, name) for name in names)
     rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
     count = len(range(trace.rows)[rows]) if isinstance(rows, slice) else len(rows)
     lines = sum(count * math.prod(trace[n].shape[1:]) for n in names if n in trace)
@@ -90,7 +91,8 @@ def to_pandas(
         axes = [trace.step[rows] if a == "step" else trace.labels(a) for a in axes_of(trace, name)]
         levels = [pandas.Categorical(a, a) if a.dtype == object else a for a in axes]
         levels.insert(0, pandas.Categorical([name], names))
-        index = pandas.MultiIndex.from_product(levels, names=["variable", *columns_of(trace, name)])
+        own = ["variable", *columns_of(axes_of(trace, name))]
+        index = pandas.MultiIndex.from_product(levels, names=own)
         frame = index.to_frame(index=False).assign(value=values.ravel())
         return frame[meaningful(trace, name, values.ravel(), 0)]
 

@@ -178,11 +178,12 @@ def test_seeds_are_pooled_and_no_replica_counts_twice():
 @pytest.mark.parametrize("name", ["w1_error", "w1", "reward_rate"])
 def test_diverged_replicas_count_as_the_worst(name, tmp_path):
     runs = [fastac.run("lqr", **LQR, actor_step=step) for step in (1e306, 0.001)]
-    comparison = fastac.compare(runs, measure=name, out=tmp_path / "figure.svg")
+    better = "lower" if name == "w1" else None
+    comparison = fastac.compare(runs, measure=name, better=better, out=tmp_path / "figure.svg")
     last = comparison.tables[0].rows[1]
     assert last.diverged == (runs[0].diverged_at >= 0).sum() > 0
     assert last.replicas == 16 and math.isinf(last.estimate.value)
-    assert last.verdict in ("worse", "lower") and "diverged counts" in comparison.text()
+    assert last.verdict == "worse" and "diverged counts" in comparison.text()
     assert f"({last.diverged} diverged)" in (tmp_path / "figure.svg").read_text()
     json.dumps(comparison.to_dict(), allow_nan=False)
 
@@ -232,7 +233,8 @@ def test_a_run_fills_the_axis_of_a_parameter_that_it_lacks(tmp_path):
     errors = fastac.results(done).to_xarray("J_error", curves=False).J_error
     assert [len(np.unique(errors.sel(learner=name))) for name in sweep["learner"]] == [2, 1]
     assert np.isfinite(errors).all()
-    assert len(fastac.compare(done).figure().axes) == 4
+    assert len(fastac.compare(done, measure="J_error").figure().axes) == 4
+    assert len(fastac.compare(done).figure().axes) == 1  # every loss is 0, which needs no map
 
 
 def test_the_figure_shows_the_tables_numbers(grid):
