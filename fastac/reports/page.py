@@ -121,9 +121,9 @@ def _body(run: LearningRun, **code: Any) -> Iterator[str]:
         with plots.plain_text():
             plots.arrange([ax := style.dress(plots.blank().add_subplot())])
             description = plots.draw(run, offered[kind], ax)
-            is_level = kind not in KINDS and style.is_level(ax)
-            constants += [plots.constant(kind, ax)] if is_level else []
-            image = "" if is_level else _image(ax.figure, description)
+            said = plots.constant(kind, ax, kind in KINDS)
+            constants += [said] if said else []
+            image = "" if said else _image(ax.figure, description)
         yield image
     yield "</div>"
     yield _paragraphs([f"Constant, and so not drawn: {', '.join(constants)}."] * bool(constants))

@@ -1,6 +1,7 @@
 """`fastac plot`: a run's figures, in a file or on Matplotlib axes."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from fastac.files import PathLike, spare
 from fastac.reports import style
 from fastac.reports.look import Look, look_of
 from fastac.reports.panels import Panel, of_measure, overview, panels
-from fastac.reports.policy_map import KINDS, PolicyMap
+from fastac.reports.policy_map import PolicyMap
 from fastac.reports.text import counted, criterion, number
 from fastac.trace.tables import Names, listed
 
@@ -85,7 +86,8 @@ def plot(
 
     with plain_text():
         if ax is None:
-            places = _filled(blank(managed=out is None), run, dict(shown), is_overview, chosen)
+            maps = [name for name, _ in shown if name in policy.panels()]
+            places = _filled(blank(out is None), run, dict(shown), maps, is_overview, chosen)
         else:
             for (_, panel), place in zip(shown, places, strict=True):
                 draw(run, panel, place)
@@ -111,30 +113,38 @@ def blank(managed: bool = False) -> Figure:
 
 
 def _filled(
-    figure: Figure, run: LearningRun, shown: dict[str, Panel], is_overview: bool, look: Look
+    figure: Figure,
+    run: LearningRun,
+    shown: dict[str, Panel],
+    maps: list[str],
+    is_overview: bool,
+    look: Look,
 ) -> list[Axes]:
-    """An overview names its constants, and does not draw them. Maps come last, as a colour bar
-    cannot be moved with its panel."""
+    """An overview names its constants, and does not draw them."""
     places = {name: style.dress(figure.add_subplot(label=name)) for name in shown}
-    maps = [name for name in shown if name.startswith(KINDS)]
     for action in range(run.pairs[1] if maps and run.pairs and run.pairs[1] <= 6 else 0):
         style.colour(places[maps[0]], run.key, ("action", action))  # a map takes the first ones
-    for name in (name for name in shown if name not in maps):
-        draw(run, shown[name], places[name])
-    level = [n for n in shown if is_overview and n not in maps and style.is_level(places[n])]
-    level = level[len(level) == len(shown) :]
-    constants = ", ".join(style.literal(constant(name, places[name])) for name in level)
-    for name in level:
+    constants = {}
+    for name, panel in shown.items():
+        if is_overview or name not in maps:
+            # A colour bar cannot move with its panel, so a map is first tried elsewhere.
+            draw(run, panel, ax := Figure().add_subplot() if name in maps else places[name])
+            if is_overview and (said := constant(name, ax, name in maps)):
+                constants[name] = style.literal(said)
+    for name in [*constants][len(constants) == len(shown) :]:
         places.pop(name).remove()
-    heading = [_heading(run)] * (len(shown) > 1) + [f"Constant: {constants}"] * bool(level)
+    heading = [_heading(run)] * (len(shown) > 1)
+    heading += textwrap.wrap(f"Constant: {', '.join(constants.values())}", 90) if constants else []
     arrange([*places.values()], heading, is_fitted=bool(look.size or look.font_size))
-    for name in maps:
+    for name in (name for name in maps if name in places):
         draw(run, shown[name], places[name])
     return [*places.values()]
 
 
-def constant(name: str, ax: Axes) -> str:
-    """What a level panel says."""
+def constant(name: str, ax: Axes, is_map: bool) -> str | None:
+    """What a panel says, if that is a constant."""
+    if is_map or not style.is_level(ax):
+        return name if is_map and style.is_flat(ax) else None
     values = {number(np.ravel(line.get_ydata())[0], 7) for line in style.curves(ax)}
     return f"{name} = {values.pop()}" if len(values) == 1 else name
 
@@ -149,6 +159,7 @@ def arrange(places: list[Axes], heading: Sequence[str] = (), is_fitted: bool = F
         columns * across,
         rows * down + (_HEADING + 0.2 * len(heading[1:])) * bool(heading),
     )
+    width = max(width, 0.1 * max(map(len, heading), default=0))
     figure.set_size_inches(width, height)
     margins = {
         "left": _LEFT / width,

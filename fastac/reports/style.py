@@ -186,12 +186,19 @@ def mark_overflow(ax: Axes) -> bool:
 def is_level(ax: Axes) -> bool:
     """Whether each curve, and each band about one, is a constant."""
     lines = [np.asarray(line.get_ydata(), float) for line in curves(ax)]
-    if not lines or ax.images or min(map(len, lines)) < 2:
+    if not lines or min(map(len, lines)) < 2:
         return False
     bands = [np.asarray(p.vertices)[:, 1] for shaded in ax.collections for p in shaded.get_paths()]
     return all(np.allclose(y, y[0], 1e-12, 0) for y in lines) and all(
         (np.isclose(y, y.min(), 1e-12, 0) | np.isclose(y, y.max(), 1e-12, 0)).all() for y in bands
     )
+
+
+def is_flat(ax: Axes) -> bool:
+    """Whether a map, or a function of the state, has one value wherever it has any."""
+    shown: Any = [*(image.get_array() for image in ax.images), *(c.get_ydata() for c in curves(ax))]
+    values = np.concatenate([[], *(np.ma.masked_invalid(each).compressed() for each in shown)])
+    return len(values) > 1 and bool(values.min() == values.max())
 
 
 def _power(value: float, _: object) -> str:

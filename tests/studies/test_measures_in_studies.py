@@ -88,7 +88,7 @@ def test_results_as_a_table_are_in_numeric_order(folder):
         f"results {folder}/runs --measure J[1] --measure optimal --table markdown"
     ).stdout
     cells = [line.strip("| ").split("|") for line in lines.splitlines() if line.startswith("|")]
-    assert [row[1].strip() for row in cells[2:]] == ["0.5", "0.75", "1"]
+    assert [row[0].strip() for row in cells[2:]] == ["0.5", "0.75", "1"]
     slow = next(run.trace for run in fastac.results(folder / "runs") if run.values["p"] == 1)
     assert float(cells[-1][3].split()[0]) == pytest.approx(slow.J[-1, :, 0].mean(), rel=0.01)
 
