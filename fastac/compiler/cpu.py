@@ -133,12 +133,14 @@ def _emit(context: Any, builder: ir.IRBuilder, build: Build, given: list[ir.Valu
     while True:
         del builder.function.blocks[count:], start.instructions[:]
         start.terminator = None
+        build.recalled.clear()
         builder.position_at_end(start)
         try:
             if not one_lane:
                 with builder.if_then(builder.icmp_signed("<", given[2], given[3])):
                     _emit_advance(Group(context, builder, build, build.lanes), given)
-            if one_lane or not _sweep(build):
+            outgrown = any(build.kept.get(key) != was for key, was in build.recalled)
+            if one_lane or not (_sweep(build) or outgrown):
                 break
         except Again as again:
             build.carried.add(again.args)
@@ -174,6 +176,7 @@ def _sweep(build: Build) -> bool:
         state.path
         for state in layout.states
         if -1 in state.shape and state.checked and build.scattered.get(state.path) is False
+        if not any(f.pickable and state in f.members.values() for f in layout.frames)
         if build.lanes > 1 and math.prod(layout.fields[state.path].array.shape) <= 4 * SWEPT
     }
     new, build.swept = found - build.swept, found | build.swept

@@ -24,6 +24,7 @@ from fastac.compiler.source import (
 )
 from fastac.kernels import maths, primitives
 from fastac.language.blame import is_ours
+from fastac.language.compiled import Fixture
 
 
 class Survey(NamedTuple):
@@ -43,6 +44,8 @@ def readable(value: Any, names: frozenset[str]) -> dict[str, Any] | None:
     """What code with these names can read from a module, a class or an object of settings."""
     kind = value if isinstance(value, type | ModuleType) else type(value)
     if isinstance(kind, type) and issubclass(kind, tuple | enum.Enum | BaseException):
+        return None
+    if isinstance(value, Fixture):  # only a run's own copy is ever read
         return None
     if kind is not SimpleNamespace and (is_library(kind) or hasattr(value, "class_type")):
         return None

@@ -22,8 +22,19 @@ from fastac.compiler.fingerprints import digest, readable, survey
 from fastac.compiler.source import is_library
 from fastac.errors import InputError
 from fastac.language.blame import is_ours
-from fastac.language.compiled import Array, Backend, Fixed, Output, Part, Sealed, Wording
-from fastac.language.component import attributes
+from fastac.language.compiled import (
+    Array,
+    Backend,
+    Fixed,
+    Fixture,
+    Link,
+    Output,
+    Part,
+    Sealed,
+    Shelf,
+    Wording,
+)
+from fastac.language.component import attributes, holds
 from fastac.language.formula import Formula
 
 SMALL = 16
@@ -34,7 +45,7 @@ FAR = 1 << 16
 """An array of more words than this is not expected to stay in the processor's caches."""
 LINE = 8
 """Words in a cache line."""
-_CONSTANTS = str, enum.Enum, set, frozenset, range, type(None)
+_CONSTANTS = str, enum.Enum, set, frozenset, range, Shelf, type(None)
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,8 @@ class State:
     shape: tuple[int, ...]
     peak: "State | None"
     checked: bool
+    in_row: bool
+    """Whether it is used in place, where a small one would be copied to registers."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +113,8 @@ class Frame:
     members: dict[str, Any]
     checked: bool
     """Whether it belongs to a class of the user's, so that indices into its arrays are checked."""
+    pickable: bool = False
+    """Whether code may choose between it and its like while it runs."""
 
     def __repr__(self) -> str:
         return f"<{self.path}>"
@@ -139,6 +154,7 @@ class Layout:
     def __init__(self, root: Part, names: Iterable[str]) -> None:
         """`names` are the root's methods that will be called."""
         self.frames: list[Frame] = []
+        self._frames: dict[int, Frame] = {}
         self.states: list[State] = []
         self.schedules: list[Schedule] = []
         self.tables: dict[str, NDArray[Any]] = {}
@@ -174,6 +190,11 @@ class Layout:
     def has_users_code(self) -> bool:
         return not all(is_ours(type(frame.source)) for frame in self.frames)
 
+    @cached_property
+    def numbers(self) -> dict[Frame, int]:
+        """By which a replica's state can name each."""
+        return {frame: i for i, frame in enumerate(sorted(self.frames, key=lambda f: f.path))}
+
     def initial_state(self, replicas: int) -> NDArray[np.float64]:
         state = aligned_zeros(replicas, self.width)
         for field in self.fields.values():
@@ -187,12 +208,13 @@ class Layout:
         self._code.append(found.digest)
         self.functions.append(value)
 
-    def _frame(self, source: Any, path: str, checked: bool) -> Frame:
+    def _frame(self, source: Any, path: str, checked: bool, pickable: bool = False) -> Frame:
         checked = not is_ours(type(source)) or (checked and not isinstance(source, Sealed))
-        self.frames.append(frame := Frame(source, path, {}, checked))
-        waiting = attributes(source)
+        self.frames.append(frame := Frame(source, path, {}, checked, pickable))
+        self._frames[id(source)], waiting = frame, attributes(source)
         self._waiting.append((frame, waiting))
-        for name in sorted(n for n, value in waiting.items() if isinstance(value, Array | Part)):
+        early = {n: x for n, x in waiting.items() if isinstance(x, Array) or holds(x, Part)}
+        for name in sorted(early, key=lambda n: (not isinstance(early[n], Array | Part), n)):
             frame.members[name] = self._member(waiting.pop(name), frame, name)
         return frame
 
@@ -238,6 +260,10 @@ class Layout:
                 return found
             case MethodType() if value.__self__ is frame.source:
                 return MethodType(self._member(value.__func__, frame, name), frame)
+            case MethodType(__self__=Link() as owner):
+                return MethodType(*(self._member(x, frame, name) for x in (value.__func__, owner)))
+            case Link(part):
+                return self._frames[id(part)]
             case bool() | np.bool_():
                 return bool(value)
             case Backend():
@@ -250,13 +276,17 @@ class Layout:
                 return self._table(value, frame, path) if value.ndim else self._word(value.item())
             case tuple() | list() if is_table(value):
                 return self._table(np.asarray(value), frame, path, form=type(value))
-            case tuple() | list() if len(value) <= SWEPT:
+            case tuple() | list() if len(value) <= SWEPT or holds(value, Link):
                 items = (self._member(x, frame, f"{name}.{i}") for i, x in enumerate(value))
                 return getattr(type(value), "_make", tuple)(items)
             case dict() if len(value) <= SWEPT:
                 return {k: self._member(x, frame, f"{name}.{k}") for k, x in value.items()}
-        if _has_members(value) and all(value is not other.source for other in self.frames):
-            return self._frame(value, path + ".", frame.checked)
+        if isinstance(value, Fixture) and id(value) in self._frames:
+            return self._frames[id(value)]
+        if _has_members(value) and id(value) not in self._frames:
+            is_one_of_many = "." in name and not is_ours(type(value))
+            pickable = frame.pickable or is_one_of_many or isinstance(value, Fixture)
+            return self._frame(value, path + ".", frame.checked, pickable)
         if isinstance(value, _CONSTANTS) or callable(value):
             self._note(value)
             return value
@@ -307,16 +337,16 @@ class Layout:
         self._words += [0, shape[0] if shape else 0]
         if math.prod(shape) > (SWEPT if array.swept else SMALL):
             shape = (-1, *shape[1:])
-        kind, checked = "i" if array.integer else "f", frame.checked
+        kind, in_row = "i" if array.integer else "f", -1 in shape or frame.pickable
         self.states.append(
-            State(frame.path + name, len(self._words) - 2, kind, shape, peak, checked)
+            State(frame.path + name, len(self._words) - 2, kind, shape, peak, frame.checked, in_row)
         )
         self._arrays[frame.path + name] = array
         return self.states[-1]
 
     def _place_states(self) -> None:
-        """Those of a fixed size come first, in one stretch. The others each start a cache line."""
-        for state in sorted(self.states, key=lambda state: -1 in state.shape):
+        """Those that are copied come first, in one stretch. Large ones each start a cache line."""
+        for state in sorted(self.states, key=lambda state: (state.in_row, -1 in state.shape)):
             self.width += -self.width % LINE if -1 in state.shape else 0
             self._words[state.word] = self.width
             self.fields[state.path] = Field(self.width, array := self._arrays[state.path])

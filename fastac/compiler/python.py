@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.compiler import keeping
 from fastac.compiler.blocks import Block, Stopped, advance
 from fastac.compiler.layout import (
     Frame,
@@ -26,7 +27,7 @@ from fastac.compiler.source import Refusal
 from fastac.errors import InputError
 from fastac.language import formula
 from fastac.language.blame import Mistake, cause_of, last_line
-from fastac.language.compiled import Backend
+from fastac.language.compiled import Backend, Shelf
 
 
 class Watched(np.ndarray):
@@ -64,6 +65,7 @@ class Interpreted:
         self.layout, self.k = layout, 0
         self._arrays: dict[str, NDArray[Any]] = {}
         self._values: dict[Any, Any] = {}
+        self._stands_for: dict[int, Frame] = {}
 
     def __call__(self, layout: Layout, first: int, end: int, block: Block) -> Stopped | None:
         self._state = block.state.view(float).reshape(-1, block.width)
@@ -112,6 +114,17 @@ class Interpreted:
             self._values[method] = np.ndarray if isinstance(found, np.ndarray) else type(found)
             self._state[self._replica] = before
         return self._values[method]
+
+    def keep(self, numbers: Any, kinds: Any, shelf: Shelf, values: Any) -> None:
+        def number_of(value: Any) -> int | None:
+            frame = self._stands_for.get(id(value))
+            return self.layout.numbers[frame] if frame else None
+
+        keeping.keep(numbers, kinds, shelf, values, number_of)
+
+    def recall(self, numbers: Any, kinds: Any, shelf: Shelf) -> Any:
+        frames = self.layout.numbers
+        return keeping.recall(numbers, kinds, shelf, lambda i: self.value([*frames][i]))
 
     def value(self, member: Any) -> Any:
         match member:
@@ -200,7 +213,8 @@ class Interpreted:
             def __repr__(self) -> str:
                 return f"<{type(frame.source).__name__} of replica {kernel._replica}>"
 
-        return Live()
+        kernel._stands_for[id(live := Live())] = frame
+        return live
 
 
 def _nested(form: type, items: Any) -> Any:

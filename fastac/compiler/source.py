@@ -19,6 +19,8 @@ Definition = ast.FunctionDef | ast.Lambda
 _STANDARD = sysconfig.get_path("stdlib")
 _SAYS_NOTHING = "annotation", "returns", "kind"
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+SCOPES = ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
+_DERIVED: dict[tuple[CodeType, str], ast.FunctionDef] = {}
 
 
 def is_library(thing: Any) -> bool:
@@ -65,7 +67,28 @@ def outside(function: FunctionType) -> dict[str, Any]:
 
 def syntax(function: FunctionType) -> Definition | None:
     """None if there is no source, or if it is no longer what the function was made from."""
-    return _syntax(function.__code__, function.__code__.co_filename)
+    key = function.__code__, function.__code__.co_filename
+    return _DERIVED.get(key) or _syntax(*key)
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """All that is inside it, but for the insides of inner functions and comprehensions."""
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, SCOPES):
+            yield from own_nodes(child)
+
+
+@functools.cache
+def assigned(node: ast.AST) -> frozenset[str]:
+    """The variables that a function or a loop sets."""
+    found = [
+        n.id for n in own_nodes(node) if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load
+    ]
+    found += [
+        n.name for n in own_nodes(node) if isinstance(n, ast.FunctionDef | ast.MatchAs) and n.name
+    ]
+    return frozenset(found + [n.arg for n in own_nodes(node) if isinstance(n, ast.arg)])
 
 
 def only_attributes(function: Definition) -> set[str]:
@@ -114,7 +137,7 @@ def _syntax(code: CodeType, file: str) -> Definition | None:
     linecache.checkcache(file)
     text = text_of(file)
     with contextlib.suppress(SyntaxError, ValueError):
-        module = _parsed(text)
+        module = parsed(text)
         starts = [node for node in module.body if _first_line(node) <= code.co_firstlineno]
         # A notebook compiles each statement by itself, to slightly other bytecode.
         for unit in (None, len(starts) - 1) if starts else ():
@@ -124,14 +147,14 @@ def _syntax(code: CodeType, file: str) -> Definition | None:
 
 
 @functools.lru_cache(64)
-def _parsed(text: str) -> ast.Module:
+def parsed(text: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(text)
 
 
 @functools.lru_cache(64)
 def _essences(text: str, statement: int | None) -> list[Any]:
-    body = _parsed(text).body
+    body = parsed(text).body
     module = ast.Module(body if statement is None else [body[statement]], [])
     with warnings.catch_warnings(action="ignore"):
         return [*map(_essence, _codes(compile(module, "", "exec", dont_inherit=True)))]
@@ -180,6 +203,20 @@ def recompiled(node: Any, code: CodeType, *free: str) -> CodeType:
     for _ in range(2):
         found = next(each for each in found.co_consts if isinstance(each, CodeType))
     return found.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+
+def derived(node: ast.FunctionDef, origin: FunctionType) -> FunctionType:
+    """A function with this tree, and the name, globals and closure of another."""
+    code = recompiled(node, origin.__code__)
+    _DERIVED.setdefault((code, code.co_filename), node)
+    cells = dict(zip(origin.__code__.co_freevars, origin.__closure__ or (), strict=True))
+    return FunctionType(
+        code, origin.__globals__, None, None, (*map(cells.__getitem__, code.co_freevars),)
+    )
+
+
+def is_derived(function: FunctionType) -> bool:
+    return (function.__code__, function.__code__.co_filename) in _DERIVED
 
 
 def refuse_other_randomness(function: FunctionType) -> None:

@@ -17,23 +17,38 @@ from fastac.language.rng import Rng
 from fastac.language.spaces import Box, Discrete, Lattice, MultiDiscrete, Space
 from fastac.learners.learner import Learner
 from fastac.models.events.event_model import EventModel
+from fastac.models.tallies import NOW
 from fastac.models.task import Task
 
 Outcome = tuple[Any, float, float, bool]
 _FORMS = "(next_state, reward, terminated) or (next_state, reward, elapsed, terminated)"
 
 
+def _reset(model: Any, rng: Rng) -> Any:
+    if model._ledger is not None and not model._ledger.has_clock:
+        model._ledger.begin(rng)
+    return model.reset(rng)
+
+
+def _pass_time(model: Any, elapsed: float) -> None:
+    """What a step has set holds for as long as the step takes."""
+    if model._ledger is not None and not model._ledger.has_clock:
+        model._ledger.span[NOW] += elapsed
+
+
 class Unguarded(Part):
     """For a model and a learner that are both ours."""
 
     def reset(self, model: Any, rng: Rng) -> Any:
-        return model.reset(rng)
+        return _reset(model, rng)
 
     def act(self, learner: Learner, state: Any, diverged: bool, rng: Rng) -> Any:
         return learner.act(state, rng)
 
     def step(self, model: Any, state: Any, action: Any, rng: Rng) -> Outcome:
-        return model.step(state, action, rng)
+        outcome = model.step(state, action, rng)
+        _pass_time(model, outcome[2])
+        return outcome
 
 
 def _name(value: Any) -> str:
@@ -153,7 +168,7 @@ class Guard(Part):
         self.by_move = whereabouts(observe or model.step)
 
     def reset(self, model: Any, rng: Rng) -> Any:
-        state = self.state(model.reset(rng), self.by_reset, "a state", False)
+        state = self.state(_reset(model, rng), self.by_reset, "a state", False)
         if self.has_menus and self.first_allowed[state] < 0:
             raise Fault(f"{self.by_reset} returned state {state}, which has no actions")
         return state
@@ -206,6 +221,7 @@ class Guard(Part):
             raise Fault(f"{self.by_step} returned an elapsed time of {elapsed:.12g}{promise}")
         if self.has_menus:
             terminated |= self.first_allowed[following] < 0
+        _pass_time(model, elapsed)
         return following, reward, elapsed, terminated
 
     def outcome(self, given: Any) -> Outcome:

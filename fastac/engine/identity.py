@@ -11,6 +11,7 @@ from fastac.compiler.fingerprints import digest, survey_of_users
 from fastac.compiler.layout import Frame, Getter, Layout, Schedule, State, Table, Word
 from fastac.compiler.source import python_function
 from fastac.language.blame import is_ours
+from fastac.language.compiled import Fixture
 from fastac.language.component import Component, Members, prepared
 from fastac.language.parameters import meanings, values_of
 from fastac.language.spaces import Box, Space
@@ -50,6 +51,8 @@ def identity(component: Component, task: Task) -> str:
 
     def describe(member: Any) -> Any:
         match member:
+            case Frame(source=Fixture() as source) if is_ours(type(source)):
+                return type(source).__name__, survey_of_users(source.given).digest
             case Frame(source=source, members=members):
                 given = {n for cls in _classes_of_users(source) for n in vars(cls)}
                 is_whole = not (isinstance(source, Component) or is_ours(type(source)))

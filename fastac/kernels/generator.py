@@ -32,3 +32,21 @@ def sfc64(a: int, b: int, c: int, counter: int) -> tuple[int, Words]:
 def fraction(bits: int) -> float:
     """The top 52 of 64 bits as a number in [0, 1)."""
     return from_bits(shift_right(bits, 12) | 0x3FF0000000000000) - 1.0
+
+
+def scrambled(word: int) -> int:
+    """SplitMix64's finaliser."""
+    word = wrapped((word ^ shift_right(word, 30)) * -0x40A7B892E31B1A47)
+    word = wrapped((word ^ shift_right(word, 27)) * -0x6B2FB644ECCEEE15)
+    return word ^ shift_right(word, 31)
+
+
+def splitmix(word: int) -> tuple[int, int]:
+    """64 random bits by SplitMix64, and the next state."""
+    word = wrapped(word - 0x61C8864680B583EB)
+    return scrambled(word), word
+
+
+def offspring(word: int, salt: int, number: int) -> int:
+    """The first state of a stream that branches off from another."""
+    return scrambled(wrapped((word ^ salt) + number * 0x5851F42D4C957F2D))

@@ -25,6 +25,14 @@ class Mistake(Exception):
     """Raised in compiled code that no run should reach: compiling it is already an error."""
 
 
+class Interrupt(Exception):
+    """Raised at a process's `yield` when it is interrupted or pre-empted."""
+
+    cause: float
+    """What `self.interrupt` was given; after a pre-emption, the ticket of the process behind it."""
+    preempted: bool
+
+
 def is_ours(thing: Any) -> bool:
     """Whether fastac defines this function or class."""
     return str(getattr(thing, "__module__", "")).startswith("fastac.")

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from numpy.typing import ArrayLike
 
+from fastac.kernels.primitives import Floats, Integers
 from fastac.language.roles import Role
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,6 +51,26 @@ class Sealed(Part):
 
 class Solitary(Part):
     """A Part with which replicas run faster one at a time, as lanes would crowd the cache."""
+
+
+class Fixture(Sealed):
+    """A Part of ours that a model declares: a statistic, a resource or a stream.
+
+    Each run has its own copy, and an episode does not reset its Arrays.
+    """
+
+    given: tuple[Any, ...] = ()
+    """What it was made with."""
+
+    def fit(self, name: str, ledger: Any) -> None:
+        """Before the run, on the copy."""
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """As a member, it stands for a Part that another member holds."""
+
+    part: Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,3 +140,21 @@ class Backend:
     def type_returned(self, method: Callable[..., Any], *arguments: Any) -> type:
         """The type of what a call would return. The call has no effect."""
         raise NotImplementedError
+
+    def keep(self, numbers: Floats, kinds: Integers, shelf: "Shelf", values: Any) -> None:
+        """Put a tuple of variables away in two rows, each of a replica's Arrays."""
+        raise NotImplementedError
+
+    def recall(self, numbers: Floats, kinds: Integers, shelf: "Shelf") -> Any:
+        """What `keep` was given."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where some variables are kept. Compiled code gives each the widest type that it has there."""
+
+    key: str
+    names: tuple[str, ...]
+    start: int
+    end: int

@@ -1,13 +1,16 @@
 """What models and learners have in common: parameters, members, and methods that are compiled."""
 
+import collections
 import copy
 import dataclasses
 import inspect
+import sys
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from fastac.errors import InputError
 from fastac.language.blame import blaming, is_ours, place
-from fastac.language.compiled import Array, Part
+from fastac.language.compiled import Array, Fixture, Part
 from fastac.language.formula import Formula
 from fastac.language.loading import accepts
 from fastac.language.parameters import Parameters
@@ -28,8 +31,16 @@ class Component(Parameters, Part):
     """
 
     name: ClassVar[str]
+    __home__: ClassVar[tuple[str, int, Mapping[str, Any]]]
+    """If the class's body makes Parts: its file, its line, and the names that it could see."""
 
     def __init_subclass__(cls) -> None:
+        frame: Any = sys._getframe()
+        while frame.f_code.co_name == "__init_subclass__":
+            frame = frame.f_back
+        if any(holds(member, Part) for member in vars(cls).values()):
+            scope = collections.ChainMap(frame.f_locals, frame.f_globals)
+            cls.__home__ = frame.f_code.co_filename, frame.f_lineno, scope
         initialise = cls.__init__
         by_hand = "__init__" in vars(cls) or cls.__setattr__ is object.__setattr__  # or inherited
         cls.__annotations__ = {} if by_hand else _parameters(cls)
@@ -67,7 +78,21 @@ def _parameters(cls: Any) -> dict[str, Any]:
 
 
 def _is_member(value: Any) -> bool:
-    return value is _DECLARED or isinstance(value, Array)
+    return value is _DECLARED or isinstance(value, Array) or holds(value, Fixture)
+
+
+def contents(value: Any) -> Iterator[Any]:
+    """All that is inside tuples, lists and dictionaries; or else the value itself."""
+    if isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from contents(item)
+    else:
+        yield value
+
+
+def holds(value: Any, kind: type) -> bool:
+    """Whether it is one of this kind, or a container that begins with one."""
+    return isinstance(next(contents(value), None), kind)
 
 
 def made(cls: type[C]) -> C:

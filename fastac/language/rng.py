@@ -170,6 +170,28 @@ class Rng(Part):
         _require(1e-15 <= p <= 1.0, "geometric", "p =", p, "be from 1e-15 to 1")
         return int(distributions.geometric(1.0 * p, self.random()))
 
+    def interarrival(self, rates: Table, now: float, width: float = 1.0) -> float:
+        """The time from `now` to the next arrival of a Poisson process whose rate varies.
+
+        The rate is each of `rates` in turn for `width` units of time, from time 0, over and over.
+        """
+        width, left = _positive("interarrival", "width =", width), self.standard_exponential()
+        if len(rates) == 0:
+            raise Fault("rng.interarrival was given no rates")
+        periods = floor(_nonnegative("interarrival", "now =", now) / width)
+        i, rest = int(periods) % len(rates), maximum((periods + 1.0) * width - now, 0.0)
+        time, cycle, seen = 0.0, 0.0, 0
+        while (rate := _nonnegative("interarrival", "a rate of", rates[i])) * rest < left:
+            time, left, cycle = time + rest, left - rate * rest, cycle + rate * width
+            i, rest, seen = where(i + 1 < len(rates), i + 1, 0), width, seen + 1
+            if rarely(seen == len(rates)):  # whole cycles go by at once
+                if cycle == 0.0:
+                    return inf
+                cycles = floor(left / cycle)
+                time, left = time + cycles * width * seen, maximum(left - cycles * cycle, TINY)
+                left = minimum(left, cycle)
+        return time + left / rate
+
     def choice(self, a: Any, p: Table | None = None) -> Any:
         """An entry of `a`, or of range(a): all equally likely, or with the chances `p`."""
         count = a if isinstance(a, int | float) else len(a)

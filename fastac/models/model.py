@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.fingerprints import mentions
-from fastac.compiler.layout import Layout
+from fastac.compiler.layout import Layout, State
 from fastac.compiler.source import syntax
 from fastac.errors import InputError
 from fastac.language.blame import blaming
-from fastac.language.component import Component, attributes, require
+from fastac.language.compiled import Fixture
+from fastac.language.component import Component, attributes, contents, require
 from fastac.language.loading import accepts
 from fastac.language.rng import Rng
 from fastac.language.spaces import Discrete, MultiDiscrete, Space
 from fastac.models.heuristics import rules_of
+from fastac.models.ledger import Ledger, own_fixtures
 from fastac.models.mdp import FiniteMDP, check_size
 
 
@@ -32,6 +34,9 @@ class Model(Component):
     default_time_limit: ClassVar[int] = 0
     default_average: ClassVar[bool] = False
     """Whether the long-run average reward is the criterion when the user names none."""
+
+    _ledger: ClassVar[Ledger | None] = None
+    """If it has statistics or streams."""
 
     if TYPE_CHECKING:  # a subclass may give each as a class attribute or as a property
 
@@ -81,6 +86,10 @@ class Model(Component):
         """Settings that suit a learner on this model, in place of the learner's own defaults."""
         return {}
 
+    def _finish(self, task: Any) -> None:
+        if fixtures := own_fixtures(self):
+            vars(self)["_ledger"] = Ledger(fixtures, has_clock=False)
+
     def _check(self) -> None:
         """Refuse a subclass that lacks a part."""
         require(self, "reset(self, rng)", "step(self, state, action, rng)")
@@ -116,10 +125,13 @@ def may_terminate(model: Model) -> bool:
 
 
 def has_arrays(model: Model, task: Any) -> bool:
+    """Whether it has state of its own. Statistics and streams are none, and a calendar is some."""
     twin = copy.copy(model)
     with blaming():
         vars(twin).update(twin.declare(task) or {})
-    return bool(Layout(twin, ("reset", "step")).states)
+    frames = Layout(twin, ("reset", "step")).frames
+    members = (x for f in frames if not isinstance(f.source, Fixture) for x in f.members.values())
+    return hasattr(model, "_calendar") or any(isinstance(x, State) for x in contents([*members]))
 
 
 def availability(model: Model) -> NDArray[np.bool_] | None:

@@ -14,8 +14,9 @@ from fastac.compiler.hooks.tracked import Tracked
 from fastac.compiler.lanes import sequences
 from fastac.compiler.lanes.group import Group
 from fastac.compiler.lanes.storage import Local, Own, Storage
-from fastac.compiler.lanes.values import I64, POINTER, Offset, Unsupported, View, kind_of
+from fastac.compiler.lanes.values import I64, POINTER, Offset, Picked, Unsupported, View, kind_of
 from fastac.compiler.layout import Frame, Schedule
+from fastac.language.blame import Mistake
 
 _NUMBERS = {"b": types.boolean, "i": types.int64, "f": types.float64}
 
@@ -56,6 +57,8 @@ register_model(Held)(models.OpaqueModel)
 def type_for(translator: Any, value: Any) -> types.Type:
     if kind := kind_of(value):
         return _NUMBERS[kind]
+    if isinstance(value, Picked):
+        raise Mistake("it hands a part that is picked at run time to code that is out of lanes")
     if isinstance(value, Frame | MethodType | FunctionType | Schedule):
         return Held(translator, value)
     if isinstance(value, tuple):

@@ -17,11 +17,13 @@ from fastac.compiler.lanes.code import COSTLY
 from fastac.compiler.lanes.expressions import Call, Inner, Parent
 from fastac.compiler.lanes.natives import NATIVES
 from fastac.compiler.lanes.places import MASK, RESULT, present, usable
-from fastac.compiler.lanes.statements import Statements, assigned
+from fastac.compiler.lanes.statements import Statements
 from fastac.compiler.lanes.values import Unreachable, Unsupported, View, is_known, kind_of, noun
 from fastac.compiler.layout import Frame
 from fastac.compiler.source import (
     Refusal,
+    assigned,
+    is_derived,
     is_library,
     python_function,
     refuse_other_randomness,
@@ -31,6 +33,10 @@ from fastac.kernels import algebra
 from fastac.language.blame import Mistake, is_ours, place
 
 _RULES = meanings.IN_ORDER | rules.FUNCTIONS
+_NOT_IN_A_PROCESS = (
+    "which a process cannot do itself. Move that to a plain method and call it from the process, "
+    "or use --backend python."
+)
 _IMMUTABLE = str, int, float, tuple, frozenset
 _STAND_INS = rules.__name__, meanings.__name__, "fastac.kernels.algebra"
 """The modules that do Python's and NumPy's arithmetic on users' behalf."""
@@ -128,7 +134,13 @@ class Calls(Statements):
     def _function(self, function: FunctionType, arguments: Any, keywords: dict[str, Any]) -> Any:
         if self.lanes > 1 and getattr(function, "lane_by_lane", False):
             return self.lane_by_lane(lambda *own: self.call(function, *own, **keywords), *arguments)
-        if self.build.lanes > 1 or is_ours(function) or self.users_call:
+        if is_derived(function):  # only its helpers can be left to Numba
+            try:
+                return self._written_out(function, None, arguments, keywords)
+            except Unsupported as cause:
+                raise Refusal(f"{cause.reason}, {_NOT_IN_A_PROCESS}") from None
+        within = self.users_call and not is_derived(self.users_call.function)
+        if self.build.lanes > 1 or is_ours(function) or within:
             return self._written_out(function, None, arguments, keywords)
         undo, key = self.checkpoint(), function.__code__
         if key not in self.build.left_to_numba:

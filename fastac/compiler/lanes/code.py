@@ -71,6 +71,10 @@ class Build:
     """(loop, name) of each variable that one round first sets, and a later one reads."""
     widenings: dict[Any, list[Any]] = field(default_factory=dict)
     """For each loop, what its rounds have been found to make of its variables."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """For each Shelf, the forms of its variables."""
+    recalled: set[tuple[str, Any]] = field(default_factory=set)
+    """What they were taken to be when it was read. If they are wider now, all is emitted anew."""
     constants: list[Any] = field(default_factory=list)
     """Large arrays that the kernel reads in place."""
     translator: Any = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from fastac.compiler.lanes import shelves
 from fastac.compiler.lanes.members import TAPE, Emit, Members, tapes
 from fastac.compiler.lanes.storage import bits_of, gather, scatter
 from fastac.compiler.lanes.values import (
@@ -35,7 +36,7 @@ class Group(Members):
         """Room on the stack for all that is small. LLVM then keeps the smallest in registers."""
         build, vector = self.build, self.type("i", True)
         self._width, self._registers = width, list[tuple[State, int, int]]()
-        fixed = [each for each in build.layout.states if -1 not in each.shape]
+        fixed = [each for each in build.layout.states if not each.in_row]
         count = sum(math.prod(each.shape) for each in fixed)
         with self.at_start():
             self.pointers |= {"words": words, "state": state, "fault": fault}
@@ -148,6 +149,12 @@ class Group(Members):
         found = type_of(self.call(method, *arguments))
         undo()
         return found
+
+    def keep(self, *given: Any) -> None:
+        shelves.keep(self, *given)
+
+    def recall(self, *given: Any) -> Any:
+        return shelves.recall(self, *given)
 
     def attribute(self, owner: Any, name: str) -> Any:
         """It is the loop's `Backend`, and the `Group` of `blocks.advance`."""

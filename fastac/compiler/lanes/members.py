@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 from llvmlite import ir
@@ -12,9 +13,22 @@ from fastac.compiler.lanes import sequences
 from fastac.compiler.lanes.calls import Calls
 from fastac.compiler.lanes.code import Build
 from fastac.compiler.lanes.expressions import Call
-from fastac.compiler.lanes.places import MASK, Spoilt
+from fastac.compiler.lanes.places import MASK, Spoilt, choose, same
 from fastac.compiler.lanes.storage import InRows, SideBySide, Storage, Written, unchanging
-from fastac.compiler.lanes.values import ELEMENT, F64, I64, Number, Offset, View, kind_of, noun
+from fastac.compiler.lanes.values import (
+    ELEMENT,
+    F64,
+    I64,
+    Number,
+    Offset,
+    Picked,
+    Unsupported,
+    View,
+    are_pickable,
+    kind_of,
+    noun,
+    varies,
+)
 from fastac.compiler.layout import Frame, Getter, Schedule, State, Table, Unusable, Word, not_state
 from fastac.language import formula
 from fastac.language.blame import Mistake
@@ -133,6 +147,8 @@ class Members(Calls):
     def member(self, frame: Frame, name: str) -> Any:
         if name == "k" and name not in frame.members:
             return self.k
+        if isinstance(frame, Picked):
+            return self._picked(frame, [each.members.get(name) for each in frame.options], name)
         if name == "__class__":
             return type(frame.source)
         if not isinstance(found := frame.members.get(name, Unusable()), Unusable):
@@ -144,10 +160,55 @@ class Members(Calls):
             f"self.{name} is not a number, an array of numbers or a method of this object"
         )
 
+    def _picked(self, owner: Picked, found: list[Any], name: str) -> Any:
+        """A member that each of the options has."""
+        first = found[0]
+        if all(isinstance(each, State) for each in found):
+            return sequences.value_of(self._picked_view(owner, found))
+        if all(isinstance(each, Word) and each.kind == first.kind for each in found):
+            return self._picked_word(owner, [each.index for each in found], first.kind)
+        if all(isinstance(each, Frame) for each in found) and are_pickable(found):
+            return Picked.among(tuple(found), owner.index)
+        if all(isinstance(each, MethodType) and each.__func__ is first.__func__ for each in found):
+            return MethodType(first.__func__, owner)
+        if all(isinstance(each, Getter) and each == first for each in found):
+            return self.call(first.function, owner)
+        if any(isinstance(each, MethodType | Getter) for each in found):
+            raise Unsupported(f"it picks among parts that do not all have the same {name}")
+        values = tuple(self.member(each, name) for each in owner.options)
+        if all(same(value, values[0]) for value in values):
+            return values[0]
+        return choose(self, [(self.equal(owner.index, i), x) for i, x in enumerate(values)])
+
+    def _picked_word(self, owner: Picked, indices: list[int], kind: str) -> Number:
+        words = Storage(self, self.pointers["words"], "f" if kind == "f" else "i", -1)
+        index = words.flat(Offset(0, sequences.nth(self, indices, owner.index)))
+        value = words.load(index)
+        return self.number(value if varies(index) else unchanging(value), kind)
+
+    def _picked_view(self, owner: Picked, states: list[Any]) -> View:
+        like = self.view(first := states[0])
+        if len({(each.kind, each.shape) for each in states}) > 1 or first.peak:
+            raise Unsupported(f"it picks among arrays unlike {like.storage.name}, or with peaks")
+        start, length = (
+            self._picked_word(owner, [each.word + i for each in states], "i")
+            if i == 0 or -1 in first.shape
+            else None
+            for i in (0, 1)
+        )
+        rows = InRows(self, self.pointers["state"], first.kind, lambda: self.rows)
+        rows.path, rows.checked, rows.name = first.path, first.checked, like.storage.name
+        shape = tuple(length if each < 0 else each for each in first.shape)
+        return View(rows, shape, like.strides, Offset(0, start))
+
     def set_member(self, frame: Frame, name: str, value: Any) -> None:
-        if not isinstance(state := frame.members.get(name), State):
+        states = [each.members.get(name) for each in getattr(frame, "options", [frame])]
+        if not all(isinstance(state, State) for state in states):
             raise Mistake(not_state(frame, name))
-        view = self.view(state)
+        if isinstance(frame, Picked):
+            view = self._picked_view(frame, states)
+        else:
+            view = self.view(frame.members[name])
         if not view.shape and not kind_of(value):
             raise Mistake(f"self.{name} is one number, and cannot take {noun(value)}")
         if value is view:

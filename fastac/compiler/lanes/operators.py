@@ -9,14 +9,16 @@ import numpy as np
 from fastac.compiler import meanings
 from fastac.compiler.lanes import overflow, rules, sequences
 from fastac.compiler.lanes.code import COMPARISONS, Code
-from fastac.compiler.lanes.places import choose, present
+from fastac.compiler.lanes.places import choose, number_of, present
 from fastac.compiler.lanes.values import (
     FixedList,
     Items,
     Maybe,
     Number,
+    Picked,
     Unsupported,
     View,
+    are_pickable,
     common_kind,
     is_known,
     kind_of,
@@ -148,6 +150,8 @@ def _equal(code: Code, a: Any, b: Any) -> Any:
             return code.select(x.is_set, _equal(code, x.value, other), _equal(code, None, other))
     if kind_of(a) and kind_of(b):
         return code.equal(a, b)
+    if are_pickable((a, b)):
+        return code.equal(number_of(code, a), number_of(code, b))
     if (kind_of(a) and isinstance(b, str)) or (kind_of(b) and isinstance(a, str)):
         raise Mistake(NUMBER_WITH_TEXT)
     if np.ndarray in (type_of(a), type_of(b)):
@@ -188,6 +192,8 @@ def item(code: Code, items: Any, key: Any) -> Any:
     index = sequences.position(code, key, len(items), noun(items), code.checked or is_known(key))
     if is_known(index):
         return items[index]
+    if isinstance(items, tuple) and is_known(items) and are_pickable(items):
+        return Picked.among(tuple(items), index)
     if is_known(items) and len(items) > 2 and is_table(items):
         return sequences.value_of(sequences.part(sequences.constant(code, items), index))
     return _one_of(code, [(code.equal(index, i), value) for i, value in enumerate(items)])
@@ -229,6 +235,8 @@ def compare(code: Code, function: Any, a: Any, b: Any) -> Any:
     a, b = present(code, a), present(code, b)
     if function in COMPARISONS:
         return binary(code, function, a, b)
+    if are_pickable((a, b)):
+        return _equal(code, a, b)
     if not (is_known(a) and is_known(b)) and a is not None is not b:
         raise Unsupported("it uses `is` on a replica's values")
     return a is b

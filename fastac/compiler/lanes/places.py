@@ -16,15 +16,17 @@ from fastac.compiler.lanes.values import (
     FixedList,
     Maybe,
     Offset,
+    Picked,
     Unsupported,
     View,
+    are_pickable,
     common_kind,
     is_known,
     kind_of,
     noun,
     varies,
 )
-from fastac.compiler.layout import SWEPT
+from fastac.compiler.layout import SWEPT, Frame
 
 UNSET = type("Unset", (), {})()
 MASK = "the mask"
@@ -89,6 +91,45 @@ class _Numbers(Place):
 
     def load(self, lanes: Any) -> Any:
         return self.code.number(self.code.builder.load(self.room), self.kind)
+
+
+def options_of(*parts: Frame) -> frozenset[Frame]:
+    return frozenset(each for part in parts for each in getattr(part, "options", [part]))
+
+
+def number_of(code: Code, part: Frame) -> Any:
+    numbers = code.build.layout.numbers
+    if not isinstance(part, Picked):
+        return numbers[part]
+    return sequences.nth(code, [numbers[each] for each in part.options], part.index)
+
+
+def numbered(code: Code, options: frozenset[Frame], number: Any) -> Frame:
+    """The one of these that has this number."""
+    known = {code.build.layout.numbers[each]: each for each in options}
+    low = min(known)
+    spread = tuple(known.get(i, known[low]) for i in range(low, max(known) + 1))
+    return Picked.among(spread, number - low)
+
+
+class _Picks(Place):
+    def __init__(self, code: Code, parts: list[Frame], varying: bool) -> None:
+        self.code, self.options = code, options_of(*parts)
+        self.number = _Numbers(code, "i", varying)
+        with code.at_start():  # cheap code runs even for no lane, and must find it in range
+            self.number.store(
+                min(map(code.build.layout.numbers.__getitem__, self.options)), 0, False
+            )
+
+    def fits(self, value: Any) -> bool:
+        is_among = isinstance(value, Frame) and options_of(value) <= self.options
+        return is_among and self.number.fits(getattr(value, "index", 0))
+
+    def store(self, value: Any, lanes: Any, keep_others: bool) -> None:
+        self.number.store(number_of(self.code, value), lanes, keep_others)
+
+    def load(self, lanes: Any) -> Any:
+        return numbered(self.code, self.options, self.number.load(lanes))
 
 
 class _Tuples(Place):
@@ -254,6 +295,8 @@ def place_for(
             return _Maybes(partly, values, missing)
     if all(kind_of(value) in TYPES for value in values):
         return _Numbers(code, common_kind(*values), varying or varies(*values))
+    if are_pickable(values) and (len({*values}) > 1 or not is_known(first)):
+        return _Picks(code, values, varying or varies(*(getattr(x, "index", 0) for x in values)))
     if all(isinstance(value, View) for value in values):
         if not isinstance(first.storage, Local) and len({*map(_outline, values)}) == 1:
             wide = varying or varies(*(view.offset.moving for view in values))

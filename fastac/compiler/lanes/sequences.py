@@ -51,6 +51,14 @@ def constant(code: Code, values: Any) -> View:
     return whole(code.tables[key], table.shape, np.ndarray if form is object else form)
 
 
+def nth(code: Code, numbers: list[int], index: Number) -> Any:
+    """`numbers[index]`, unchecked."""
+    step = numbers[1] - numbers[0]
+    if numbers == [numbers[0] + i * step for i in range(len(numbers))]:
+        return index * step + numbers[0]
+    return constant(code, numbers).storage.get(Offset(0, index))
+
+
 def shape_of(code: Code, view: View) -> tuple[int, ...]:
     return tuple(map(code.pinned, view.shape))
 

@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,26 +17,11 @@ from fastac.compiler.lanes.storage import CHANGES_SHARED
 from fastac.compiler.lanes.values import Items, Unsupported, View, is_known, kind_of, noun, type_of
 from fastac.compiler.layout import SMALL, SWEPT, Frame
 from fastac.compiler.meanings import OPERATORS
+from fastac.compiler.source import assigned
 from fastac.language.blame import Mistake
 
 UNROLLED = 1000
 """Instructions that a short loop may come to when it is written out."""
-_SCOPES = ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp
-
-
-def _own(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, _SCOPES):
-            yield from _own(child)
-
-
-@functools.cache
-def assigned(node: ast.AST) -> frozenset[str]:
-    """The variables that a function or a loop sets."""
-    found = [n.id for n in _own(node) if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load]
-    found += [n.name for n in _own(node) if isinstance(n, ast.FunctionDef | ast.MatchAs) and n.name]
-    return frozenset(found + [n.arg for n in _own(node) if isinstance(n, ast.arg)])
 
 
 class Statements(Expressions):

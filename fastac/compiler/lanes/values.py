@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from fastac.compiler.layout import Frame
+
 I1, I32, I64, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 POINTER = ir.IntType(8).as_pointer()
 ELEMENT = {"b": I1, "i": I64, "f": F64, "s": I64}
@@ -91,7 +93,7 @@ def is_known(value: Any) -> bool:
         return all(map(is_known, value))
     if isinstance(value, slice):
         return is_known((value.start, value.stop, value.step))
-    return not isinstance(value, Number | View | Items | Text | Maybe)
+    return not isinstance(value, Number | View | Items | Text | Maybe | Picked)
 
 
 class Offset(NamedTuple):
@@ -148,6 +150,25 @@ class Maybe:
     is_set: Any
     value: Any
     missing: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Picked(Frame):
+    """`options[index]`, with an index that is not known yet. It passes for the first of them."""
+
+    options: tuple[Frame, ...] = ()
+    index: Any = 0
+
+    @classmethod
+    def among(cls, options: tuple[Frame, ...], index: Any) -> Frame:
+        if len({*options}) == 1:
+            return options[0]
+        first = options[0]
+        return cls(first.source, first.path, first.members, first.checked, True, options, index)
+
+
+def are_pickable(values: Any) -> bool:
+    return all(isinstance(value, Frame) and value.pickable for value in values)
 
 
 class FixedList(tuple[Any, ...]):

@@ -15,7 +15,7 @@ from fastac.language.compiled import Array, Sealed, lane_by_lane
 
 KIND_BITS, SERIAL_BITS, SLOT_BITS = 8, 48, 20
 KIND, TICKET, SLOT = (1 << KIND_BITS) - 1, (1 << 53) - 1, (1 << SLOT_BITS) - 1
-LONGEST = 10**6
+SERIAL, LONGEST = (1 << SERIAL_BITS) - 1, 10**6
 
 
 class Calendar(Sealed):
@@ -48,11 +48,12 @@ class SortedList(Calendar):
             moving = where(later, held, new)
         return where(due < inf, key & TICKET, 0)
 
-    def pop(self) -> tuple[float, int, float]:
-        first = self.entry(0)
+    def first(self) -> tuple[float, int, float]:
+        return self.entry(0)
+
+    def drop_first(self) -> None:
         for i in range(len(self.due)):
             self.move_up(i)
-        return first
 
     def remove(self, ticket: int) -> bool:
         """Returns whether it was pending."""
@@ -106,7 +107,7 @@ class Heap(Calendar):
 
     count: int = Array(integer=True)
     vacant: int = Array(integer=True)
-    """`pop` leaves the root so: most events schedule another, and one sift then serves both."""
+    """`drop_first` leaves the root so: most events schedule another, and one sift serves both."""
 
     def __init__(self, size: int, tagged: bool, ranked: bool) -> None:
         super().__init__(size, tagged, ranked)
@@ -131,13 +132,15 @@ class Heap(Calendar):
         return self.ticket(slot)
 
     @lane_by_lane
-    def pop(self) -> tuple[float, int, float]:
+    def first(self) -> tuple[float, int, float]:
         if self.vacant:
             self.vacant = 0
             self.take_out(1)
         slot = self.slot[1]
-        self.vacant = self.count > 0
         return self.due[1], self.key[slot], self.tag[slot if self.tagged else 0]
+
+    def drop_first(self) -> None:
+        self.vacant = self.count > 0
 
     @lane_by_lane
     def remove(self, ticket: int) -> bool:

@@ -3,8 +3,9 @@
 from fastac.kernels import discounting
 from fastac.kernels.primitives import from_bits, to_bits
 from fastac.language.compiled import Array, Sealed
+from fastac.models.events.calendar import KIND_BITS, SERIAL
 
-RUNNING, DECIDING, ENDED = 0, 1, 2
+RUNNING, DECIDING, ENDED, PAUSED = range(4)
 
 
 class Clock(Sealed):
@@ -25,6 +26,15 @@ class Clock(Sealed):
         self.discounted, self.decay = discount < 1, discounting.decay_rate(discount)
         self.size, self.max_events, self.who = size, max_events, who
         self.most_stalled, self.rebase_every = max(10**5, 4 * size), max(4096, 4 * size)
+
+    def time(self) -> float:
+        """Since the episode began."""
+        return self.origin + self.now
+
+    def key(self, rest: int) -> int:
+        """For the next event, with these bits for its priority and its kind."""
+        self.serial += 1
+        return rest | ((self.serial & SERIAL) << KIND_BITS)
 
     def earn(self, amount: float) -> None:
         self.reward += amount * self.worth if self.discounted else 1.0 * amount

@@ -11,26 +11,31 @@ import numpy as np
 
 from fastac.compiler.fingerprints import mentions
 from fastac.errors import InputError
-from fastac.kernels.primitives import floor, rarely, where
+from fastac.kernels.primitives import floor, where
 from fastac.language.blame import Fault, Mistake, place
-from fastac.language.compiled import Array, Fixed, Part, Sealed
-from fastac.language.component import attributes, declared, require
+from fastac.language.compiled import Array, Fixed, Fixture, Part, Sealed
+from fastac.language.component import attributes, declared, holds, require
 from fastac.language.parameters import checked, count
 from fastac.language.rng import Rng
 from fastac.models.events.calendar import (
     KIND,
-    KIND_BITS,
     LONGEST,
-    SERIAL_BITS,
+    SLOT,
     Heap,
     SortedList,
     calendar,
 )
 from fastac.models.events.clock import DECIDING, ENDED, RUNNING, Clock
+from fastac.models.events.equipment import equip, marked
+from fastac.models.events.queues import Line
+from fastac.models.events.scheduler import Scheduler
+from fastac.models.events.turns import advance, rebase
+from fastac.models.ledger import Ledger, own_fixtures
 from fastac.models.model import Model
 
 F = TypeVar("F", bound=Callable[..., Any])
-_HOOKS = "start(self, rng)", "observe(self)", "apply(self, action, rng)", "reward_rate(self)"
+_OBSERVE, _APPLY = "observe(self)", "apply(self, action, rng)"
+_HOOKS = "start(self, rng)", _OBSERVE, _APPLY, "reward_rate(self)"
 _OURS = "reset", "step", "schedule", "cancel", "remaining", "now", "earn", "decide", "terminate"
 
 
@@ -65,9 +70,21 @@ class EventKind(Sealed):
             self.takes = float if arguments[0].annotation in (float, "float") else int
 
 
+class _Missing:
+    """The spaces of a model that gives none."""
+
+    def __get__(self, model: Any, kind: type) -> Any:
+        if model is not None and not model._decides:
+            raise InputError(
+                f"{kind.__name__} makes no decisions, so there is nothing to learn or to solve. "
+                "Run it with `fastac simulate`, or give it `states`, `actions` and `observe`."
+            )
+        return None
+
+
 class EventModel(Model):
-    """A discrete-event simulator. A subclass gives `states`, `actions`, its `@event`s, and the
-    first three methods below.
+    """A discrete-event simulator. A subclass gives `start`, and its `@event`s or `@process`es. If
+    it has decisions, it also gives `states`, `actions`, `observe` and `apply`.
 
     Its state is the Arrays that it declares. Each episode begins with their initial values and
     an empty calendar.
@@ -80,15 +97,37 @@ class EventModel(Model):
 
         @property
         def calendar_size(self) -> int: ...
+        @property
+        def max_processes(self) -> int: ...
+
+        # Only a model with processes has these, so any other is free to use the names.
+        def spawn(self, process: Callable[..., Any], *arguments: Any) -> int:
+            """Start a process once the present method returns or yields. Returns its ticket."""
+
+        def interrupt(self, ticket: float, cause: float = 0.0) -> bool:
+            """Raise Interrupt where that process waits. Returns whether it was alive."""
+
+        def is_alive(self, ticket: float) -> bool: ...
+        def active_process(self) -> int:
+            """The ticket of the one that is running, or 0."""
+
+        def timeout(self, delay: float) -> Any: ...
+        def wait_until(self, condition: Callable[[], Any], patience: float = inf) -> Any: ...
+        def decision(self) -> Any:
+            """To be yielded, which gives the action."""
 
     else:
+        states = actions = _Missing()
+        max_processes = 2048
+        """The most that can be alive at once."""
         calendar_size = 256
         """The most events that can be pending. Up to 16 they are kept in registers."""
 
     _calendar: SortedList | Heap = declared()
     _clock: Clock = declared()
+    _scheduler: Scheduler | None = declared()
     _kinds: tuple[EventKind, ...] = declared()
-    _beginnings: dict[tuple[str, ...], Any] = declared()
+    _beginnings: dict[tuple[Any, ...], Any] = declared()
 
     @abstractmethod
     def start(self, rng: Rng) -> None:
@@ -120,9 +159,7 @@ class EventModel(Model):
             )
         if kind.takes is int and isinstance(data, float) and wanted & (floor(data) != data):
             raise Fault(f"{it} with data {data:.12g}, not a whole number; annotate it as a float")
-        clock.serial += 1
-        key = kind.key | ((clock.serial & ((1 << SERIAL_BITS) - 1)) << KIND_BITS)
-        return self._calendar.push(due, key, 1.0 * data)
+        return self._calendar.push(due, clock.key(kind.key), 1.0 * data)
 
     def cancel(self, ticket: float, when: bool = True) -> bool:
         """Remove an event, and return whether it was pending."""
@@ -134,7 +171,7 @@ class EventModel(Model):
 
     def now(self) -> float:
         """The time since the episode began."""
-        return self._clock.origin + self._clock.now
+        return self._clock.time()
 
     def earn(self, amount: float) -> None:
         """A lump reward, now."""
@@ -154,15 +191,8 @@ class EventModel(Model):
         """What happens before the first decision earns nothing. If it terminates, begin again."""
         clock, events = self._clock, 0
         while True:
-            for path, first in self._beginnings.items():
-                owner = self
-                for name in path[:-1]:
-                    owner = getattr(owner, name)
-                setattr(owner, path[-1], first)
-            self._calendar.clear()
-            clock.origin, clock.now, clock.status = 0.0, 0.0, RUNNING
-            self.start(rng)
-            events += _run_events(self, rng) + 100
+            self._begin(rng)
+            events += advance(self, rng) + 100
             if clock.status != ENDED:
                 return self.observe()
             if events >= clock.max_events:
@@ -170,12 +200,10 @@ class EventModel(Model):
 
     def step(self, state: Any, action: Any, rng: Rng) -> tuple[Any, float, float, bool]:
         clock = self._clock
-        if rarely(clock.serial >= clock.rebase_at):
-            self._calendar.shift(clock.rebase())
-        began = clock.now
-        clock.reward, clock.worth, clock.status = 0.0, 1.0, RUNNING
-        self.apply(action, rng)
-        _run_events(self, rng)
+        rebase(self)
+        began, clock.reward, clock.worth = clock.now, 0.0, 1.0
+        self._carry_out(action, rng)
+        advance(self, rng)
         elapsed, ended = clock.now - began, clock.status == ENDED
         clock.stalled = where((elapsed > 0.0) | ended, 0, clock.stalled + 1)
         if clock.stalled > clock.most_stalled:
@@ -189,65 +217,84 @@ class EventModel(Model):
             )
         return self.observe(), clock.reward, elapsed, ended
 
+    def _begin(self, rng: Rng) -> None:
+        """An episode."""
+        for path, first in self._beginnings.items():
+            owner: Any = self
+            for name in path[:-1]:
+                owner = getattr(owner, name) if isinstance(owner, Part) else owner[name]
+            setattr(owner, path[-1], first)
+        self._calendar.clear()
+        self._clock.origin, self._clock.now, self._clock.status = 0.0, 0.0, RUNNING
+        if self._ledger is not None:
+            self._ledger.begin(rng)
+        if self._scheduler is not None:
+            self._scheduler.begin()
+        self.start(rng)
+
+    def _carry_out(self, action: Any, rng: Rng) -> None:
+        self._clock.status = RUNNING
+        if self._scheduler is not None:
+            self._scheduler.decided(action)
+        self.apply(action, rng)
+
+    @property
+    def _decides(self) -> bool:
+        ours, members = vars(EventModel), attributes(self)
+        return any(members[n] is not ours[n] for n in ("states", "actions", "observe", "apply"))
+
     @property
     def terminates(self) -> bool:
-        return "terminate" in mentions(self, "start", "apply", *_priorities(self))
+        return "terminate" in _names_used(self)
 
     def _check(self) -> None:
-        require(self, *_HOOKS)
-        who, kinds = type(self).__name__, _priorities(self)
-        if not 1 <= len(kinds) <= KIND + 1:
+        who, kinds, processes = type(self).__name__, _priorities(self), marked(self, "process_room")
+        if not self._decides and "decide" in _names_used(self):
+            raise InputError(
+                f"{who} asks for decisions, so it needs `states`, `actions` and `observe`."
+            )
+        needless = [] if self._decides else [_OBSERVE, _APPLY]
+        if processes and type(self).apply is EventModel.apply and "decision" in _names_used(self):
+            needless.append(_APPLY)
+        require(self, *(form for form in _HOOKS if form not in needless))
+        if not (not processes) <= len(kinds) <= KIND + (not processes):
             raise InputError(
                 f"{who} has {len(kinds)} methods marked @fastac.event; "
-                f"it needs from 1 to {KIND + 1}."
+                f"it needs from 1 to {KIND + 1}, or one marked @fastac.process."
             )
         hooks = [form.partition("(")[0] for form in _HOOKS]
         for name in (*hooks, *kinds):
             if inspect.isgeneratorfunction(method := getattr(self, name)):
                 raise InputError(
                     f"{place(method.__code__)} has a `yield`, so it would never run. To wait, "
-                    "schedule an event that does the rest."
+                    "schedule an event that does the rest, or spawn a @fastac.process."
                 )
         hidden = [n for n in _OURS if getattr(type(self), n) is not getattr(EventModel, n)]
-        for name in (*hidden, *kinds.keys() & hooks):
+        for name in (*hidden, *{*kinds, *processes} & {*hooks}):
             raise InputError(f"{who}.{name} hides a method of EventModel. Rename it.")
-        super()._check()
+        if self._decides:
+            super()._check()
 
     def _finish(self, task: Any) -> None:
-        self._beginnings = _beginnings(self)
         priorities = _priorities(self)
         self._kinds = tuple(
             EventKind(getattr(type(self), name), number, priority)
             for number, (name, priority) in enumerate(priorities.items())
         )
         size = checked("calendar_size", count(1, LONGEST), self.calendar_size)
-        tagged = any(kind.takes for kind in self._kinds)
-        self._calendar = calendar(size, tagged, len({*priorities.values()}) > 1)
+        tagged, ranked = any(kind.takes for kind in self._kinds), len({*priorities.values()}) > 1
         most = checked("max_events", count(1000), self.max_events)
-        who = f"{type(self).__name__} ({Path(self.apply.__code__.co_filename).name})"
-        self._clock = Clock(task.discount, size, most, who)
-
-
-def _run_events(model: EventModel, rng: Rng) -> int:
-    """Until there is a decision to make, or the episode has ended. Returns how many it took."""
-    clock, began, events = model._clock, model._clock.now, 0
-    while clock.status == RUNNING:
-        due, key, tag = model._calendar.pop()
-        if due == inf:
-            raise Fault(
-                f"{clock.who} has no event pending at time {model.now():.12g}, and has not called "
-                "self.decide() or self.terminate()"
-            )
-        if (events := events + 1) > clock.max_events:
-            raise Fault(
-                f"{clock.who} ran {clock.max_events:,} events in {due - began:.12g} units of time "
-                "and never reached a decision. Call self.decide() in an event, or raise max_events"
-            )
-        clock.run_to(due, model.reward_rate())
-        for kind in model._kinds:
-            if key & KIND == kind.number:
-                kind.handler(model, *([] if kind.takes is None else (kind.takes(tag),)), rng)
-    return events
+        who = f"{type(self).__name__} ({Path(self.start.__code__.co_filename).name})"
+        fixtures = own_fixtures(self)
+        lines = [fixture for fixture in fixtures.values() if isinstance(fixture, Line)]
+        self._beginnings, rows = _beginnings(self), 0
+        if lines or marked(self, "process_room"):
+            rows = checked("max_processes", count(1, LONGEST), self.max_processes)
+            checked("calendar_size + max_processes", count(1, SLOT + 1), size + rows)
+        self._calendar = (Heap if rows else calendar)(size + rows, tagged or rows > 0, ranked)
+        self._clock = Clock(task.discount, size + rows, most, who)
+        vars(self)["_ledger"] = Ledger(fixtures, has_clock=True) if fixtures or rows else None
+        self._scheduler = equip(self, lines, rows, _names_used(self)) if rows else None
 
 
 def _kind_of(kinds: tuple[EventKind, ...], event: Any) -> EventKind:
@@ -261,21 +308,19 @@ def _kind_of(kinds: tuple[EventKind, ...], event: Any) -> EventKind:
 
 
 def _priorities(model: EventModel) -> dict[str, int]:
-    """Its events by name. A method that overrides an event is one too, of the same priority."""
-    return {
-        name: vars(cls)[name].event_priority
-        for name, _ in inspect.getmembers(type(model), inspect.isfunction)
-        for cls in reversed(type(model).__mro__)
-        if hasattr(vars(cls).get(name), "event_priority")
-    }
+    return marked(model, "event_priority")
 
 
-def _beginnings(owner: Part, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
+def _names_used(model: EventModel) -> set[str]:
+    return mentions(model, "start", "apply", *_priorities(model), *marked(model, "process_room"))
+
+
+def _beginnings(owner: Any, path: tuple[Any, ...] = ()) -> dict[tuple[Any, ...], Any]:
     """The initial values of each Array, in the parts inside it too."""
-    found = {}
-    for name, member in attributes(owner).items():
-        if isinstance(member, Array):
-            found[*path, name] = np.asarray(member.initial, np.int64 if member.integer else float)
-        elif isinstance(member, Part):
-            found |= _beginnings(member, (*path, name))
-    return found
+    if isinstance(owner, Array):
+        return {path: np.asarray(owner.initial, np.int64 if owner.integer else float)}
+    if isinstance(owner, Fixture) or not holds(owner, Part):
+        return {}
+    members = attributes(owner) if isinstance(owner, Part) else owner
+    pairs = members.items() if isinstance(members, dict) else enumerate(members)
+    return {k: v for key, x in pairs for k, v in _beginnings(x, (*path, key)).items()}

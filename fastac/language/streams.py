@@ -1,0 +1,37 @@
+"""Streams of random numbers besides the replica's own, for common random numbers."""
+
+import zlib
+
+from fastac.kernels import distributions, generator
+from fastac.language.compiled import Array, Fixture
+from fastac.language.rng import Rng
+
+
+def salt_of(name: str) -> int:
+    return generator.scrambled(zlib.crc32(name.encode()))
+
+
+class Light(Rng):
+    """Its whole state is one word, so it is cheap to make one for each customer."""
+
+    words = spare = ahead = None  # type: ignore[assignment]
+
+    def standard_normal(self) -> float:
+        return distributions.normal_pair(self.random(), self.random())[0]
+
+    def standard_exponential(self) -> float:
+        return distributions.exponential(self.random())
+
+
+class Stream(Light, Fixture):
+    """An `rng` whose numbers depend only on the seed, the replica, the episode and its name."""
+
+    word: int = Array(integer=True)
+    salt = 0
+
+    def fit(self, name: str, ledger: object) -> None:
+        self.salt = salt_of(name)
+
+    def bits(self) -> int:
+        bits, self.word = generator.splitmix(self.word)
+        return bits

@@ -1,0 +1,211 @@
+"""Things that processes put and get: items in a Store, and an amount in a Level."""
+
+from math import inf
+from typing import Any
+
+from fastac.errors import InputError
+from fastac.kernels.primitives import Floats, floor, to_index
+from fastac.language.blame import Fault, Mistake
+from fastac.language.compiled import Array
+from fastac.language.parameters import LARGEST_COUNT, checked, count, real
+from fastac.models.events.processes import OFFER
+from fastac.models.events.queues import GET, PUT, Service
+from fastac.models.tallies import TimeAverage
+
+_KINDS: dict[Any, type] = {
+    name: kind for kind in (bool, int, float) for name in (kind, kind.__name__)
+}
+_LARGEST = 10**7
+
+
+class Buffer(Service):
+    stock = TimeAverage()
+    blocked = TimeAverage()
+    """How many are waiting to put."""
+
+    def _count(self, side: int, change: float) -> None:
+        waiting = self.blocked if side == PUT else self.waiting
+        waiting.move(waiting.value + change)
+
+    def _fits(self, row: int, side: int) -> bool:
+        raise NotImplementedError
+
+    def _move(self, row: int, side: int) -> None:
+        raise NotImplementedError
+
+    def _serve_one(self, side: int) -> bool:
+        row = self.table.lists.after[self.node + side]
+        if row == self.node + side or not self._fits(row, side):
+            return False
+        self._move(row, side)
+        if side == GET:
+            self._served(row)
+        self._grant(row, side, self.line + 1 - side)
+        return True
+
+    def _at_once(self, side: int, lacking: str) -> None:
+        """Without a `yield`."""
+        if not self._fits(self.table.current, side):
+            raise Fault(
+                f"{self.label} {lacking} at time {self.table.clock.time():.12g}. Look first, or "
+                "wait for it with `yield` in a process"
+            )
+        self._move(self.table.current, side)
+        self.table.post(OFFER, 0, self.line + 1 - side)
+
+    def _take_back(self, row: int) -> bool:
+        return False
+
+
+class Store(Buffer):
+    """Items, first in and first out. An `item` is a NamedTuple of numbers, or int or float.
+
+    A put waits while it holds `capacity`. With no capacity, more than `room` is an error.
+    """
+
+    head: int = Array(integer=True)
+
+    def __init__(self, item: type = float, capacity: float = inf, room: int = 4096) -> None:
+        self.given = item, capacity, room
+
+    def fit(self, name: str, ledger: Any) -> None:
+        super().fit(name, ledger)
+        self.item, capacity, room = self.given
+        self.is_plain = self.item in (bool, int, float)
+        notes = getattr(self.item, "__annotations__", {})
+        given = (
+            [self.item] if self.is_plain else [*map(notes.get, getattr(self.item, "_fields", ()))]
+        )
+        self.kinds: Any = tuple(_KINDS.get(getattr(x, "__forward_arg__", x)) for x in given)
+        if not (self.kinds and all(self.kinds)):
+            raise InputError(
+                f"the items of {name} must be int, float, or a typing.NamedTuple whose fields are "
+                "int, float or bool, as in fastac.Store(Job, capacity=5)."
+            )
+        setting, most = ("room", room) if capacity == inf else ("capacity", capacity)
+        self.room = checked(f"the {setting} of {name}", count(1, _LARGEST), most)
+        self.capacity = inf if capacity == inf else float(self.room)
+        self.item_size = len(self.kinds)
+        # One long axis, and never a short one, so that all stores are alike to the scheduler.
+        self.slots: Floats = Array({"number": max(self.room * self.item_size, 32)})
+
+    @property
+    def count(self) -> int:
+        """How many items it holds."""
+        return to_index(self.stock.value)
+
+    def put(self, item: Any, patience: float = inf) -> Any:
+        """If it is yielded, it waits for room, and gives whether there was any in time."""
+        table, fields = self.table, (item,) if self.is_plain else item
+        if isinstance(item, tuple) == self.is_plain or len(fields) != len(self.kinds):
+            raise Mistake(f"this store takes a {self.item.__name__}")
+        for i, (kind, x) in enumerate(zip(self.kinds, fields, strict=True)):
+            if kind is not float and not (abs(x) <= LARGEST_COUNT) & (floor(x) == x):
+                raise Fault(f"{self.label} was given {x} where it keeps a whole number below 2**53")
+            table.parcel[table.current, i] = x
+        if (self.count == self.room) & (self.room < self.capacity):
+            raise Fault(
+                f"{self.label} holds {self.room:,} items at time {table.clock.time():.12g}. Unless "
+                "it is growing without end, raise its room, as in fastac.Store(..., room=100_000)"
+            )
+        if table.yielding:
+            self._ask("a store's put", PUT, patience)
+        else:
+            self._at_once(PUT, "is full")
+        return table
+
+    def get(self, patience: float = inf) -> "Store":
+        """To be yielded, which gives the oldest item, or None if none came in time."""
+        self._ask("a store's get (unlike its take)", GET, patience)
+        return self
+
+    def take(self) -> Any:
+        """The oldest item, now."""
+        self._at_once(GET, "is empty")
+        return self._made(self.table.parcel[self.table.current], 0)
+
+    def peek(self, position: int = 0) -> Any:
+        """An item, counted from the oldest. It stays."""
+        if not 0 <= position < self.count:
+            raise Fault(f"{self.label} holds {self.count} items, and has none at {position}")
+        return self._made(self.slots, self._start(position))
+
+    def _made(self, numbers: Floats, start: int) -> Any:
+        fields = tuple(kind(numbers[start + i]) for i, kind in enumerate(self.kinds))
+        return fields[0] if self.is_plain else self.item(*fields)
+
+    def _start(self, position: int) -> int:
+        place = self.head + position
+        return (place - self.room * (place >= self.room)) * self.item_size
+
+    def _fits(self, row: int, side: int) -> bool:
+        return self.count < self.room if side == PUT else self.count > 0
+
+    def _move(self, row: int, side: int) -> None:
+        parcel, start = self.table.parcel[row], self._start(self.count * side)
+        for i in range(self.item_size):
+            if side == PUT:
+                self.slots[start + i] = parcel[i]
+            else:
+                parcel[i] = self.slots[start + i]
+        self.stock.move(self.stock.value + (2 * side - 1))
+        if side == GET:
+            self.head = (self.head + 1) * ((self.head + 1 < self.room) & (self.count > 0))
+
+    def _serve(self, side: int) -> None:
+        self._serve_one(side)
+
+    def _outcome(self) -> Any:
+        table = self.table
+        return self._made(table.parcel[table.current], 0) if table.succeeded else None
+
+
+class Level(Buffer):
+    """An amount from 0 to `capacity`, as in SimPy's Container."""
+
+    def __init__(self, capacity: float = inf, init: float = 0.0) -> None:
+        self.given, self.stock = (capacity, init), TimeAverage(init)
+
+    def fit(self, name: str, ledger: Any) -> None:
+        super().fit(name, ledger)
+        capacity, init = self.given
+        reader = real(0, above=True)
+        self.capacity = (
+            inf if capacity == inf else checked(f"the capacity of {name}", reader, capacity)
+        )
+        checked(f"the init of {name}", real(0, self.capacity), init)
+
+    @property
+    def level(self) -> float:
+        return self.stock.value
+
+    def put(self, amount: float, patience: float = inf) -> "Level":
+        """If it is yielded, it waits for room, and gives whether there was any in time."""
+        return self._change(PUT, amount, patience, "has no room for that")
+
+    def get(self, amount: float, patience: float = inf) -> "Level":
+        """If it is yielded, it waits for the amount, and gives whether that came in time."""
+        return self._change(GET, amount, patience, "holds less than that")
+
+    def _change(self, side: int, amount: float, patience: float, lacking: str) -> "Level":
+        if not (amount >= 0) & (amount <= self.capacity) & (amount < inf):
+            raise Fault(
+                f"{self.label} was asked to move {amount:.12g}; it must be finite, and from 0 to "
+                "the capacity"
+            )
+        self.table.amount[self.table.current] = amount
+        if self.table.yielding:
+            self._ask("a level", side, patience)
+        else:
+            self._at_once(side, lacking)
+        return self
+
+    def _fits(self, row: int, side: int) -> bool:
+        return (self.capacity - self.level if side == PUT else self.level) >= self.table.amount[row]
+
+    def _move(self, row: int, side: int) -> None:
+        self.stock.move(self.level + (2 * side - 1) * self.table.amount[row])
+
+    def _serve(self, side: int) -> None:
+        while self._serve_one(side):
+            pass
