@@ -23,7 +23,7 @@ from fastac.language.parameters import (
 from fastac.language.spaces import Discrete
 from fastac.models.ends import ended
 from fastac.models.mdp import FiniteMDP
-from fastac.models.model import Model, availability, has_arrays
+from fastac.models.model import Model, availability, has_arrays, may_terminate
 from fastac.models.stages import MAX_PERIODS
 from fastac.models.tabular import Tabular
 
@@ -59,13 +59,18 @@ class Task(Parameters):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.average and (mdp := self.mdp) and mdp.terminal.any():
+        if self.average and self.mdp:
+            self.require_no_end(self.mdp)
+        if self.total and isinstance(self.model, Tabular) and self.mdp:
+            vars(self)["model"] = self.model.with_table(self.mdp)
+
+    def require_no_end(self, mdp: FiniteMDP) -> None:
+        """Under average reward."""
+        if self.average and mdp.terminal.any():
             raise InputError(
                 f"{self.model.name} terminates, so it has no long-run average reward. "
                 "For its total reward, give --discount 1."
             )
-        if self.total and isinstance(self.model, Tabular) and self.mdp:
-            vars(self)["model"] = self.model.with_table(self.mdp)
 
     @classmethod
     def of(
@@ -132,6 +137,13 @@ class Task(Parameters):
         if self.total and (mdp := self.mdp) and not (live := mdp.live).all():
             return (mdp.available if table is None else table) & live[:, None]
         return table
+
+    @property
+    def may_end(self) -> bool:
+        """False if `step` is known never to terminate, and every state has an action."""
+        if may_terminate(self.model):
+            return True
+        return self.available is not None and not self.available.any(axis=1).all()
 
     @cached_property
     def choices(self) -> list[int]:

@@ -5,7 +5,7 @@ import itertools
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,9 @@ from fastac.models.task import Task
 from fastac.reports.export import cell
 from fastac.reports.solved import Solved
 from fastac.trace.reader import Trace
+
+if TYPE_CHECKING:
+    from fastac.engine.following.tabulation import Followed
 
 GivenPolicy = PathLike | float | Iterable[Any] | Mapping[Any, Any] | Callable[[Any], Any] | Solved
 """An action label for each state (a list, text with commas, a mapping, a function or a CSV file),
@@ -42,9 +45,10 @@ def named_policy(task: Task, policy: Any) -> str | None:
     return RANDOM if name == RANDOM else None
 
 
-def policy_positions(task: Task, policy: Any) -> Positions:
+def policy_positions(task: Task, policy: Any, followed: "Followed | None" = None) -> Positions:
     """[period, state]: each action's position; -1 in terminal states. With no horizon there is
-    one period. The task's model is the user's own, whose state lacks the period."""
+    one period. The task's model is the user's own, whose state lacks the period. If it has
+    been `followed`, the states that cannot be reached count as terminal."""
     states, actions, periods = task.model.states, task.model.actions, task.horizon or 1
     if name := named_policy(task, policy):
         raise InputError(f"{name} is not a table of actions. `fastac evaluate` plays it.")
@@ -55,7 +59,14 @@ def policy_positions(task: Task, policy: Any) -> Positions:
     available = task.mdp.available if task.mdp else task.available
     if available is None:
         available = np.broadcast_to(True, (len(states), len(actions)))
-    live, policy = np.asarray(available.any(axis=1)), _written_out(policy, actions)
+    live = np.asarray(available.any(axis=1))
+    if isinstance(policy, Solved) and policy.positions is not None:
+        policy = _everywhere(policy, actions.labels[available.argmax(axis=1)], states)
+    policy = _written_out(policy, actions)
+    if followed:
+        if isinstance(policy, list) and len(policy) == live.sum() and not _has_rows(policy):
+            policy = dict(zip(states.labels[live].tolist(), policy, strict=True))
+        live = np.isin(np.arange(len(live)), followed.positions[followed.mdp.live])
     if task.horizon and _goes_by_period(policy, states):
         states, live = staged(states, periods), np.tile(live, periods)
         if isinstance(policy, list) and _has_rows(policy):
@@ -80,6 +91,16 @@ def policy_positions(task: Task, policy: Any) -> Positions:
             )
         positions[state] = position
     return np.broadcast_to(positions.reshape(-1, len(available)), (periods, len(available)))
+
+
+def _everywhere(solved: Solved, usual: NDArray[Any], states: Discrete) -> list[Any]:
+    """A simulator's solution, with the `usual` action in each state for which it has none."""
+    places = np.asarray(solved.positions)
+    if places[-1] >= len(states) or not np.array_equal(states.labels[places], solved.states):
+        raise InputError(f"the policy is a solution of {solved.model}, which has other states.")
+    table = np.tile(usual.astype(object), (*solved.policy.shape[:-1], 1))
+    table[..., places] = np.where(solved.policy == None, usual[places], solved.policy)  # noqa: E711
+    return [*table.reshape(*solved.policy.shape[:-1], -1).tolist()]
 
 
 def _written_out(policy: Any, actions: Discrete) -> Any:

@@ -14,7 +14,9 @@ from fastac.analysis.exact.totals import NoTotal, require_end
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.language.parameters import checked, real, reals
+from fastac.language.spaces import MultiDiscrete
 from fastac.models.catalog import ModelSource, find
+from fastac.models.coordinates import coordinates
 from fastac.models.lqr import LQR
 from fastac.models.mdp import FiniteMDP
 from fastac.models.stages import check_periods
@@ -33,7 +35,7 @@ def solve(
     set: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Solved | SolvedRegulator:
-    """Solve a finite model or `lqr` exactly. `parameters` and `set` change the model.
+    """Solve a table, a finite simulator or `lqr` exactly. `parameters` and `set` change the model.
 
     With `policy`, give that policy's value and what it loses. It is what `evaluate` takes: an
     action label for each state, or one for all. For `lqr` it is w1, or w1 and σ.
@@ -44,21 +46,41 @@ def solve(
     require_end(task)
     if isinstance(task.model, LQR) and not task.horizon:
         return _regulator(task.model, task.discount, policy)
-    if (mdp := task.mdp) is None:
-        raise InputError(
-            f"{task.model.name} has no exact solution: it is not a table of transitions, nor lqr "
-            "with no horizon. Learn it with fastac run."
-        )
-    if task.horizon:
-        return _over_periods(task, mdp, policy)
-    if policy is None:
+    if mdp := task.mdp:
+        return _of_tables(task, mdp, None if policy is None else policy_positions(task, policy))
+    from fastac.engine.following.tabulation import follow
+
+    found = follow(task)
+    given = None if policy is None else policy_positions(task, policy, found)[:, found.positions]
+    solved = _of_tables(task, found.mdp, given, found.positions)
+    if (values := solved.value if solved.values is None else solved.values) is None:
+        return dataclasses.replace(solved, tail=found.tail)
+    known = {action: i for i, action in enumerate(solved.actions.tolist())}
+    chosen = np.array([known.get(action, 0) for action in np.atleast_2d(solved.policy)[0].tolist()])
+    bound = (solved.error_bound or 0) + found.slack(task, chosen, values)
+    return dataclasses.replace(solved, tail=found.tail, error_bound=bound)
+
+
+def _of_tables(task: Task, mdp: FiniteMDP, given: Any, positions: Any = None) -> Solved:
+    """`given` is [period, state]. `positions` are those of a simulator's states."""
+    found = _over_periods(task, mdp, given) if task.horizon else _for_ever(task, mdp, given)
+    axes, states = None, task.model.states
+    if isinstance(states, MultiDiscrete):
+        cells = np.arange(len(states)) if positions is None else positions
+        names = (axis.name for axis in coordinates(states, "state", 0))
+        axes = dict(zip(names, np.unravel_index(cells, states.sizes), strict=True))
+    return dataclasses.replace(found, positions=positions, coordinates=axes)
+
+
+def _for_ever(task: Task, mdp: FiniteMDP, given: Any) -> Solved:
+    if given is None:
         best = exact.optimum(mdp, task.discount)
         ties = _ties(mdp, best)
         chosen, optimal = (ties.policy, ties.optimal) if ties else (best.policy, best.optimal)
         resolved = best.resolved and (ties is None or ties.resolved)
         return _solved(task, mdp, chosen, best, optimal=optimal, resolved=resolved)
 
-    positions = policy_positions(task, policy)[0]
+    positions = given[0]
     values = exact.policy_values(mdp, task.discount, positions[None])[0]
     found, verdict = None, {}
     with suppress(exact.NoSingleGain):
@@ -71,11 +93,10 @@ def solve(
     return _solved(task, mdp, positions, found, gains=values if task.average else None, **verdict)
 
 
-def _over_periods(task: Task, mdp: FiniteMDP, policy: GivenPolicy | None) -> Solved:
+def _over_periods(task: Task, mdp: FiniteMDP, given: Any) -> Solved:
     """Of each period but the first, only the values and the policy are kept."""
     check_periods(task.horizon, len(mdp.states))
     induction = Induction(mdp, task.discount, task.horizon)
-    given = None if policy is None else policy_positions(task, policy)
     shape = task.horizon, len(mdp.states)
     values, chosen, bound = np.empty(shape), np.empty(shape, np.int32), 0.0
     for period, stage in enumerate(induction.backwards(given), 1):

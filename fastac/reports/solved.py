@@ -64,12 +64,19 @@ class Solved(_Answer):
     """If there is one, `value`, `q` and `optimal` are the first period's."""
     values: Floats | None = None
     """[period, state], under a horizon."""
+    coordinates: dict[str, NDArray[np.intp]] | None = None
+    """Those of each state of a MultiDiscrete, by name."""
+    positions: NDArray[np.intp] | None = None
+    """A simulator's `states` are those that can be reached. These are their places among all."""
+    tail: float | None = None
+    """The most chance that was cut from one of a simulator's steps."""
 
     def _criterion(self) -> str:
         return criterion(self.discount, self.horizon) if self.horizon else super()._criterion()
 
     def __str__(self) -> str:
-        size = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+        states = counted(len(self.states), "state" if self.positions is None else "reachable state")
+        size = f"{states}, {counted(len(self.actions), 'action')}"
         whose = "the given policy" if self.optimal is None else "the optimum"
         lines = [f"{_shown(self.model)}: {whose} under {self._criterion()} ({size})", ""]
         lines += [*self._table(), ""]
@@ -81,6 +88,10 @@ class Solved(_Answer):
             lines.append(f"Value from the start: {self.start_value:.10g}.")
             lines.append(f"Every value is within {self.error_bound:.1e} of exact.")
             lines += self._remarks(self.value)
+        if self.tail:
+            lines.append(
+                f"That allows for cut outcomes, with a chance of up to {self.tail:.1e} a step."
+            )
         if not self.resolved:
             lines.append("Rounding hides which of the actions that seem to tie are really best.")
         elif self.loss == 0 and not self.is_optimal:
@@ -108,7 +119,8 @@ class Solved(_Answer):
     def _table(self) -> list[str]:
         count = len(self.states)
         rows = np.arange(count) if count <= SHOWN_STATES else np.r_[:10, count - 5 : count]
-        columns = [["state", *map(_shown, self.states[rows])]]
+        axes = self.coordinates or {"state": self.states}
+        columns = [[_shown(name), *map(_shown, axis[rows])] for name, axis in axes.items()]
         columns.append(["action", *map(self._choice, rows.tolist())])
         numbers = [("value" if self.discount is not None else "relative value", self.value)]
         numbers.append(("gain", self.gains if self.value is None else None))
@@ -117,7 +129,7 @@ class Solved(_Answer):
         for name, values in numbers:
             if values is not None:
                 columns.append([name, *self._figures(values[rows], name == "value")])
-        lines = aligned(zip(*columns, strict=True), left=2)
+        lines = aligned(zip(*columns, strict=True), left=len(axes) + 1)
         if count > SHOWN_STATES:
             lines.insert(11, f"... {count - 15:,} more states (--json lists all)")
         return lines

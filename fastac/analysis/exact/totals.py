@@ -21,7 +21,6 @@ from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.ends import Mask, Moves, distances
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.models.model import may_terminate
 from fastac.models.task import Task
 
 
@@ -203,11 +202,12 @@ def total_of(mdp: FiniteMDP, policy: NDArray[np.intp]) -> Solution:
     return Solution(value, np.where(mdp.available, q, -np.inf), policy, taken, bound, None)
 
 
-def require_end(task: Task) -> None:
+def require_end(task: Task, mdp: FiniteMDP | None = None) -> None:
     """Under total reward, refuse a model that is known never to end."""
     if not task.total or task.horizon:
         return
-    if not (task.mdp.terminal.any() if task.mdp else task.limit or may_terminate(task.model)):
+    mdp = mdp or task.mdp
+    if not (mdp.terminal.any() if mdp else task.limit or task.may_end):
         raise InputError(
             f"{task.model.name} never ends, so it has no total reward. Give --average, a discount "
             "below 1, or --horizon N."

@@ -1,0 +1,192 @@
+"""Every outcome of one step from each of some pairs, checked by the guard that a run has."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.compiler.fingerprints import survey
+from fastac.compiler.layout import Layout, State, Table
+from fastac.compiler.python import Interpreted
+from fastac.engine.following.continuous import Linear, Unknown
+from fastac.engine.following.laws import Outcomes
+from fastac.engine.following.library import Library, Loose, Unchanging
+from fastac.engine.following.many import spread, varying
+from fastac.engine.following.merging import Heap, Unmergeable, joined
+from fastac.engine.following.walk import Places, Walk, distinct
+from fastac.engine.guard import Guard
+from fastac.kernels.primitives import Floats
+from fastac.language.compiled import Part
+from fastac.language.component import prepared
+from fastac.models.task import Task
+
+TOLERATED = 1e-12
+"""A step that fails with no more chance than this is cut. No run would meet the failure."""
+FAINT = 1e-14
+"""Outcomes that are less likely than this show what the cut ones would have earned."""
+
+
+class Batch(NamedTuple):
+    """The first five are by transition, and the rest by pair."""
+
+    pair: NDArray[np.int32]
+    next_state: NDArray[np.int32]
+    """-1 if it terminates."""
+    chance: Floats
+    reward: Floats
+    time: Floats
+    cut: Floats
+    faint: Floats
+    """What the faint outcomes add to the mean of |reward|, if some were cut."""
+    largest: Floats
+    """The largest |reward| of any outcome, if some were cut."""
+    faults: dict[int, BaseException]
+
+
+class Subject(Part):
+    def __init__(self, task: Task) -> None:
+        self.model, self.guard = prepared(task.model, task), Guard(task, task.model.step)
+
+
+class Stepper(Interpreted):
+    """The Python back end, with nothing known of the step's number or of the model's Arrays."""
+
+    def __init__(self, task: Task, budget: float) -> None:
+        super().__init__(Layout(Subject(task), ("reset", "step")))
+        self.k = Unknown("self.k, the number of the step")  # type: ignore[assignment]
+        self.walk, self._discount = Walk(budget), task.discount
+        self._form: type = tuple
+        self._library = library = Library(self.walk)
+        self._rng, root = Outcomes(self.walk, library.item), self.value(self.layout.root)
+        self._model, self._guard = root.model, root.guard
+        for state in self.layout.states:
+            shape = self.layout.fields[state.path].array.shape
+            self._arrays[state.path] = Loose(shape, object)
+        library.memory = [*self._arrays.values()]
+        self._unknown = [*map(_remembered, self.layout.states)]
+        self._code = self._digest()
+
+    def _digest(self) -> str:
+        return survey(self.layout.functions).digest
+
+    def has_changed_globals(self) -> bool:
+        return self._digest() != self._code
+
+    def _constant(self, member: Any) -> Any:
+        found = super()._constant(member)
+        return _unchanging(found) if isinstance(member, Table) else found
+
+    def type_returned(self, method: Any, *arguments: Any) -> type:
+        return self._form
+
+    def _outcomes(self, method: Any, *arguments: Any) -> Any:
+        """Of one of the model's methods, with all ways joined, so that the guard runs once."""
+        walk, library = self.walk, self._library
+        heap = Heap((), library.is_constant)
+
+        def run() -> Any:
+            for array, unknown in zip(library.memory, self._unknown, strict=True):
+                array.flat[:] = [unknown]
+            own = (library.meaning(np.array)(x) if type(x) is Loose else x for x in arguments)
+            given = [[*x] if type(x) is list else x for x in own]
+            result = library.meaning(method)(*given, self._rng)
+            if not arguments:
+                self._form = np.ndarray if isinstance(result, np.ndarray) else type(result)
+            try:
+                return heap.save(self._known(result, bool(arguments)))
+            except Unmergeable:
+                raise TypeError(f"{method.__name__} returned what is no number") from None
+
+        return heap.load(
+            walk.once(lambda: walk.branch(joined(walk.rows, walk.paths(run), False))), walk
+        )
+
+    def _known(self, result: Any, is_step: bool) -> Any:
+        """The reward at its mean, and the time too if nothing is discounted over it."""
+        if isinstance(result, np.ndarray):
+            return self._known(result.tolist(), False)
+        if not isinstance(result, tuple | list):
+            return result.settled() if type(result) in (Linear, Unknown) else result
+        averaged = (1, 2) if len(result) == 4 and self._discount == 1 else (1,)
+        parts = [
+            x.mean()
+            if is_step and place in averaged and type(x) is Linear
+            else self._known(x, False)
+            for place, x in enumerate(result)
+        ]
+        return parts if is_step and isinstance(result, list) else tuple(parts)
+
+    def reset(self, rng: Any) -> Any:
+        return self._outcomes(self._model.reset)
+
+    def step(self, state: Any, action: Any, rng: Any) -> Any:
+        return self._outcomes(self._model.step, state, action)
+
+    def starts(self) -> Batch:
+        """As transitions of pair 0."""
+        self.walk.begin(1)
+        reset = self._library.meaning(self._guard.reset)
+        return self._batch(np.zeros(1, np.intp), lambda: (reset(self, None), 0.0, 1.0, False))
+
+    def steps(self, pairs: Places, actions: int) -> Batch:
+        self.walk.begin(len(pairs))
+        state, action = (varying(self.walk, x) for x in np.divmod(pairs, actions))
+        step = self._library.meaning(self._guard.step)
+        return self._batch(pairs, lambda: step(self, state, action, None))
+
+    def _batch(self, pairs: Places, run: Any) -> Batch:
+        walk, count = self.walk, len(pairs)
+        pieces = [(pairs[:0], np.zeros(0), pairs[:0], np.zeros(0), np.zeros(0), np.zeros(0, bool))]
+        with np.errstate(all="ignore"):
+            for path, result in walk.paths(run):
+                walk.rows, own = path, (path.within(walk.root), path.chance)
+                pieces.append((*own, *(spread(walk, x) for x in result)))  # type: ignore[arg-type]
+        origin, chance, following, reward, time, ends = map(
+            np.concatenate, zip(*pieces, strict=True)
+        )
+        cut, failing = np.zeros(count), np.zeros(count)
+        for rows, lost, cause in walk.losses:
+            np.add.at(cut if cause is None else failing, rows, lost)
+        faults: dict[int, BaseException] = {}
+        for rows, _, cause in sorted(walk.losses, key=lambda loss: loss[1].max()):
+            if cause is not None:
+                faults |= dict.fromkeys(pairs[rows[failing[rows] > TOLERATED]].tolist(), cause)
+        cut += failing
+        slight = np.flatnonzero(chance < FAINT)
+        faint: Any = np.bincount(origin[slight], chance[slight] * abs(reward[slight]), count) * (
+            cut > 0.0
+        )
+        largest = (cut > 0) * max(reward.max(initial=0), -reward.min(initial=0))
+        following = np.where(ends, -1, following).astype(np.int32)
+        if not chance.all():  # underflow
+            origin, chance, following, reward, time = (
+                x[chance > 0] for x in (origin, chance, following, reward, time)
+            )
+        if len(origin):
+            kept, kinds = distinct([origin, following, *[time] * bool((time != time[0]).any())])
+            total, base = np.bincount(kinds, chance), reward[kept]
+            reward = base + np.bincount(kinds, chance * (reward - base[kinds])) / total
+            origin, chance, following, time = origin[kept], total, following[kept], time[kept]
+        return Batch(
+            pairs.astype(np.int32)[origin],
+            following,
+            chance,
+            reward,
+            time,
+            cut,
+            faint,
+            largest,
+            faults,
+        )
+
+
+def _unchanging(value: Any) -> Any:
+    return Unchanging(map(_unchanging, value)) if isinstance(value, list) else value
+
+
+def _remembered(array: State) -> Unknown:
+    """What it holds from earlier steps."""
+    what = (
+        f"self.{array.path.removeprefix('model.')}, which outlasts a step and is not in the state"
+    )
+    return Unknown(what, int if array.kind == "i" else float)
