@@ -1,3 +1,4 @@
+from .analysis.own_measures import OwnMeasure as OwnMeasure
 from .engine.commands import resume as resume
 from .engine.commands import run as run
 from .errors import InputError as InputError

@@ -14,6 +14,7 @@ from fastac.papers import cases
 from fastac.papers.cases import BOUNDED, CASES, DISCOUNT, REPLICAS
 from fastac.papers.experiment import Claim, Range, Traces, exact, legend_below, near, within
 from fastac.reports import style
+from fastac.reports.text import percent
 from fastac.trace.reader import Trace
 
 QUESTION = "Does the bounded actor-critic solve Gosavi's four cases, with the printed values?"
@@ -99,7 +100,7 @@ def figure(traces: Traces) -> Figure:
         ax.set_xticks(x, ENTRIES)
         name = f"Case {case}{', repaired' * (case == 4)}"
         ax.set(
-            title=f"{name}: {cases.share_optimal(trace).value:.1%} end optimal",
+            title=f"{name}: {percent(cases.share_optimal(trace).value)} end optimal",
             ylabel=f"value after {trace.steps:,} steps",
         )
     legend_below(drawn, 3)

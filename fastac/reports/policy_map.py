@@ -191,7 +191,7 @@ class _Slice:
         if len(where) == 2:
             self._image(ax, where, values, name, labels)
             return
-        look: Any = {"color": PALETTE[0], "linestyle": "-"}
+        look: Any = {"color": style.INK, "linestyle": "-"}
         if not isinstance(self.learned.states, Box):
             look |= {
                 "linestyle": "none",

@@ -10,7 +10,7 @@ from fastac.engine.play.drift import Drift
 from fastac.engine.play.intervals import Doubt, Estimate
 from fastac.engine.play.playing import Endless
 from fastac.kernels.primitives import Floats
-from fastac.reports.text import aligned, criterion, plain
+from fastac.reports.text import aligned, criterion, percent, plain
 
 _NAMES = ("discounted_return", "average_reward", "episode_return", "episode_length")
 _DOUBTS = {
@@ -87,7 +87,7 @@ class Evaluation:
                 "steps. For the return up to a limit, give --time-limit N."
             )
         elif self.episode_return and self.share_cut:
-            share = f"{100 * self.share_cut:.3g}% of episodes were cut at {self.time_limit:,} steps"
+            share = f"{percent(self.share_cut)} of episodes were cut at {self.time_limit:,} steps"
             lines.append(
                 f"{share}{'' if self.exact is None else '; the exact value has no limit'}."
             )
