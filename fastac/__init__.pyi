@@ -36,6 +36,9 @@ from .learners.classical import Classical as Classical
 from .learners.eligibility import Eligibility as Eligibility
 from .learners.learner import Learner as Learner
 from .learners.learner import Transition as Transition
+from .learners.linear_learner import LinearLearner as LinearLearner
+from .learners.prediction import TD as TD
+from .learners.prediction import Prediction as Prediction
 from .learners.tabular_learner import TabularLearner as TabularLearner
 from .models.events.event_model import EventModel as EventModel
 from .models.events.event_model import event as event

@@ -2,20 +2,24 @@
 
     H(i,a) ← H(i,a) + α [r + γ H(j,b) − H(i,a)],    J(i) = max H(i,·)
 
-Q-learning's b is the best action in j, and SARSA's is the one that it takes next.
+Q-learning's b is the best action in j, and SARSA's is the one that it takes next. With a
+`trace_decay` λ, SARSA moves the pairs of earlier steps too, by (γλ)^age as much.
 """
 
 import dataclasses
+from math import inf
 from typing import Any, ClassVar
 
 from fastac.kernels import updates
 from fastac.kernels.primitives import Floats, where
 from fastac.language.compiled import Array
 from fastac.language.formula import Formula
+from fastac.language.parameters import parameter, real
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.learners.learner import Transition
-from fastac.learners.tabular_learner import TabularLearner
+from fastac.learners.parts.linear import Linear, fading
+from fastac.learners.tabular_learner import TabularLearner, table
 from fastac.models.task import Task
 
 
@@ -26,18 +30,39 @@ class _ActionValues(TabularLearner):
 
     defaults: ClassVar = {"actor_step": "1/(1+0.04*n)"}
     total_defaults: ClassVar = {"actor_step": "1/(1+0.2*n)"}
+    feature_defaults: ClassVar = {"actor_step": "{unit}*0.3/(1+0.001*n)**0.7"}
     paper: ClassVar = {"actor_step": TabularLearner.paper["critic_step"]}
+
+    def _value(self, state: Any) -> float:
+        """The largest H. Where J is a table, it remembers that."""
+        if self.J is not None:
+            return self.J[state]
+        best = max(self.H[state])
+        return where(best == -inf, 0.0, best)
 
     def move(self, t: Transition, next_value: float) -> None:
         q, target = self.H[t.state, t.action], self.target(t, next_value)
         n, m = self._counter.add(t, self.H, self.visits, True)
-        greedy = q == self.J[t.state]
+        greedy = q == self._value(t.state)
         paced = n * self.criterion.pace(t, greedy)
         alpha = self.actor_step(paced, m, self.explorer.choices(t.state))
-        self.H[t.state, t.action] = updates.towards(q, target, alpha)
-        self.J[t.state] = max(self.H[t.state])
+        self._move(t, q, target, alpha)
+        if self.J is not None:
+            self.J[t.state] = max(self.H[t.state])
         self.learn_gain(target - q)
         self.learn_level(t, target - q, greedy)
+
+    def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
+        self.H[t.state, t.action] = updates.towards(q, target, alpha)
+
+    def _declare_values(self, task: Task, j: float, h: float) -> None:
+        traced = bool(self._decay())
+        self.J = table(self.J, task, j) if self._is_table(task) else None  # type: ignore[assignment]
+        if self.features is None and not traced:
+            self.H = table(self.H, task, h, by_action=True)
+        else:
+            basis = self.basis(task)
+            self.H = Linear("w", self.H, basis, task, h * basis.ones, traced)  # type: ignore[assignment]
 
 
 class QLearning(_ActionValues):
@@ -46,7 +71,7 @@ class QLearning(_ActionValues):
     name = "q-learning"
 
     def update(self, t: Transition, rng: Rng) -> None:
-        self.move(t, self.J[t.next_state])
+        self.move(t, self._value(t.next_state))
 
 
 class Sarsa(_ActionValues):
@@ -54,7 +79,10 @@ class Sarsa(_ActionValues):
 
     name = "sarsa"
 
+    trace_decay: float = parameter(0.0, "λ; 0: one-step SARSA", real(0, 1))
+
     defaults: ClassVar = {"exploration": None}
+    feature_defaults: ClassVar = {"exploration": None}
 
     J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)
     H: Floats = Array(record=True, peak=True, role=Role.POLICY_Q)
@@ -75,6 +103,18 @@ class Sarsa(_ActionValues):
         state = where(t.terminated, t.state, t.next_state)
         self.kept = self._choose(state, False, rng)
         self.move(t, self.H[state, self.kept])
+
+    def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
+        if isinstance(self.H, Linear) and self.H.trace is not None:
+            self.H.move((t.state, t.action), alpha * (target - q), fading(t, self.trace_decay))
+        else:
+            super()._move(t, q, target, alpha)
+
+    def _decay(self) -> float:
+        return self.trace_decay
+
+    def _is_table(self, task: Task) -> bool:
+        return not self.trace_decay and super()._is_table(task)
 
     def automatic(self, task: Task) -> dict[str, Any]:
         """Its values are the explorer's, so it explores little, or only where an episode begins."""

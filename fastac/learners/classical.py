@@ -46,6 +46,7 @@ class Classical(TabularLearner):
         "actor_step": 0.001,
         "exploration": "1/(1+k*3e-6)",
     }
+    feature_defaults: ClassVar = {"actor_step": "{unit}*0.03", "exploration": None}
     paper: ClassVar = {"exploration": 0, "scale_error": False}
 
     J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)

@@ -2,8 +2,8 @@
 
     δ = r + γ V(x') − V(x),    D ← ∇ln π(a|x) + β D,    w ← w + α δ D
 
-The critic V has one value for each box of the state space, or for each finite state. The actor is
-Gaussian for continuous actions and a softmax for finite ones.
+The critic V has one value for each box of the state space, or for each finite state, or is
+linear in `features`. The actor is Gaussian for continuous actions and a softmax for finite ones.
 """
 
 import dataclasses
@@ -22,8 +22,10 @@ from fastac.language.parameters import count, parameter, real, reals
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Box, Discrete, Space
-from fastac.learners.learner import Learner, Transition, fading_restarts, typical_value
+from fastac.learners.learner import Transition, fading_restarts, typical_value
+from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
+from fastac.learners.parts.linear import Linear, fading
 from fastac.learners.parts.scaling import Relative, Unscaled
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
@@ -44,7 +46,7 @@ class Boxes(Part):
         return state if self.finite else box_of(state, self.low, self.density, self.across)
 
 
-class Eligibility(Learner):
+class Eligibility(LinearLearner):
     """Kimura and Kobayashi's actor with an eligibility trace."""
 
     name = "eligibility"
@@ -87,6 +89,7 @@ class Eligibility(Learner):
         "scale_eligibility": True,
         "scale_action": True,
     }
+    feature_defaults: ClassVar = {"critic_step": "{unit}*0.1"}
     paper: ClassVar = {"scale_error": False, "critic_initial": 0, "wide_start": 0}
 
     J: Floats = Array(record=True, peak=True, swept=True, role=Role.POLICY_VALUE)
@@ -111,17 +114,26 @@ class Eligibility(Learner):
 
     def update(self, t: Transition, rng: Rng) -> None:
         """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
-        next_box, value = self.division.of(t.next_state), self.J[self.box]
-        error = fma(t.discount, self.J[next_box], t.reward - value)
+        next_box, J = self.division.of(t.next_state), self.J
+        value = J[t.state] if isinstance(J, Linear) else J[self.box]
+        error = fma(t.discount, self._value(t.next_state), t.reward - value)
         distance = self.actor_step() * self.scaling.of(error)
         self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
         change = self.critic_step() * error
-        if self.critic_trace is not None:
+        if isinstance(J, Linear):
+            J.move(t.state, change, fading(t, self.critic_trace_decay))
+        elif self.critic_trace is not None:
             self.critic_trace.add(self.box, 0, 1.0)
             self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)
         else:
             self.J[self.box] = value + change
         self.box = next_box
+
+    def _value(self, state: Any) -> float:
+        return self.J[state] if isinstance(self.J, Linear) else self.J[self.division.of(state)]
+
+    def _decay(self) -> float:
+        return self.critic_trace_decay
 
     def restarts(self, task: Task) -> dict[str, float]:
         if not isinstance(task.model.states, Discrete):
@@ -132,6 +144,8 @@ class Eligibility(Learner):
         model, states = task.model, task.model.states
         if task.average:
             raise InputError(f"{self.name} needs a discount; it has no average-reward form.")
+        if self.features is not None and self.boxes == 0:
+            raise InputError("boxes = 0 leaves out the critic, which is what takes the features.")
         # A step size that a model names is meant for the units of its rewards.
         tuned = "actor_step" in task.tuning(Eligibility.name, False)
         settings = {
@@ -165,11 +179,16 @@ class Eligibility(Learner):
                 f"boxes = {across} along each of {len(states)} dimensions is above the limit "
                 f"of {MAX_BOXES:,} in all."
             )
-        self.J = sized(self.J, {"state": labels}, first)
+        is_traced = bool(self.critic_trace_decay)
+        if self.features is None:
+            self.J = sized(self.J, {"state": labels}, first)
+        else:
+            first = self.critic_initial * (basis := self.basis(task)).ones
+            self.J = Linear("v", self.J, basis, None, first, is_traced)  # type: ignore[assignment]
         if not self.boxes:
-            self.J = dataclasses.replace(self.J, role=None)
+            self.J = dataclasses.replace(self.J, role=None)  # type: ignore[type-var]
             vars(self)["critic_step"] = dataclasses.replace(self.critic_step, tree=0.0)
-        self.critic_trace = traces.decaying(size) if self.critic_trace_decay else None
+        self.critic_trace = traces.decaying(size) if is_traced and self.features is None else None
         self.division, self.actor = Boxes(states, across), _actor(self, task)
         self.scaling = Relative() if self.scale_error else Unscaled()
         return super().declare(task)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from fastac.language.parameters import changed, meanings
 from fastac.language.rng import Rng
 from fastac.language.roles import Bounds
 from fastac.models.task import Task
+
+_TABLES = "defaults", "average_defaults", "total_defaults", "feature_defaults", "paper"
 
 
 class Transition(NamedTuple):
@@ -48,7 +50,7 @@ class Learner(Component):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         withdrawn = {field.name for field in dataclasses.fields(cls) if not field.repr}
-        for table in ("defaults", "average_defaults", "total_defaults", "paper"):
+        for table in (name for name in _TABLES if hasattr(cls, name)):
             tables = (vars(parent).get(table, {}) for parent in reversed(cls.__mro__))
             merged = {k: v for own in tables for k, v in own.items() if k not in withdrawn}
             setattr(cls, table, merged)
@@ -78,6 +80,12 @@ class Learner(Component):
     def end(self, t: Transition, rng: Rng) -> None:
         """After the `update` of an episode's last step."""
 
+    def _suited(
+        self, task: Task, tuned: dict[str, Any], paper: bool
+    ) -> tuple[Self, dict[str, Any]]:
+        """With any files read; and the settings that the model offers, or better ones."""
+        return self, tuned
+
     def _learn(self, t: Transition, rng: Rng) -> None:
         """What the loop calls: `update`, and any chores that a variant should not have to do."""
         self.update(t, rng)
@@ -88,13 +96,16 @@ L = TypeVar("L", bound=Learner)
 
 def completed(learner: L, task: Task, paper: bool) -> L:
     """With a value for whatever was not set."""
+    tuned: dict[str, Any] = {}
+    for cls in reversed(type(learner).__mro__):  # a variant inherits its parent's tuning
+        tuned |= task.tuning(vars(cls).get("name", ""), paper)
+    learner, tuned = learner._suited(task, tuned, paper)
     settings = learner.automatic(task)
     settings |= {name: value for name, value in learner.defaults.items() if value is not None}
     settings |= learner.average_defaults if task.average else {}
     settings |= learner.total_defaults if task.total else {}
     settings |= learner.paper if paper else {}
-    for cls in reversed(type(learner).__mro__):  # a variant inherits its parent's tuning
-        settings |= task.tuning(vars(cls).get("name", ""), paper)
+    settings |= tuned
     return changed(
         learner, {k: v for k, v in settings.items() if getattr(learner, k, None) is None}
     )

@@ -88,7 +88,7 @@ class Neural(Learner):
     def exploit(self, state: Any, rng: Rng) -> Any:
         return self.head.likeliest(self.actor.forward(self.played, self.seen(state))[-1][0], state)
 
-    def value(self, state: Any) -> float:
+    def _value(self, state: Any) -> float:
         return self.critic.value(self.seen(state))
 
     def seen(self, state: Any) -> Floats:

@@ -15,13 +15,15 @@ from fastac.learners.classical import Classical
 from fastac.learners.eligibility import Eligibility
 from fastac.learners.learner import Learner
 from fastac.learners.neural import MAX_ACTIONS, Neural
+from fastac.learners.prediction import TD, TDC, Emphatic
 from fastac.models.model import Model
 from fastac.models.tabular import Tabular
 from fastac.models.task import Task
 
 LearnerSource = PathLike | Learner | type[Learner]
 BUILT_IN: dict[str, type[Learner]] = {
-    cls.name: cls for cls in (Bounded, Classical, Eligibility, Neural, QLearning, Sarsa)
+    cls.name: cls
+    for cls in (Bounded, Classical, Eligibility, Neural, QLearning, Sarsa, TD, TDC, Emphatic)
 }
 TABLE_STATES, FEW_STATES = 2000, 64
 """Up to so many cells a table does better than a network: if it can revisit them, and if not."""
@@ -40,7 +42,7 @@ def is_built_in(learner: Learner) -> bool:
 def usual(model: Model, changes: Mapping[str, Any], paper: bool) -> Learner:
     """The learner for a model, when none is named. `changes` may yet be made to either."""
     if isinstance(model, Tabular):  # known without building its tables
-        return Bounded()
+        return TD() if model.tuning(TD.name, False) else Bounded()
     own = {name: changes.get(name, changes.get(f"model.{name}")) for name in meanings(model)}
     # The criterion plays no part in the choice, so any discount will do.
     task = Task.of(changed(model, {k: v for k, v in own.items() if v is not None}), 0.5)

@@ -1,4 +1,7 @@
-"""What the learners with a table H[state, action] and a critic J[state] share."""
+"""What the learners with a table H[state, action] and a critic J[state] share.
+
+Given `features`, H and J are linear in them, and the rules stay as they are: see `parts.linear`.
+"""
 
 from typing import Any, ClassVar
 
@@ -7,19 +10,23 @@ import numpy as np
 from fastac.compiler.fingerprints import mentions
 from fastac.compiler.layout import FAR, LINE
 from fastac.errors import InputError
-from fastac.kernels.primitives import Floats, prefetch, where
+from fastac.kernels import exploration
+from fastac.kernels.primitives import Floats, where
 from fastac.language.blame import is_ours
-from fastac.language.compiled import Array, Part, sized
+from fastac.language.compiled import Array, sized
 from fastac.language.component import Members, declared
 from fastac.language.formula import Formula, evaluate, schedule
 from fastac.language.parameters import count, parameter
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Discrete
-from fastac.learners.learner import Learner, Transition, fading_restarts, formulas
+from fastac.learners.learner import Transition, fading_restarts, formulas
+from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levelling, usual_level
+from fastac.learners.parts.counter import Counter
 from fastac.learners.parts.criteria import Average, Discounted, Paced, WarmUp
 from fastac.learners.parts.explorers import Explorer, MostlyGreedy
+from fastac.learners.parts.linear import Counts, Linear
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -27,30 +34,7 @@ BEFORE_ACTING = ("k", "m", "A", "discount")
 """There is no n until an action is chosen."""
 
 
-class Counter(Part):
-    """Keeps a schedule's m, if one reads it."""
-
-    def __init__(self, states: dict[str, Any], wanted: bool, far: bool) -> None:
-        self.wanted, self.far = wanted, far
-        if wanted:
-            self.updates: Floats = Array(states, role=Role.UPDATES)
-
-    def m(self, state: int) -> float:
-        return self.updates[state] if self.wanted else 0.0
-
-    def add(self, t: Transition, H: Floats, visits: Floats, moved: bool) -> tuple[float, float]:
-        """Count an update. Returns n and m as they were before it."""
-        if self.far:
-            prefetch(H, t.next_state)
-            prefetch(visits, t.next_state)
-        n, m = visits[t.state, t.action], self.m(t.state)
-        visits[t.state, t.action] = n + 1.0
-        if self.wanted:
-            self.updates[t.state] = m + moved
-        return n, m
-
-
-class TabularLearner(Learner):
+class TabularLearner(LinearLearner):
     """A subclass gives `update`."""
 
     actor_step: Formula = schedule("the step size of H")
@@ -72,6 +56,11 @@ class TabularLearner(Learner):
         "exploration": "min(0.35,A-1)",
         "gain_step": "0.2/(1+0.01*k)",
         "warm_up": 0,
+    }
+    feature_defaults: ClassVar = {
+        "actor_step": "{unit}*0.3/(1+0.001*n)**0.7",
+        "critic_step": "{unit}*0.5/(1+0.001*m)**0.7",
+        "exploration": "min(0.1,A-1)",
     }
     paper: ClassVar = {
         "actor_step": "log(k+1)/(k+1)",
@@ -103,6 +92,19 @@ class TabularLearner(Learner):
 
     def act(self, state: int, rng: Rng) -> int:
         return self._choose(state, self._opens(), rng)
+
+    @property
+    def exploit(self) -> Any:
+        """Only weights need it. A table's frozen form is read from the trace."""
+        if self.features is None and not self._decay():
+            raise AttributeError("exploit")
+        return self._greedy
+
+    def _greedy(self, state: Any, rng: Rng) -> int:
+        return exploration.greedy(self.H[state], 0.0)[0]
+
+    def _value(self, state: Any) -> float:
+        return self.J[state]
 
     def _opens(self) -> bool:
         """Whether this step's action is an exploring start."""
@@ -156,18 +158,23 @@ class TabularLearner(Learner):
             self._warm_up.note(t, self.J, self.H)
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        model = task.model
-        if not isinstance(model.states, Discrete) or not isinstance(model.actions, Discrete):
+        model, states = task.model, task.model.states
+        is_finite = isinstance(states, Discrete)
+        if not isinstance(model.actions, Discrete) or (not is_finite and self.features is None):
+            hint = ", or --set features=tiles" * isinstance(model.actions, Discrete)
             raise InputError(
                 f"{self.name} needs finite states and actions, and {model.name} has continuous "
-                "ones. Use --learner neural."
+                f"ones. Use --learner neural{hint}."
             )
-        check_size(len(model.states), len(model.actions), 0)
+        if is_table := self._is_table(task):
+            check_size(len(states), len(model.actions), 0)
+        elif self.levelling or self.warm_up:
+            raise InputError("levelling and warm_up set values one by one, so they need a table.")
         untouched = self.actor_step is None and self.critic_step is None and self.initial is None
         endless = task.discount < 1 and not (task.mdp and task.mdp.terminal.any())
         on_policy = getattr(self.J, "role", None) is Role.POLICY_VALUE
         return {
-            "levelling": untouched and endless and not self.warm_up,
+            "levelling": untouched and endless and is_table and not self.warm_up,
             "exploring_starts": on_policy and bool(task.revisit) and self.exploration is None,
         }
 
@@ -175,39 +182,60 @@ class TabularLearner(Learner):
         return {"restart": 0.1, "revisit": 0.7} if task.can_revisit else fading_restarts(task)
 
     def declare(self, task: Task) -> Members:
-        states, actions, available = task.model.states, task.model.actions, task.available
-        assert isinstance(states, Discrete) and isinstance(actions, Discrete)
-        by_state = {"state": states.labels}
-        by_pair = by_state | {"action": actions.labels}
-        allowed = np.True_ if available is None else available
-        live = np.True_ if available is None else available.any(axis=1)
+        states, actions = task.model.states, task.model.actions
+        assert isinstance(actions, Discrete)
         H_is_value = self._H_is_value = getattr(self.H, "role", None) is not Role.PREFERENCES
         level = usual_level(task) if self.initial is None else None
         first = self.initial if level is None else level * (not task.average)
-        self.J = sized(self.J, by_state, np.where(live, first, 0))
-        self.H = sized(self.H, by_pair, np.where(allowed, first * H_is_value + 0.0, -np.inf))
-        self.visits = sized(self.visits, by_pair)
+        self._declare_values(task, first, first * H_is_value + 0.0)
 
-        self.explorer = MostlyGreedy(task, self.exploration)
-        self.criterion = _criterion(self, task, by_pair, level or 0.0)
-        reads_m = any("m" in formula.variables for formula in formulas(self).values())
-        far = len(states) * len(actions) > FAR and len(actions) <= LINE
-        self._counter = Counter(by_state, reads_m, far)
-        self._warm_up = (
-            WarmUp(self.warm_up, H_is_value) if self.warm_up and not task.average else None
-        )
+        is_table, pairs, size = self._is_table(task), None, (len(states), len(actions))
+        read = {name for formula in formulas(self).values() for name in formula.variables}
+        if is_table and isinstance(states, Discrete):
+            pairs = {"state": states.labels, "action": actions.labels}
+            self.visits = sized(self.visits, pairs)
+            updates: Any = Array({"state": states.labels}, role=Role.UPDATES)
+        else:
+            self.visits = Counts(self.basis(task), task, "n" in read)  # type: ignore[assignment]
+            updates = Counts(self.basis(task), None, True)
+        is_plain = isinstance(self.H, Array)
+        far = is_plain and len(states) * len(actions) > FAR and len(actions) <= LINE
+        self._counter = Counter(updates if "m" in read else None, far)
+        self.explorer = MostlyGreedy(task, self.exploration, is_plain)
+        self.criterion = _criterion(self, task, pairs, level or 0.0)
+
+        warms_up = self.warm_up and not task.average
+        self._warm_up = WarmUp(self.warm_up, H_is_value, *size) if warms_up else None
         self._acts_otherwise = type(self).act is not TabularLearner.act and not is_ours(type(self))
         tries = H_is_value and level is not None and not (self._acts_otherwise or self.warm_up)
-        self._first_tries = FirstTries(len(states)) if tries else None
+        self._first_tries = FirstTries(*size) if tries and is_table else None
         self._starts = ExploringStarts() if self.exploring_starts else None
-        levels = self.levelling and task.discount < 1
-        self._levelling = Levelling(len(states) * len(actions)) if levels else None
+        self._levelling = Levelling(*size) if self.levelling and task.discount < 1 else None
         return super().declare(task)
 
+    def _declare_values(self, task: Task, j: float, h: float) -> None:
+        """J and H, which begin at j and h."""
+        if self.features is None:
+            self.J, self.H = table(self.J, task, j), table(self.H, task, h, by_action=True)
+        else:
+            basis = self.basis(task)
+            self.J = Linear("v", self.J, basis, None, j * basis.ones)  # type: ignore[assignment]
+            self.H = Linear("w", self.H, basis, task, h * basis.ones)  # type: ignore[assignment]
 
-def _criterion(
-    learner: TabularLearner, task: Task, by_pair: dict[str, Any], gain: float
-) -> Discounted:
+
+def table(form: Any, task: Task, first: float, by_action: bool = False) -> Any:
+    """An unavailable action's entry is -inf, and a terminal state's value is 0."""
+    states, actions, available = task.model.states, task.model.actions, task.available
+    assert isinstance(states, Discrete) and isinstance(actions, Discrete)
+    axes = {"state": states.labels} | ({"action": actions.labels} if by_action else {})
+    if available is None:
+        return sized(form, axes, first)
+    if by_action:
+        return sized(form, axes, np.where(available, first, -np.inf))
+    return sized(form, axes, np.where(available.any(axis=1), first, 0))
+
+
+def _criterion(learner: TabularLearner, task: Task, pairs: Any, gain: float) -> Discounted:
     if not task.average:
         paced = task.model.timed and not task.total and _counts_discounting(learner)
         return Paced(task.discount) if paced else Discounted()
@@ -216,7 +244,7 @@ def _criterion(
             f"{type(learner).__name__}.update never calls self.learn_gain(error), so under "
             "--average rho would stay 0. Call it with the update's error, or give a discount."
         )
-    return Average(task, by_pair, learner.gain_step, gain)
+    return Average(task, pairs, learner.gain_step, gain)
 
 
 def _counts_discounting(learner: TabularLearner) -> bool:

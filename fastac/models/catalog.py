@@ -25,6 +25,8 @@ BUILT_IN = {
     "riverswim": "classics:RiverSwim",
     "gridworld": "classics:Gridworld",
     "garnet": "classics:Garnet",
+    "baird": "counterexamples:Baird",
+    "random-walk": "counterexamples:RandomWalk",
     "admission": "admission:Admission",
     "maintenance": "maintenance:Maintenance",
     "lost-sales": "lost_sales:LostSales",

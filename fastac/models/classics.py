@@ -9,7 +9,7 @@ from fastac.models.mdp import FiniteMDP, check_size
 from fastac.models.tabular import Tabular
 
 
-def _from_grids(size: int, actions: int | list[str], **grids: object) -> FiniteMDP:
+def from_grids(size: int, actions: int | list[str], **grids: object) -> FiniteMDP:
     """The model whose columns are these arrays, spread over [state, action, branch]."""
     start = grids.pop("start", None)
     n_actions = actions if isinstance(actions, int) else len(actions)
@@ -35,7 +35,7 @@ class Forest(Tabular):
         next_state[:, 0, 1] = np.minimum(np.arange(self.size) + 1, self.size - 1)
         reward[1:, 1] = 1
         reward[-1, :, 0] = self.wait_reward, self.cut_reward
-        return _from_grids(
+        return from_grids(
             self.size,
             ["wait", "cut"],
             next_state=next_state,
@@ -61,7 +61,7 @@ class RiverSwim(Tabular):
         probability[[0, -1], 1] = [0, 0.7, 0.3], [0.7, 0.3, 0]
         reward = np.zeros_like(probability)
         reward[0, 0, 0], reward[-1, 1, 1] = self.bank_reward, self.far_reward
-        return _from_grids(
+        return from_grids(
             self.size,
             ["left", "right"],
             next_state=np.clip(position[:, None, None] + [-1, 0, 1], 0, self.size - 1),
@@ -93,7 +93,7 @@ class Gridworld(Tabular):
         there[side - 2], reward[side - 2] = side // 2 * side + side - 2, 5
         # Each move is a branch of every action, or without slipping, only of its own.
         shape = (cells, 1, 4) if self.slip else (cells, 4, 1)
-        return _from_grids(
+        return from_grids(
             cells,
             ["north", "south", "east", "west"],
             next_state=there.reshape(shape),
@@ -123,7 +123,7 @@ class Garnet(Tabular):
         rng = np.random.default_rng(self.model_seed)
         # These are distributed as the gaps between uniform cuts of [0, 1].
         weights = rng.standard_exponential(shape)
-        return _from_grids(
+        return from_grids(
             self.size,
             self.choices,
             probability=weights / weights.sum(axis=2, keepdims=True),

@@ -73,6 +73,7 @@ class Heritage:
         """Another learner will do, if it keeps its policy in the same way."""
         theirs, ours = self._old.settings["learner"]["name"], self._settings.learner.name
         fields, roles = self._layout.fields, self._old.state_layout
+        described = self._old.settings, self._settings.description
         policy = [path for path in self._lasting() if fields[path].array.role in _POLICIES]
         kindred = (
             _kind(roles.get(path, {}).get("role")) == _kind(fields[path].array.role)
@@ -80,6 +81,9 @@ class Heritage:
         )
         if theirs != ours and not (policy and all(kindred)):
             raise InputError(f"{ours} cannot use the iterates of {theirs}. Give the same learner.")
+        features = (each["learner"]["parameters"].get("features") for each in described)
+        if len({*map(str, features)}) > 1:
+            raise InputError("its features are not this run's. Give both runs the same.")
         if not self._paths:
             raise InputError(f"it holds none of the arrays of {ours}.")
 
@@ -154,7 +158,7 @@ def _kind(role: Any) -> Any:
 
 def _is_by_state(array: Array, owner: Any, states: Matching, actions: Matching) -> bool:
     """Ours say so. A user's may only have the length, or that of all pairs."""
-    if not (states.finite and array.axes) or isinstance(owner, Coverage):
+    if not (states.finite and array.axes) or array.linear or isinstance(owner, Coverage):
         return False
     if array.role is Role.LOGITS or next(iter(array.axes)) == "state":
         return True

@@ -19,6 +19,8 @@ from fastac.learners.eligibility import Eligibility
 from fastac.learners.frozen_form import OTHER_STREAMS, Frozen
 from fastac.learners.learner import Transition
 from fastac.learners.neural import Neural
+from fastac.learners.prediction import Prediction
+from fastac.learners.tabular_learner import TabularLearner
 from fastac.models.model import Model
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
@@ -76,8 +78,9 @@ class Asking(Frozen):
             axes = {"question": BATCH, "dimension": len(space) if isinstance(space, Box) else 1}
             setattr(self, name, Array(axes, integer=name == "asked" and not self.continuous))
         self.values = sized(self.values, {"question": BATCH})
-        self.by_network = isinstance(self.policy, Neural)
-        self.by_boxes = isinstance(self.policy, Eligibility)
+        self.has_values = isinstance(
+            self.policy, Neural | Eligibility | TabularLearner | Prediction
+        )
         self.harmless: Any = tuple(actions.low.tolist()) if isinstance(actions, Box) else 0
         if task.available is not None:
             self.harmless = int(task.available.argmax() % len(actions))
@@ -87,10 +90,8 @@ class Asking(Frozen):
         for i in range(self.count):
             other = tuple(self.asked[i]) if self.continuous else self.asked[i, 0]
             self.answers[i, :] = self.choose(other, rng)
-            if self.by_network:
-                self.values[i] = self.policy.value(other)
-            elif self.by_boxes:
-                self.values[i] = self.policy.J[self.policy.division.of(other)]
+            if self.has_values:
+                self.values[i] = self.policy._value(other)
         return self.harmless
 
     def update(self, t: Transition, rng: Rng) -> None:

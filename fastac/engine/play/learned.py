@@ -34,8 +34,9 @@ def needs_code(trace: Trace) -> bool:
 
 
 def has_values(run: LearningRun) -> bool:
-    in_boxes = run.critic and not run.trace.settings["learner"]["code"]
-    return bool(run.has_critic or run.is_network or in_boxes)
+    is_linear = any(field.get("linear") for field in run.trace.state_layout.values())
+    can_say = (run.critic or is_linear) and not run.trace.settings["learner"]["code"]
+    return bool(run.has_critic or run.is_network or can_say)
 
 
 class Learned:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastac.kernels.maths import clip
 from fastac.kernels.primitives import Floats, Integers, maximum, minimum, rarely, where
-from fastac.language.compiled import Array, Part
+from fastac.language.compiled import Array, Fixed, Part
 from fastac.learners.learner import Transition
 from fastac.learners.parts.explorers import Explorer
 from fastac.models.task import Task
@@ -40,7 +40,8 @@ class FirstTries(Part):
     value: float = Array()
     """What J is to be after it."""
 
-    def __init__(self, states: int) -> None:
+    def __init__(self, states: int, actions: int) -> None:
+        self.actions = Fixed(actions)
         self.tried: Integers = Array({"state": states}, integer=True)
 
     def choose(self, usual: int, state: int, explorer: Explorer) -> int:
@@ -56,7 +57,7 @@ class FirstTries(Part):
 
     def before(self, t: Transition, target: float, j: float, H: Floats, choices: float) -> None:
         worst = where(self.tried[t.state] > 0, minimum(target, H[t.state, t.action]), target)
-        for a in range(t.action, H.shape[1]):
+        for a in range(t.action, self.actions):
             if H[t.state, a] > -inf:
                 H[t.state, a] = where(a == t.action, target, worst)
         self.tried[t.state] += 1
@@ -82,7 +83,8 @@ class Levelling(Part):
     largest_discount: float = Array()
     levelled_at: int = Array(integer=True)
 
-    def __init__(self, pairs: int) -> None:
+    def __init__(self, states: int, actions: int) -> None:
+        self.states, self.actions, pairs = states, Fixed(actions), states * actions
         self.least_gap, self.settled = max(pairs // 16, 32), 300 * pairs
 
     def note(self, t: Transition, error: float, counts: bool) -> None:
@@ -103,9 +105,9 @@ class Levelling(Part):
         # Once the tables have settled, one stretch's errors are only a tenth of what is known.
         shift = where(self.k < self.settled, 1.0, 0.15) * self.error / self.discounted
         limit = self.largest_reward / (1.0 - self.largest_discount)  # so Theorem 2 still holds
-        for i in range(len(J)):
+        for i in range(self.states):
             J[i] = clip(J[i] + shift, -limit, limit)
-            for a in range(H.shape[1] if H_is_value else 0):
+            for a in range(self.actions if H_is_value else 0):
                 if H[i, a] > -inf:
                     H[i, a] = clip(H[i, a] + shift, -limit, limit)
         self.error = self.discounted = self.samples = 0.0

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastac.kernels.primitives import Floats, fma, maximum, where
 from fastac.language.blame import Fault
-from fastac.language.compiled import Array, Part, Wording
+from fastac.language.compiled import Array, Fixed, Part, Wording
 from fastac.language.formula import Formula
 from fastac.language.roles import Role
 from fastac.learners.learner import Transition
@@ -57,9 +57,10 @@ class Average(Discounted):
 
     time_so_far: float = Array()
 
-    def __init__(self, task: Task, pairs: dict[str, Any], gain_step: Formula, first: float) -> None:
+    def __init__(self, task: Task, pairs: Any, gain_step: Formula, first: float) -> None:
+        """With the axes of `pairs` it charges each pair's mean time, and with None each step's."""
         self.rho = Array(initial=first, record=True, peak=True, role=Role.GAIN)
-        self.mean_time: Floats = Array(pairs)
+        self.mean_time: Floats | None = pairs and Array(pairs)
         self.gain_step, self.model_name = gain_step, Wording(task.model.name)
         self.may_terminate = bool(task.model.terminates)
 
@@ -69,12 +70,14 @@ class Average(Discounted):
                 f"{self.model_name} terminated, so it has no long-run average reward. Give "
                 "--discount G, or have it start again by itself"
             )
-        mean, count = self.mean_time[t.state, t.action], visits[t.state, t.action] + 1.0
-        self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / count
+        if self.mean_time is not None:
+            mean, count = self.mean_time[t.state, t.action], visits[t.state, t.action] + 1.0
+            self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / count
         self.time_so_far += t.elapsed
 
     def target(self, t: Transition, next_value: float) -> float:
-        return fma(t.discount, next_value, t.reward - self.rho * self.mean_time[t.state, t.action])
+        time = t.elapsed if self.mean_time is None else self.mean_time[t.state, t.action]
+        return fma(t.discount, next_value, t.reward - self.rho * time)
 
     def learn_gain(self, error: float) -> None:
         """Move rho by the error per unit time, with a step size of its own."""
@@ -88,8 +91,9 @@ class WarmUp(Part):
     earned: float = Array()
     discounted: float = Array()
 
-    def __init__(self, steps: int, H_is_value: bool) -> None:
+    def __init__(self, steps: int, H_is_value: bool, states: int, actions: int) -> None:
         self.steps, self.H_is_value = steps, H_is_value
+        self.states, self.actions = states, Fixed(actions)
 
     def note(self, t: Transition, J: Floats, H: Floats) -> None:
         if self.k > self.steps:
@@ -98,8 +102,8 @@ class WarmUp(Part):
         self.discounted += where(t.terminated, -inf, 1.0 - t.discount)
         if self.k == self.steps and self.discounted > 0.0:  # so no episode has ended
             level = self.earned / self.discounted
-            for i in range(len(J)):
+            for i in range(self.states):
                 J[i] = where(max(H[i]) > -inf, level, 0.0)
-                for a in range(H.shape[1]):
+                for a in range(self.actions):
                     if H[i, a] > -inf:
                         H[i, a] = level if self.H_is_value else 0.0

@@ -34,11 +34,12 @@ class Explorer(Part):
 class MostlyGreedy(Explorer):
     """Gosavi's step 2: the greedy action or, with some chance, any other one."""
 
-    def __init__(self, task: Task, chance: Formula) -> None:
+    def __init__(self, task: Task, chance: Formula, guesses: bool) -> None:
         super().__init__(task, chance)
-        self.last_greedy: Integers = Array(
-            {"state": len(task.model.states)}, integer=True, hint=True
-        )
+        self.guesses = guesses
+        if guesses:
+            states = {"state": len(task.model.states)}
+            self.last_greedy: Integers = Array(states, integer=True, hint=True)
 
     def choose(self, H: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
         choices, bits = self.choices(state), rng.bits()
@@ -49,7 +50,7 @@ class MostlyGreedy(Explorer):
         return action, best
 
     def greedy(self, H: Floats, state: int, u: float) -> tuple[int, float]:
-        if not alone():
+        if not (self.guesses and alone()):
             return exploration.greedy(H[state].copy(), u)
         # Guess the last answer and check it on the side: a lone replica, whose every step waits
         # for the one before, then need not wait for H.

@@ -5,16 +5,24 @@ An entry whose trace is 0 is never written, so the table may hold -inf.
 
 from fastac.compiler.layout import SWEPT
 from fastac.kernels.maths import TINY
-from fastac.kernels.primitives import Floats, Integers, fma, where
+from fastac.kernels.primitives import Floats, Integers, fma, rarely, where
 from fastac.language.compiled import Array, Part, Solitary
 
 FORGOTTEN = 1e-200
 """A dense trace below this is dropped, before it decays into the slow subnormal numbers."""
 NEGLIGIBLE = 1e-12
 """A listed trace below this leaves the list, which keeps the list short."""
+PROMPT, PERIOD = 10_000, 100
+"""A deferred table is up to date after each of the first steps, and then at each multiple."""
+RANGE = 1e6
+"""And whenever its trace has decayed by so much, as that factor multiplies its rounding errors."""
 
 
 class Eligibilities(Part):
+    def settled(self, table: Floats, i: int) -> float:
+        """An entry of the table, with anything that it is still owed."""
+        return table[i]
+
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         """Raise the trace of entry first + column by amount × factor."""
         raise NotImplementedError
@@ -71,16 +79,54 @@ class Listed(Eligibilities, Solitary):
         for place in range(self.length):
             i = self.entries[place]
             trace = self.values[i]
-            table[i], trace = fma(distance, trace, table[i]), decay * trace
+            table[i], trace = self._paid(table, i, distance), decay * trace
             stays = abs(trace) > NEGLIGIBLE
             self.values[i], self.entries[kept] = where(stays, trace, 0.0), i
             kept += stays
         self.length = kept
 
+    def _paid(self, table: Floats, i: int, distance: float) -> float:
+        return fma(distance, self.values[i], table[i])
+
     def clear(self) -> None:
         for place in range(self.length):
             self.values[self.entries[place]] = 0.0
         self.length = 0
+
+
+class Deferred(Listed):
+    """A step costs only as many entries as it adds to.
+
+    All entries decay alike and move by the same distance, so it is enough to keep the product of
+    the decays and the sum of the distances, and to bring the table up to date now and then. An
+    entry that joins late is let off the distance that came before it.
+    """
+
+    scale: float = Array(initial=1.0)
+    distance: float = Array()
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.excused: Floats = Array({"entry": size})
+
+    def settled(self, table: Floats, i: int) -> float:
+        return table[i] + fma(self.distance, self.values[i], -self.excused[i])
+
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        amount = amount / self.scale * factor
+        super().add(first, column, amount)
+        self.excused[first + column] = fma(amount, self.distance, self.excused[first + column])
+
+    def spend(self, table: Floats, distance: float, decay: float) -> None:
+        self.distance, self.scale = fma(distance, self.scale, self.distance), self.scale * decay
+        is_due = (self.k % PERIOD == 0) | (self.k < PROMPT)
+        if rarely(is_due | (not 1 / RANGE < self.scale < RANGE)):
+            super().spend(table, self.distance, self.scale)
+            self.distance, self.scale = 0.0, 1.0
+
+    def _paid(self, table: Floats, i: int, distance: float) -> float:
+        weight, self.excused[i] = self.settled(table, i), 0.0
+        return weight
 
 
 class Latest(Eligibilities):

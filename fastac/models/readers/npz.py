@@ -20,7 +20,11 @@ _ALIASES = {"Q": "P", "T": "P", "beta": "discount", "gamma": "discount"}
 def read_npz(path: Path) -> FiniteMDP:
     """An archive of `from_arrays`' arguments, or of a table's columns. Nothing is unpickled."""
     with located(f"{path}: "):
-        arrays = _load(path)
+        arrays = {}
+        for name, array in arrays_in(path, MAX_BYTES).items():
+            if (name := _ALIASES.get(name, name)) in arrays:
+                raise InputError(f"two arrays give {name}. Keep one.")
+            arrays[name] = array
         by_column = "next_state" in arrays
         needed = _COLUMNS if by_column else ("P", "R")
         allowed = (*needed, *_OPTIONS, *(() if by_column else ("layout", "s_indices", "a_indices")))
@@ -33,16 +37,14 @@ def read_npz(path: Path) -> FiniteMDP:
         return _from_columns(arrays) if by_column else from_arrays(**arrays)
 
 
-def _load(path: Path) -> dict[str, Any]:
+def arrays_in(path: Path, max_bytes: int) -> dict[str, Any]:
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            if (size := sum(member.file_size for member in archive.infolist())) > MAX_BYTES:
-                raise InputError(f"{size:,} bytes of arrays is above the limit of {MAX_BYTES:,}.")
+            if (size := sum(member.file_size for member in archive.infolist())) > max_bytes:
+                raise InputError(f"{size:,} bytes of arrays is above the limit of {max_bytes:,}.")
             for member in archive.namelist():
                 name = member.removesuffix(".npy")
-                if (name := _ALIASES.get(name, name)) in arrays:
-                    raise InputError(f"two arrays give {name}. Keep one.")
                 with archive.open(member) as file:
                     arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
     except InputError:

@@ -1,0 +1,29 @@
+"""The counts of updates that step sizes read."""
+
+from typing import Any
+
+from fastac.kernels.primitives import Floats, prefetch
+from fastac.language.compiled import Part
+from fastac.learners.learner import Transition
+
+
+class Counter(Part):
+    """`updates` keeps a schedule's m, and is None if none reads it."""
+
+    def __init__(self, updates: Any, far: bool) -> None:
+        self.updates: Floats | None = updates
+        self.far = far
+
+    def m(self, state: int) -> float:
+        return 0.0 if self.updates is None else self.updates[state]
+
+    def add(self, t: Transition, H: Floats, visits: Floats, moved: bool) -> tuple[float, float]:
+        """Count an update. Returns n and m as they were before it."""
+        if self.far:
+            prefetch(H, t.next_state)
+            prefetch(visits, t.next_state)
+        n, m = visits[t.state, t.action], self.m(t.state)
+        visits[t.state, t.action] = n + 1.0
+        if self.updates is not None:
+            self.updates[t.state] = m + moved
+        return n, m

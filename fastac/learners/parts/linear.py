@@ -1,0 +1,149 @@
+"""Values that are sums of weighted features, and that read and write as a table does.
+
+To write a value is to add the change, times the state's features, to the weights. So a rule for a
+table becomes its semi-gradient form as it stands, and with one-hot features it is the same rule.
+"""
+
+import dataclasses
+from math import inf
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastac.compiler.layout import SWEPT
+from fastac.errors import InputError
+from fastac.kernels.primitives import Floats, fma, where
+from fastac.language.compiled import Array, Fixed, Part, Solitary
+from fastac.language.spaces import MAX_PAIRS, Discrete
+from fastac.learners.learner import Transition
+from fastac.learners.parts import traces
+from fastac.learners.parts.bases import Basis
+from fastac.models.task import Task
+
+SMALL_TRACE = 64
+"""Up to so many weights, it is quicker to sweep a trace than to keep track of its entries."""
+
+
+def fading(t: Transition, decay: float) -> float:
+    """What a trace keeps after this step: γλ, or nothing where the episode ends."""
+    return where(t.truncated, 0.0, t.discount * decay)
+
+
+class Linear(Part):
+    """By state, or if given a task, by state and action. Its weights are an Array like `form`."""
+
+    def __init__(
+        self,
+        name: str,
+        form: Any,
+        basis: Basis,
+        task: Task | None = None,
+        first: ArrayLike = 0.0,
+        traced: bool = False,
+    ) -> None:
+        axes: dict[str, Any] = {"feature": len(basis)}
+        self.available, self.by_action = task.available if task else None, task is not None
+        if task:
+            assert isinstance(task.model.actions, Discrete)
+            axes["action"], first = task.model.actions.labels, np.reshape(first, (-1, 1))
+        self.name, self.basis, self.width = name, basis, Fixed(len(axes.get("action", [0])))
+        if (size := len(basis) * self.width) > MAX_PAIRS:
+            raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
+        is_dense = basis.active == basis.size
+        own = {"axes": axes, "initial": first, "swept": is_dense or traced, "linear": True}
+        setattr(self, name, dataclasses.replace(form, **own))
+        self.trace: traces.Eligibilities | None = None
+        if traced:
+            self.trace = (traces.Dense if is_dense or size <= SMALL_TRACE else traces.Deferred)(
+                size
+            )
+        self.alone = Solitary() if is_dense and size > SWEPT else None
+
+    @property
+    def weights(self) -> Floats:
+        """Flattened."""
+        return getattr(self, self.name).reshape(-1)
+
+    def __getitem__(self, key: Any) -> Any:
+        state, column = self._split(key)
+        here = self.basis.at(state)
+        if column is not None:
+            return self._masked(state, column, self._value(here, column))
+        row = np.empty(self.width)
+        for action in range(self.width):
+            row[action] = self._masked(state, action, self._value(here, action))
+        return row
+
+    def __setitem__(self, key: Any, new: float) -> None:
+        state, column = self._split(key)
+        here, weights = self.basis.at(state), self.weights
+        old = self._value(here, column)
+        for j in range(self.basis.active):
+            i, x = self._entry(here, j)
+            # In two steps, so that a feature of 1 that stands alone leaves exactly `new`.
+            weights[i + column] = fma(x, new, fma(-x, old, weights[i + column]))
+
+    def move(self, key: Any, distance: float, decay: float = 0.0, emphasis: float = 1.0) -> None:
+        """Add emphasis × φ to the trace, move the weights along it, and let it decay."""
+        state, column = self._split(key)
+        here, weights = self.basis.at(state), self.weights
+        for j in range(self.basis.active):
+            i, x = self._entry(here, j)
+            if self.trace is None:
+                weights[i + column] = fma(distance * emphasis, x, weights[i + column])
+            else:
+                self.trace.add(i, column, emphasis, x)
+        if self.trace is not None:
+            self.trace.spend(weights, distance, decay)
+
+    def _split(self, key: Any) -> tuple[Any, Any]:
+        """A state and a column, which is None for a whole row. A continuous state is a tuple."""
+        if not self.by_action:
+            return key, 0
+        return key if isinstance(key, tuple) and not isinstance(key[0], float) else (key, None)
+
+    def _entry(self, here: Any, j: int) -> tuple[int, float]:
+        i, x = self.basis.entry(here, j)
+        return i * self.width, x
+
+    def _value(self, here: Any, column: int) -> float:
+        total, weights = 0.0, self.weights
+        for j in range(self.basis.active):
+            i, x = self._entry(here, j)
+            i += column
+            weight = weights[i] if self.trace is None else self.trace.settled(weights, i)
+            total = fma(weight, x, total)
+        return total
+
+    def _masked(self, state: Any, action: int, value: float) -> float:
+        return (
+            value if self.available is None else where(self.available[state, action], value, -inf)
+        )
+
+
+class Counts(Linear):
+    """How often the features have been met: a state's count is the mean of its active ones'.
+
+    If no schedule reads it, it is 0 and costs nothing.
+    """
+
+    def __init__(self, basis: Basis, task: Task | None, wanted: bool) -> None:
+        self.wanted = wanted
+        if wanted:
+            super().__init__("counts", Array(), basis, task)
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key) if self.wanted else 0.0
+
+    def __setitem__(self, key: Any, new: float) -> None:
+        if self.wanted:
+            super().__setitem__(key, new)
+
+    def _entry(self, here: Any, j: int) -> tuple[int, float]:
+        i, x = super()._entry(here, j)
+        return i, where(x != 0.0, 1.0, 0.0)
+
+    def _value(self, here: Any, column: int) -> float:
+        active = sum(self._entry(here, j)[1] for j in range(self.basis.active))
+        return super()._value(here, column) / max(active, 1.0)

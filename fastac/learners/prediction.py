@@ -1,0 +1,158 @@
+"""The value of one policy, from the steps of another (Sutton and Barto, 2018, chapters 11 and 12).
+
+    δ = r + γ v·φ(x') − v·φ(x),    ρ = target(a|x) / behaviour(a|x)
+
+td:        e ← ρ (γλ e + φ),    v ← v + α δ e
+emphatic:  the same with M φ for φ, where M = λ + (1 − λ) F and F ← 1 + γ ρ F of the step before
+tdc:       v ← v + α ρ (δ φ − γ (w·φ) φ'),    w ← w + β ρ (δ − w·φ) φ
+"""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastac.errors import InputError
+from fastac.kernels.primitives import fma
+from fastac.language.compiled import Array
+from fastac.language.component import Members, declared
+from fastac.language.formula import Formula, schedule
+from fastac.language.parameters import changed, parameter, real, reals
+from fastac.language.rng import Rng
+from fastac.language.roles import Role
+from fastac.learners.learner import Transition
+from fastac.learners.linear_learner import LinearLearner, horizon
+from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
+from fastac.learners.parts.linear import Linear, fading
+from fastac.models.readers.matrices import numbers_or_text
+from fastac.models.task import Task
+
+_POLICIES = "target_policy", "behaviour_policy"
+_NO_COUNTS = ("k", "discount")
+
+
+class Prediction(LinearLearner):
+    """A subclass gives `update`. It may use `critic`, `error(t)` and `behaviour.ratio(t)`."""
+
+    critic_step: Formula = schedule("the step size of v", high=math.inf, uses=_NO_COUNTS)
+    target_policy: Any = parameter(
+        None, "[state, action]: the chances whose value is wanted; auto: uniform", numbers_or_text
+    )
+    behaviour_policy: Any = parameter(
+        None, "those by which it acts; auto: the target's", numbers_or_text
+    )
+    initial: tuple[float, ...] = parameter(None, "the first v: one number, or one each", reals)
+
+    feature_defaults: ClassVar = {"critic_step": "{unit}*0.5*(1+k/{wait})**-0.8", "initial": 0}
+
+    critic: Linear = declared()
+    behaviour: Behaviour = declared()
+
+    def act(self, state: Any, rng: Rng) -> int:
+        return self.behaviour.choose(state, rng)
+
+    def error(self, t: Transition) -> float:
+        return fma(t.discount, self.critic[t.next_state], t.reward - self.critic[t.state])
+
+    def _value(self, state: Any) -> float:
+        return float(self.critic[state])
+
+    def _suited(
+        self, task: Task, tuned: dict[str, Any], paper: bool
+    ) -> tuple[Self, dict[str, Any]]:
+        if task.average:
+            raise InputError(f"{self.name} needs a discount; it has no average-reward form.")
+        offered = {name: tuned[name] for name in tuned.keys() & _POLICIES}
+        learner = changed(self, {k: v for k, v in offered.items() if getattr(self, k) is None})
+        read = {name: spelt_out_policy(name, getattr(learner, name), task) for name in _POLICIES}
+        return super(Prediction, changed(learner, read))._suited(task, tuned, paper)
+
+    def _behaviour(self, task: Task) -> Behaviour:
+        return Behaviour(task, self.target_policy, self.behaviour_policy)
+
+    def _is_table(self, task: Task) -> bool:
+        return False
+
+    def _reach(self, task: Task) -> float:
+        return super()._reach(task) * self._behaviour(task).largest_ratio
+
+    def _scales(self, task: Task) -> dict[str, str]:
+        """The more features and the longer the future, the longer the step size is kept up."""
+        basis = self.basis(task)
+        wait = 10 * len(basis) * horizon(task) * self._reach(task) / basis.largest
+        return super()._scales(task) | {"wait": f"{wait:.3g}"}
+
+    def declare(self, task: Task) -> Members:
+        basis = self.basis(task)
+        if len(self.initial) not in (1, len(basis)):
+            raise InputError(
+                f"initial has {len(self.initial)} numbers, and there are {len(basis):,} features."
+            )
+        form = Array(record=True, peak=True, role=Role.POLICY_VALUE)
+        self.critic = Linear("v", form, basis, None, np.array(self.initial), bool(self._decay()))
+        self.behaviour = self._behaviour(task)
+        return super().declare(task)
+
+
+class TD(Prediction):
+    """Sutton's TD(λ). Off policy, its weights may grow without bound."""
+
+    name = "td"
+
+    trace_decay: float = parameter(0.0, "λ; 0: TD(0)", real(0, 1))
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        ratio = self.behaviour.ratio(t)
+        distance, decay = self.critic_step() * ratio * self.error(t), fading(t, self.trace_decay)
+        self.critic.move(t.state, distance, ratio * decay, self.emphasis(t, ratio))
+
+    def emphasis(self, t: Transition, ratio: float) -> float:
+        return 1.0
+
+    def _decay(self) -> float:
+        return self.trace_decay
+
+
+class Emphatic(TD):
+    """TD(λ) that weighs states as the target policy would follow on to them, and so is stable."""
+
+    name = "emphatic"
+
+    follow_on: float = Array(initial=1.0, peak=True)
+
+    def emphasis(self, t: Transition, ratio: float) -> float:
+        emphasis = fma(1.0 - self.trace_decay, self.follow_on, self.trace_decay)
+        self.follow_on = fma(fading(t, ratio), self.follow_on, 1.0)
+        return emphasis
+
+    def _reach(self, task: Task) -> float:
+        return super()._reach(task) * horizon(task) / horizon(task, self.trace_decay)
+
+
+class TDC(Prediction):
+    """TD(0) with a gradient correction, which is stable off policy."""
+
+    name = "tdc"
+
+    correction_step: Formula = schedule("the step size of w", high=math.inf, uses=_NO_COUNTS)
+
+    feature_defaults: ClassVar = {
+        "critic_step": "{unit}*0.2*(1+k/{wait})**-0.8",
+        "correction_step": "{unit}*0.5*(1+k/{wait})**-0.6",
+    }
+
+    expected_error: Linear = declared()
+
+    def update(self, t: Transition, rng: Rng) -> None:
+        ratio, error, expected = (
+            self.behaviour.ratio(t),
+            self.error(t),
+            self.expected_error[t.state],
+        )
+        self.critic.move(t.state, self.critic_step() * ratio * error)
+        self.critic.move(t.next_state, -self.critic_step() * ratio * t.discount * expected)
+        self.expected_error.move(t.state, self.correction_step() * ratio * (error - expected))
+
+    def declare(self, task: Task) -> Members:
+        self.expected_error = Linear("w", Array(record=True, peak=True), self.basis(task))
+        return super().declare(task)

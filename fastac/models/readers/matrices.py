@@ -1,0 +1,150 @@
+"""Numbers with a row for each state, such as features or chances, as people give them."""
+
+import csv
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastac.errors import InputError
+from fastac.files import expanded, refusing
+from fastac.kernels.primitives import Floats
+from fastac.language.spaces import Discrete
+from fastac.models.mdp import quoted
+from fastac.models.readers.lines import at, opened
+
+MAX_NUMBERS = 4 * 10**6
+"""A trace keeps them among its settings. The zeros of a sparse matrix do not count."""
+MAX_BYTES = 10**9
+
+
+def numbers_or_text(given: Any) -> Any:
+    """A parameter's reader: an array, rows typed as "1,0; 0,1" or "[[1,0],[0,1]]", or a name."""
+    if isinstance(given, os.PathLike):
+        return os.fspath(given)
+    if hasattr(given, "to_csv"):  # a DataFrame's labels count as a file's do
+        return given
+    if isinstance(given, str):
+        if not re.fullmatch(r"[-+.,;\s\deE\[\]()]+", given):
+            return given.strip()
+        rows = (re.findall(r"[^,\s\[\]()]+", row) for row in re.split(r"[;\])]", given))
+        given = [row for row in rows if row]
+        given = given[0] if len(given) == 1 else given
+    try:
+        numbers = np.asarray(given, float)
+    except (TypeError, ValueError):
+        raise ValueError("must be numbers, in rows of equal length") from None
+    if not numbers.ndim or not numbers.size or not np.isfinite(numbers).all():
+        raise ValueError("must be rows of finite numbers")
+    return numbers
+
+
+def by_state(given: Any, states: Discrete, columns: Discrete | None = None) -> Any:
+    """The numbers, or those in the file. Its labels, if it has any, say which row is which."""
+    matrix = _read(expanded(given), states, columns) if isinstance(given, str) else given
+    if hasattr(given, "to_csv"):
+        is_counted = given.index.tolist() == [*range(len(given))]
+        lines = dict(enumerate(given.to_csv(index=not is_counted, index_label="").splitlines(), 1))
+        matrix = _from_text(Path("the DataFrame"), lines, states, columns)
+    if matrix.shape[0] != len(states):
+        raise InputError(f"there are {matrix.shape[0]:,} rows, and {len(states):,} states.")
+    values = matrix.data if hasattr(matrix, "tocoo") else matrix
+    if np.count_nonzero(values) > MAX_NUMBERS * (1 + (matrix.ndim == 3)):
+        raise InputError(f"that is above the limit of {MAX_NUMBERS:,} numbers.")
+    if not np.isfinite(values).all():
+        raise InputError("every number must be finite.")
+    return matrix
+
+
+def _read(path: Path, states: Discrete, columns: Discrete | None) -> Any:
+    with refusing(str(path)):
+        if path.suffix.lower() in (".npy", ".npz"):
+            return _saved(path)
+        with opened(path, MAX_BYTES) as file:
+            lines = {
+                n: line for n, line in enumerate(file, 1) if line.strip("\n\r ,;\t")[:1] not in "#"
+            }
+    return _from_text(path, lines, states, columns)
+
+
+def _saved(path: Path) -> Any:
+    from scipy.sparse import load_npz
+
+    from fastac.models.readers.npz import arrays_in
+
+    if path.suffix.lower() == ".npz":
+        arrays = arrays_in(path, MAX_BYTES)
+        if len(arrays) != 1 and "format" not in arrays:
+            raise InputError(f"{path} holds {len(arrays)} arrays. Save just the one.")
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.atleast_1d(np.load(path, mmap_mode="r")).astype(float, casting="same_kind")
+        if len(arrays) == 1:
+            return np.atleast_1d(*arrays.values()).astype(float, casting="same_kind")
+        (matrix := load_npz(path).tocsr()).check_format()
+        return matrix
+    except (ValueError, TypeError, EOFError, KeyError, AttributeError):
+        raise InputError(f"{path} is not an array of numbers that NumPy or SciPy saved.") from None
+
+
+def _from_text(
+    path: Path, lines: dict[int, str], states: Discrete, columns: Discrete | None
+) -> Floats:
+    if not lines:
+        raise InputError(f"{path} has no numbers.")
+    last = next(reversed(lines.values()))
+    delimiter = next((mark for mark in "\t;," if mark in last), " ")
+    texts = (line.strip("\r\n ") for line in lines.values())
+    try:
+        rows = [*csv.reader(texts, delimiter=delimiter, skipinitialspace=True)]
+    except csv.Error as error:
+        raise InputError(f"{path}: {error}.") from None
+    numbers = [*lines]
+    heading = [cell.strip() for cell in rows[0]]
+    names = [] if columns is None else [*map(str, columns.labels.tolist())]
+    is_counted = heading == [*map(str, range(len(heading)))] or sorted(heading) == sorted(names)
+    is_labelled = heading[0].lower() in ("", "state")
+    if is_labelled or _number(heading[-1]) is None or (is_counted and len(rows) > len(states)):
+        del rows[0], numbers[0]
+    else:
+        heading = []
+    if not rows:
+        raise InputError(f"{path} has no numbers.")
+    is_labelled |= _number(rows[0][0]) is None
+    labels = [row.pop(0).strip() for row in rows] if is_labelled else None
+    matrix = np.empty((len(rows), len(rows[0])))
+    for i, row in enumerate(rows):
+        values = [*map(_number, row)]
+        if len(row) != matrix.shape[1] or None in values:
+            cause = f"{len(row)} numbers, where the first row has {matrix.shape[1]}"
+            if None in values:
+                cause = f"{quoted(row[values.index(None)])}, which is not a number"
+            raise InputError(f"{at(path, numbers[i])}it has {cause}.")
+        matrix[i] = values
+    if labels:
+        matrix = matrix[_order(path, labels, states, "row for state")]
+    if columns and heading and {*names} & {*heading}:
+        matrix = matrix[:, _order(path, heading[-matrix.shape[1] :], columns, "column for action")]
+    return matrix
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+
+
+def _order(path: Path, labels: list[str], space: Discrete, what: str) -> list[int]:
+    """Where each member of the space stands among the labels."""
+    places, wanted = (
+        {label: i for i, label in enumerate(labels)},
+        [*map(str, space.labels.tolist())],
+    )
+    for label in (label for label in wanted if label not in places):
+        raise InputError(f"{path} has no {what} {quoted(label)}.")
+    if len(labels) > len(wanted):
+        raise InputError(f"{path} has more than one {what.replace('for', 'for each')}.")
+    return [places[label] for label in wanted]
