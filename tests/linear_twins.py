@@ -1,4 +1,4 @@
-"""Linear learners as the book writes them, for the loop in twins.py. Nothing here imports fastac."""
+"""Linear learners as the book has them, for the loop in twins.py. Nothing here imports fastac."""
 
 import numpy as np
 import twins

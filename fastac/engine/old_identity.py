@@ -224,7 +224,7 @@ def _tabular(learner: Any, task: Task, schedules: Members) -> Members:
     found |= {"far": learner._counter.far, "last_greedy": Array(by_state, integer=True)}
     found |= _rules("tabular", target="discounted_target", pace="unit_pace")
     found |= _rules("tabular", state_updates="uncounted", count_update="uncounted")
-    if learner._counter.wanted:
+    if learner._counter.updates is not None:
         found |= _rules("tabular", "state_updates count_update") | {"updates": Array(by_state)}
     if task.available is None:
         found |= _rules("exploration", choices="all_actions", nth_action="same_action")

@@ -18,7 +18,7 @@ from fastac.language.parameters import parameter, real
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.learners.learner import Transition
-from fastac.learners.parts.linear import Linear, fading
+from fastac.learners.parts.weighted import Linear, fading
 from fastac.learners.tabular_learner import TabularLearner, table
 from fastac.models.task import Task
 

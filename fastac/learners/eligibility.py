@@ -25,8 +25,8 @@ from fastac.language.spaces import Box, Discrete, Space
 from fastac.learners.learner import Transition, fading_restarts, typical_value
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
-from fastac.learners.parts.linear import Linear, fading
 from fastac.learners.parts.scaling import Relative, Unscaled
+from fastac.learners.parts.weighted import Linear, fading
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 

@@ -23,7 +23,7 @@ from fastac.language.roles import Role
 from fastac.learners.learner import Transition
 from fastac.learners.linear_learner import LinearLearner, horizon
 from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
-from fastac.learners.parts.linear import Linear, fading
+from fastac.learners.parts.weighted import Linear, fading
 from fastac.models.readers.matrices import numbers_or_text
 from fastac.models.task import Task
 

@@ -1,6 +1,6 @@
 """What the learners with a table H[state, action] and a critic J[state] share.
 
-Given `features`, H and J are linear in them, and the rules stay as they are: see `parts.linear`.
+Given `features`, H and J are linear in them, and the rules stay as they are: see `parts.weighted`.
 """
 
 from typing import Any, ClassVar
@@ -26,7 +26,7 @@ from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levell
 from fastac.learners.parts.counter import Counter
 from fastac.learners.parts.criteria import Average, Discounted, Paced, WarmUp
 from fastac.learners.parts.explorers import Explorer, MostlyGreedy
-from fastac.learners.parts.linear import Counts, Linear
+from fastac.learners.parts.weighted import Counts, Linear
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -59,7 +59,7 @@ class TabularLearner(LinearLearner):
     }
     feature_defaults: ClassVar = {
         "actor_step": "{unit}*0.3/(1+0.001*n)**0.7",
-        "critic_step": "{unit}*0.5/(1+0.001*m)**0.7",
+        "critic_step": "{unit}*0.5/(1+0.01*m)**0.7",
         "exploration": "min(0.1,A-1)",
     }
     paper: ClassVar = {

@@ -26,10 +26,10 @@ class Baird(Tabular):
         """Figures 11.1, 11.2 and 11.5."""
         features = np.c_[np.diag([2] * 6 + [1]), [1] * 6 + [2]]
         problem = {
-            "features": features,
-            "target_policy": [0, 1],
-            "behaviour_policy": [6 / 7, 1 / 7],
-            "initial": [1, 1, 1, 1, 1, 1, 10, 1],
+            "features": tuple(map(tuple, features.tolist())),
+            "target_policy": (0, 1),
+            "behaviour_policy": (6 / 7, 1 / 7),
+            "initial": (1, 1, 1, 1, 1, 1, 10, 1),
         }
         steps = {
             "td": {"critic_step": 0.01},
@@ -64,4 +64,4 @@ class RandomWalk(Tabular):
         )
 
     def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
-        return {"target_policy": [0.5, 0.5]} if learner == "td" else {}
+        return {"target_policy": (0.5, 0.5)} if learner == "td" else {}

@@ -66,9 +66,13 @@ def _learner(name: str) -> dict[str, Any]:
 
 def _setting(name: str, value: Any) -> str:
     """As `--set` takes it."""
-    if isinstance(value, tuple | bool):
-        value = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
-    return f"{name}={'auto' if value is None else value}"
+    return f"{name}={_typed(value)}"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, tuple):
+        return (";" if value and isinstance(value[0], tuple) else ",").join(map(_typed, value))
+    return "auto" if value is None else str(value).lower() if type(value) is bool else str(value)
 
 
 def _describe(entry: dict[str, Any]) -> Any:

@@ -164,6 +164,14 @@ def test_a_run_resumes_without_the_file_of_features(tmp_path):
     np.testing.assert_array_equal(fastac.resume(tmp_path / "td.h5", steps=10_300).v[:], whole.v[:])
 
 
+def test_weights_are_handed_on_only_with_their_features():
+    old = fastac.run(Hill, "bounded", features="tiles", steps=1e4, replicas=1)
+    new = fastac.run(Hill, features="tiles", steps=10, replicas=1, discount=0.8, start_from=old)
+    np.testing.assert_array_equal(new.w[0], old.w[-1])
+    with pytest.raises(fastac.InputError, match="its features are not this run's"):
+        fastac.run(Hill, features="tiles:2x17", steps=10, start_from=old)
+
+
 def test_the_random_walk_reaches_its_values_by_default():
     run = fastac.run("random-walk", steps=1e6, replicas=4)
     assert run.settings["learner"]["name"] == "td"

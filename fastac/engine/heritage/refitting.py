@@ -94,7 +94,7 @@ class Refit:
         """Make the counts say how much the iterates are to be trusted."""
         is_built_in = isinstance(self._learner, Classical | Eligibility)
         for path, array in arrays.items() if is_built_in and self._is_changed else ():
-            if array.role in (Role.PREFERENCES, Role.LOGITS):
+            if array.role in (Role.PREFERENCES, Role.LOGITS) and not array.linear:
                 for table in run[path]:
                     _soften(table.reshape(self._states.new_size, -1))
         if isinstance(self._learner, Neural):
@@ -104,15 +104,13 @@ class Refit:
                 _soften_network(self._learner, w)
         if not isinstance(self._learner, TabularLearner):
             return
-        visits = run["learner.visits"]
         for path, array in arrays.items():
-            if array.role is Role.UPDATES and path not in old:
-                run[path][:] = visits.sum(axis=2)
+            if array.role is Role.UPDATES and path not in old and not array.linear:
+                run[path][:] = run["learner.visits"].sum(axis=2)
         for path, owner in self._owners.items():
-            if isinstance(owner, FirstTries):
-                self._first_tries(
-                    run[f"{path}tried"], visits, f"{path}tried" in old, old["learner.H"]
-                )
+            if isinstance(owner, FirstTries) and "learner.H" in old:
+                tried, were_kept = run[f"{path}tried"], f"{path}tried" in old
+                self._first_tries(tried, run["learner.visits"], were_kept, old["learner.H"])
             elif isinstance(owner, Average):
                 run[f"{path}time_so_far"][:] *= self._ageing  # it is divided by k
             elif isinstance(owner, Paced):

@@ -15,6 +15,7 @@ from fastac.compiler.layout import SWEPT
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats, fma, where
 from fastac.language.compiled import Array, Fixed, Part, Solitary
+from fastac.language.roles import Role
 from fastac.language.spaces import MAX_PAIRS, Discrete
 from fastac.learners.learner import Transition
 from fastac.learners.parts import traces
@@ -131,7 +132,8 @@ class Counts(Linear):
     def __init__(self, basis: Basis, task: Task | None, wanted: bool) -> None:
         self.wanted = wanted
         if wanted:
-            super().__init__("counts", Array(), basis, task)
+            form = Array(role=Role.VISITS if task else Role.UPDATES)
+            super().__init__("counts", form, basis, task)
 
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(key) if self.wanted else 0.0
