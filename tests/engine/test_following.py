@@ -257,15 +257,17 @@ def test_a_long_queue_is_not_followed_a_state_at_a_time():
 
 class Counting(Machine):
     total, scratch = fastac.Array(), fastac.Array({"item": 2}, integer=True)
+    wear, luck = fastac.Tally(), fastac.Stream()
 
     def step(self, wear, action, rng):
         self.total += wear
+        self.wear.add(wear)
         for i in range(2):
-            self.scratch[i] = rng.integers(2) + wear
+            self.scratch[i] = self.luck.integers(2) + wear
         return min(self.scratch[0], self.scratch[1], 2), self.scratch.sum(), False
 
 
-def test_arrays_that_only_count_or_are_set_before_they_are_read_are_no_memory():
+def test_statistics_streams_and_arrays_that_are_set_before_they_are_read_are_no_memory():
     chances, reward = law(followed(Counting), Counting, 1, 0)
     assert (chances, reward) == ({"used": 0.75, "worn": 0.25}, 3)
 

@@ -7,7 +7,7 @@ import builtins
 import functools
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
 
@@ -115,8 +115,9 @@ class Library:
     plain, settled = staticmethod(rewriting.plain), staticmethod(settled)
     operate_on = staticmethod(rewriting.operate_on)
 
-    def __init__(self, walk: Walk) -> None:
-        self.walk, self._cell = walk, CellType(self)
+    def __init__(self, walk: Walk, stand_ins: Container[int]) -> None:
+        """`stand_ins` are the ids of `self` and the objects in it, which cannot be changed."""
+        self.walk, self._cell, self._stand_ins = walk, CellType(self), stand_ins
         self.memory: list[Any] = []
         """The model's Arrays."""
         self.functions: dict[FunctionType, Callable[..., Any]] = {}
@@ -305,10 +306,10 @@ class Library:
             return next((end for end in map(turn, items) if end is not None), "over")
         body = next_turn if over else turn
         try:
-            heap = merging.Heap((body, *self.memory), self.is_constant)
+            variables = merging.Variables((body, *self.memory), self.is_constant)
         except merging.Unmergeable:
             return merging.plainly(body)
-        return merging.repeat(self.walk, heap, body, endless=not over)
+        return merging.repeat(self.walk, variables, body, endless=not over)
 
     def is_constant(self, x: Any) -> bool:
         """Whether no loop can change it."""
@@ -318,7 +319,7 @@ class Library:
             return not x.__closure__ or x in self.functions
         if type(x) is BuiltinFunctionType:
             return isinstance(x.__self__, ModuleType)
-        return isinstance(x, (*_CONSTANTS, Library, Span, Unchanging)) or type(x).__name__ == "Live"
+        return isinstance(x, (*_CONSTANTS, Library, Span, Unchanging)) or id(x) in self._stand_ins
 
 
 def _fixed(x: Any) -> Any:

@@ -42,7 +42,7 @@ class Same:
         return id(self.value)
 
 
-class Heap:
+class Variables:
     """All that can be changed and that some roots reach. It is put back in place, so that
     whatever else holds one of these objects sees the change."""
 
@@ -200,19 +200,19 @@ def _is_common(each: Sequence[Any], entry: Rows) -> bool:
     return rows is not None and all(x is first for x in each)
 
 
-def repeat(walk: Walk, heap: Heap, turn: Callable[[], Any], endless: bool) -> Any:
-    """Call `turn`, which changes nothing outside `heap`, until it returns something but None.
+def repeat(walk: Walk, variables: Variables, turn: Callable[[], Any], endless: bool) -> Any:
+    """Call `turn`, which changes nothing outside `variables`, until it returns something but None.
 
     If the loop may be `endless`, the rows that are negligible and still in it are cut.
     """
 
     def one_turn(before: Packed) -> tuple[bool, Packed]:
-        heap.load(before, walk)
+        variables.load(before, walk)
         result = turn()
-        return result is None, heap.save(result)
+        return result is None, variables.save(result)
 
     def run() -> Any:
-        entry, start, losses = walk.rows, heap.save(), len(walk.losses)
+        entry, start, losses = walk.rows, variables.save(), len(walk.losses)
         going, done = [(entry, start)], []
         try:
             for _ in range(MOST_TURNS):
@@ -227,13 +227,13 @@ def repeat(walk: Walk, heap: Heap, turn: Callable[[], Any], endless: bool) -> An
         except Unmergeable:
             del walk.losses[losses:]
             walk.rows = entry
-            return heap.load(start, walk)
+            return variables.load(start, walk)
         for walk.rows, _ in going:
             walk.lose(walk.rows.chance, Impasse(f"a loop of over {MOST_TURNS:,} turns"))
         return walk.branch(joined(entry, done, True))
 
     if (packed := walk.once(run)) is not None:
-        return heap.load(packed, walk)
+        return variables.load(packed, walk)
     return plainly(turn)
 
 

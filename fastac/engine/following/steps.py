@@ -6,18 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.fingerprints import survey
-from fastac.compiler.layout import Layout, State, Table
+from fastac.compiler.layout import Frame, Layout, Table
 from fastac.compiler.python import Interpreted
 from fastac.engine.following.continuous import Linear, Unknown
 from fastac.engine.following.laws import Outcomes
 from fastac.engine.following.library import Library, Loose, Unchanging
 from fastac.engine.following.many import spread, varying
-from fastac.engine.following.merging import Heap, Unmergeable, joined
+from fastac.engine.following.merging import Variables, Unmergeable, joined
 from fastac.engine.following.walk import Places, Walk, distinct
 from fastac.engine.guard import Guard
 from fastac.kernels.primitives import Floats
-from fastac.language.compiled import Part
+from fastac.language.compiled import Fixture, Part
 from fastac.language.component import prepared
+from fastac.language.rng import Rng
 from fastac.models.task import Task
 
 TOLERATED = 1e-12
@@ -43,27 +44,51 @@ class Batch(NamedTuple):
     faults: dict[int, BaseException]
 
 
+class Unheeded(Part):
+    """In place of a statistic. It takes whatever it is given, and none of it can be read."""
+
+    def __init__(self, path: str) -> None:
+        self._past = _outlasting(path.rstrip("."))
+
+    def add(self, *given: Any, **named: Any) -> None:
+        pass
+
+    set = clear = add
+
+    def __getattr__(self, name: str) -> Unknown:
+        return Unknown(self._past)
+
+
 class Subject(Part):
     def __init__(self, task: Task) -> None:
         self.model, self.guard = prepared(task.model, task), Guard(task, task.model.step)
 
 
 class Stepper(Interpreted):
-    """The Python back end, with nothing known of the step's number or of the model's Arrays."""
+    """The Python back end, with nothing known of the step's number or of the model's Arrays.
+
+    To the guard it is the model.
+    """
+
+    _ledger = None
 
     def __init__(self, task: Task, budget: float) -> None:
         super().__init__(Layout(Subject(task), ("reset", "step")))
         self.k = Unknown("self.k, the number of the step")  # type: ignore[assignment]
         self.walk, self._discount = Walk(budget), task.discount
         self._form: type = tuple
-        self._library = library = Library(self.walk)
+        self._library = library = Library(self.walk, self._stands_for)
         self._rng, root = Outcomes(self.walk, library.item), self.value(self.layout.root)
         self._model, self._guard = root.model, root.guard
-        for state in self.layout.states:
+        apart = tuple(f.path for f in self.layout.frames if isinstance(f.source, Fixture))
+        states = [state for state in self.layout.states if not state.path.startswith(apart)]
+        for state in states:
             shape = self.layout.fields[state.path].array.shape
             self._arrays[state.path] = Loose(shape, object)
         library.memory = [*self._arrays.values()]
-        self._unknown = [*map(_remembered, self.layout.states)]
+        self._unknown = [
+            Unknown(_outlasting(x.path), int if x.kind == "i" else float) for x in states
+        ]
         self._code = self._digest()
 
     def _digest(self) -> str:
@@ -73,6 +98,10 @@ class Stepper(Interpreted):
         return self._digest() != self._code
 
     def _constant(self, member: Any) -> Any:
+        if isinstance(member, Frame) and isinstance(member.source, Rng):
+            return self._rng
+        if isinstance(member, Frame) and isinstance(member.source, Fixture):
+            return Unheeded(member.path)
         found = super()._constant(member)
         return _unchanging(found) if isinstance(member, Table) else found
 
@@ -82,7 +111,7 @@ class Stepper(Interpreted):
     def _outcomes(self, method: Any, *arguments: Any) -> Any:
         """Of one of the model's methods, with all ways joined, so that the guard runs once."""
         walk, library = self.walk, self._library
-        heap = Heap((), library.is_constant)
+        variables = Variables((), library.is_constant)
 
         def run() -> Any:
             for array, unknown in zip(library.memory, self._unknown, strict=True):
@@ -93,11 +122,11 @@ class Stepper(Interpreted):
             if not arguments:
                 self._form = np.ndarray if isinstance(result, np.ndarray) else type(result)
             try:
-                return heap.save(self._known(result, bool(arguments)))
+                return variables.save(self._known(result, bool(arguments)))
             except Unmergeable:
                 raise TypeError(f"{method.__name__} returned what is no number") from None
 
-        return heap.load(
+        return variables.load(
             walk.once(lambda: walk.branch(joined(walk.rows, walk.paths(run), False))), walk
         )
 
@@ -184,9 +213,5 @@ def _unchanging(value: Any) -> Any:
     return Unchanging(map(_unchanging, value)) if isinstance(value, list) else value
 
 
-def _remembered(array: State) -> Unknown:
-    """What it holds from earlier steps."""
-    what = (
-        f"self.{array.path.removeprefix('model.')}, which outlasts a step and is not in the state"
-    )
-    return Unknown(what, int if array.kind == "i" else float)
+def _outlasting(path: str) -> str:
+    return f"self.{path.removeprefix('model.')}, which outlasts a step and is not in the state"
