@@ -18,7 +18,7 @@ from fastac.language.parameters import parameter, real
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.learners.learner import Transition
-from fastac.learners.parts.weighted import Linear, fading
+from fastac.learners.parts.weighted import Weighted, fading
 from fastac.learners.tabular_learner import TabularLearner, table
 from fastac.models.task import Task
 
@@ -62,7 +62,7 @@ class _ActionValues(TabularLearner):
             self.H = table(self.H, task, h, by_action=True)
         else:
             basis = self.basis(task)
-            self.H = Linear("w", self.H, basis, task, h * basis.ones, traced)  # type: ignore[assignment]
+            self.H = Weighted("w", self.H, basis, task, h * basis.ones, traced)  # type: ignore[assignment]
 
 
 class QLearning(_ActionValues):
@@ -105,7 +105,7 @@ class Sarsa(_ActionValues):
         self.move(t, self.H[state, self.kept])
 
     def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
-        if isinstance(self.H, Linear) and self.H.trace is not None:
+        if isinstance(self.H, Weighted) and self.H.trace is not None:
             self.H.move((t.state, t.action), alpha * (target - q), fading(t, self.trace_decay))
         else:
             super()._move(t, q, target, alpha)

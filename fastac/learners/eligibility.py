@@ -26,7 +26,7 @@ from fastac.learners.learner import Transition, fading_restarts, typical_value
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
 from fastac.learners.parts.scaling import Relative, Unscaled
-from fastac.learners.parts.weighted import Linear, fading
+from fastac.learners.parts.weighted import Weighted, fading
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -115,12 +115,12 @@ class Eligibility(LinearLearner):
     def update(self, t: Transition, rng: Rng) -> None:
         """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
         next_box, J = self.division.of(t.next_state), self.J
-        value = J[t.state] if isinstance(J, Linear) else J[self.box]
+        value = J[t.state] if isinstance(J, Weighted) else J[self.box]
         error = fma(t.discount, self._value(t.next_state), t.reward - value)
         distance = self.actor_step() * self.scaling.of(error)
         self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
         change = self.critic_step() * error
-        if isinstance(J, Linear):
+        if isinstance(J, Weighted):
             J.move(t.state, change, fading(t, self.critic_trace_decay))
         elif self.critic_trace is not None:
             self.critic_trace.add(self.box, 0, 1.0)
@@ -130,7 +130,7 @@ class Eligibility(LinearLearner):
         self.box = next_box
 
     def _value(self, state: Any) -> float:
-        return self.J[state] if isinstance(self.J, Linear) else self.J[self.division.of(state)]
+        return self.J[state] if isinstance(self.J, Weighted) else self.J[self.division.of(state)]
 
     def _decay(self) -> float:
         return self.critic_trace_decay
@@ -184,7 +184,7 @@ class Eligibility(LinearLearner):
             self.J = sized(self.J, {"state": labels}, first)
         else:
             first = self.critic_initial * (basis := self.basis(task)).ones
-            self.J = Linear("v", self.J, basis, None, first, is_traced)  # type: ignore[assignment]
+            self.J = Weighted("v", self.J, basis, None, first, is_traced)  # type: ignore[assignment]
         if not self.boxes:
             self.J = dataclasses.replace(self.J, role=None)  # type: ignore[type-var]
             vars(self)["critic_step"] = dataclasses.replace(self.critic_step, tree=0.0)

@@ -23,7 +23,7 @@ from fastac.language.roles import Role
 from fastac.learners.learner import Transition
 from fastac.learners.linear_learner import LinearLearner, horizon
 from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
-from fastac.learners.parts.weighted import Linear, fading
+from fastac.learners.parts.weighted import Weighted, fading
 from fastac.models.readers.matrices import numbers_or_text
 from fastac.models.task import Task
 
@@ -45,7 +45,7 @@ class Prediction(LinearLearner):
 
     feature_defaults: ClassVar = {"critic_step": "{unit}*0.5*(1+k/{wait})**-0.8", "initial": 0}
 
-    critic: Linear = declared()
+    critic: Weighted = declared()
     behaviour: Behaviour = declared()
 
     def act(self, state: Any, rng: Rng) -> int:
@@ -89,7 +89,7 @@ class Prediction(LinearLearner):
                 f"initial has {len(self.initial)} numbers, and there are {len(basis):,} features."
             )
         form = Array(record=True, peak=True, role=Role.POLICY_VALUE)
-        self.critic = Linear("v", form, basis, None, np.array(self.initial), bool(self._decay()))
+        self.critic = Weighted("v", form, basis, None, np.array(self.initial), bool(self._decay()))
         self.behaviour = self._behaviour(task)
         return super().declare(task)
 
@@ -141,7 +141,7 @@ class TDC(Prediction):
         "correction_step": "{unit}*0.5*(1+k/{wait})**-0.6",
     }
 
-    expected_error: Linear = declared()
+    expected_error: Weighted = declared()
 
     def update(self, t: Transition, rng: Rng) -> None:
         ratio, error, expected = (
@@ -154,5 +154,5 @@ class TDC(Prediction):
         self.expected_error.move(t.state, self.correction_step() * ratio * (error - expected))
 
     def declare(self, task: Task) -> Members:
-        self.expected_error = Linear("w", Array(record=True, peak=True), self.basis(task))
+        self.expected_error = Weighted("w", Array(record=True, peak=True), self.basis(task))
         return super().declare(task)

@@ -26,7 +26,7 @@ from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levell
 from fastac.learners.parts.counter import Counter
 from fastac.learners.parts.criteria import Average, Discounted, Paced, WarmUp
 from fastac.learners.parts.explorers import Explorer, MostlyGreedy
-from fastac.learners.parts.weighted import Counts, Linear
+from fastac.learners.parts.weighted import Counts, Weighted
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -219,8 +219,8 @@ class TabularLearner(LinearLearner):
             self.J, self.H = table(self.J, task, j), table(self.H, task, h, by_action=True)
         else:
             basis = self.basis(task)
-            self.J = Linear("v", self.J, basis, None, j * basis.ones)  # type: ignore[assignment]
-            self.H = Linear("w", self.H, basis, task, h * basis.ones)  # type: ignore[assignment]
+            self.J = Weighted("v", self.J, basis, None, j * basis.ones)  # type: ignore[assignment]
+            self.H = Weighted("w", self.H, basis, task, h * basis.ones)  # type: ignore[assignment]
 
 
 def table(form: Any, task: Task, first: float, by_action: bool = False) -> Any:

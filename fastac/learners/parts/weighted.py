@@ -31,7 +31,7 @@ def fading(t: Transition, decay: float) -> float:
     return where(t.truncated, 0.0, t.discount * decay)
 
 
-class Linear(Part):
+class Weighted(Part):
     """By state, or if given a task, by state and action. Its weights are an Array like `form`."""
 
     def __init__(
@@ -123,7 +123,7 @@ class Linear(Part):
         )
 
 
-class Counts(Linear):
+class Counts(Weighted):
     """How often the features have been met: a state's count is the mean of its active ones'.
 
     If no schedule reads it, it is 0 and costs nothing.
