@@ -19,6 +19,7 @@ from .kernels.primitives import minimum as minimum
 from .kernels.primitives import sqrt as sqrt
 from .kernels.primitives import to_index as to_index
 from .kernels.primitives import where as where
+from .language.blame import Interrupt as Interrupt
 from .language.compiled import Array as Array
 from .language.compiled import Part as Part
 from .language.component import declared as declared
@@ -31,6 +32,7 @@ from .language.roles import Role as Role
 from .language.spaces import Box as Box
 from .language.spaces import Discrete as Discrete
 from .language.spaces import MultiDiscrete as MultiDiscrete
+from .language.streams import Stream as Stream
 from .learners.bounded import Bounded as Bounded
 from .learners.classical import Classical as Classical
 from .learners.eligibility import Eligibility as Eligibility
@@ -42,11 +44,19 @@ from .learners.prediction import Prediction as Prediction
 from .learners.tabular_learner import TabularLearner as TabularLearner
 from .models.events.event_model import EventModel as EventModel
 from .models.events.event_model import event as event
+from .models.events.processes import process as process
+from .models.events.queues import Signal as Signal
+from .models.events.resources import Resource as Resource
+from .models.events.stores import Level as Level
+from .models.events.stores import Store as Store
 from .models.heuristics import rule as rule
 from .models.mdp import FiniteMDP as FiniteMDP
 from .models.model import Model as Model
 from .models.readers.arrays import from_arrays as from_arrays
 from .models.tabular import Tabular as Tabular
+from .models.tallies import Count as Count
+from .models.tallies import Tally as Tally
+from .models.tallies import TimeAverage as TimeAverage
 from .models.task import Task as Task
 from .papers.reproduce import reproduce as reproduce
 from .reports.export import export as export
