@@ -17,14 +17,9 @@ def _parsed(context: click.Context, option: Any, given: tuple[str, ...]) -> dict
     return {name.strip(): value.strip() for name, _, value in (i.partition("=") for i in given)}
 
 
-def _pairs(name: str, meaning: str, *keyword: str) -> Any:
+def _pairs(name: str, meaning: str) -> Any:
     return click.option(
-        name,
-        *keyword,
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_parsed,
-        help=f"{meaning} Repeatable.",
+        name, multiple=True, metavar="NAME=VALUE", callback=_parsed, help=f"{meaning} Repeatable."
     )
 
 
@@ -88,7 +83,14 @@ def look(command: Any) -> Any:
         *(click.option(f"--{axis}label", metavar="TEXT") for axis in "xy"),
         *(click.option(f"--{axis}scale", metavar="linear|log") for axis in "xy"),
         *(click.option(f"--{axis}lim", metavar="LOW,HIGH") for axis in "xy"),
-        _pairs("--label", "Replace these words in the figure.", "labels"),
+        click.option(
+            "--label",
+            "labels",
+            multiple=True,
+            metavar="OLD=NEW",
+            callback=lambda *given: _parsed(*given) or None,
+            help="Replace these words in the figure. Repeatable.",
+        ),
     ]
     for option in reversed(each):
         command = option(command)

@@ -87,6 +87,7 @@ def plot(
     with plain_text():
         if ax is None:
             maps = [name for name, _ in shown if name in policy.panels()]
+            is_overview &= not policy.is_asked_for
             places = _filled(blank(out is None), run, dict(shown), maps, is_overview, chosen)
         else:
             for (_, panel), place in zip(shown, places, strict=True):
@@ -143,8 +144,10 @@ def _filled(
 
 def constant(name: str, ax: Axes, is_map: bool) -> str | None:
     """What a panel says, if that is a constant."""
-    if is_map or not style.is_level(ax):
-        return name if is_map and style.is_flat(ax) else None
+    if is_map:
+        return None if (value := style.flat_value(ax)) is None else f"{name} = {value}"
+    if not style.is_level(ax):
+        return None
     values = {number(np.ravel(line.get_ydata())[0], 7) for line in style.curves(ax)}
     return f"{name} = {values.pop()}" if len(values) == 1 else name
 

@@ -194,11 +194,16 @@ def is_level(ax: Axes) -> bool:
     )
 
 
-def is_flat(ax: Axes) -> bool:
-    """Whether a map, or a function of the state, has one value wherever it has any."""
+def flat_value(ax: Axes) -> str | None:
+    """What a map, or a function of the state, is everywhere, if it is all one."""
     shown: Any = [*(image.get_array() for image in ax.images), *(c.get_ydata() for c in curves(ax))]
     values = np.concatenate([[], *(np.ma.masked_invalid(each).compressed() for each in shown)])
-    return len(values) > 1 and bool(values.min() == values.max())
+    if len(values) < 2 or values.min() < values.max():
+        return None
+    bar = ax.images[0].colorbar if ax.images else None
+    words = (bar.ax if bar else ax).yaxis.get_major_formatter()
+    is_named = isinstance(words, ticker.FuncFormatter)
+    return words(values[0]).replace(r"\$", "$") if is_named else f"{values[0]:.4g}"
 
 
 def _power(value: float, _: object) -> str:

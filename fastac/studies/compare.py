@@ -58,7 +58,7 @@ def compare(
     model, learner   the user's own code, one or a list, for traces that no sweep has played
     """
     against = given.mapping("against", against)
-    look = {name: value for name, value in look.items() if value not in (None, {})}
+    look = {name: value for name, value in look.items() if value is not None}
     if look or out is not None:
         from fastac.reports.look import look_of
 

@@ -87,8 +87,8 @@ def test_growth_gets_a_log_axis_and_settling_does_not():
 def test_no_panel_of_an_overview_shows_a_constant(tmp_path):
     trace = run("cartpole", time_limit=5, learner="eligibility")
     axes = fastac.plot(trace, tmp_path / "a.png")
-    assert not any(style.is_level(ax) or style.is_flat(ax) for ax in axes)
-    assert "reward_rate = " in axes[0].figure.get_suptitle()
+    assert not any(style.is_level(ax) or style.flat_value(ax) for ax in axes)
+    assert "policy_values = 0, J = 0" in axes[0].figure.get_suptitle()
     assert "Constant, and so not drawn" in fastac.report(trace, tmp_path / "a.html").read_text()
 
 

@@ -55,7 +55,7 @@ def test_an_index_cannot_name_code_to_run(folder, tmp_path):
     stored["measure"]["of"] = f"{folder}/own.py:gap"
     (copy / "index.json").write_text(json.dumps(stored))
     with pytest.raises(fastac.InputError, match="unknown measure"):
-        fastac.compare(copy)
+        fastac.compare(copy, better="lower")
 
 
 def test_no_direction_is_guessed(folder, monkeypatch):
