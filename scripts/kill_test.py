@@ -123,6 +123,7 @@ def trials(learner: str, kills: int, seed: int, folder: Path) -> Counter[str]:
         assert check(path, unbroken) == whole.rows
         assert trace.checkpoint([])[1] == state, "the final state differs"
         assert np.array_equal(trace.episode_length, whole.episode_length)
+        assert trace.episode_return.tobytes() == whole.episode_return.tobytes()
         assert np.array_equal(trace.diverged_at, whole.diverged_at)
     return left
 

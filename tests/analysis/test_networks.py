@@ -40,8 +40,10 @@ def test_every_command_takes_a_networks_traces(tmp_path):
     path = fastac.sweep(study, tmp_path / "study").files[0]
     assert "frozen policy" in fastac.compare(tmp_path / "study", out=tmp_path / "a.png").text(5)
     assert fastac.export(path, tmp_path / "a.npz").exists()
-    titles = [ax.get_title("left") for ax in fastac.plot(path, tmp_path / "b.png")]
-    assert titles[:3] == ["Policy of replica 0", "Values of replica 0", "Peaks"]
+    axes = fastac.plot(path, tmp_path / "b.png")
+    titles = [ax.get_title("left") for ax in axes]
+    assert titles[:2] == ["Values of replica 0", "Peaks"]
+    assert "Constant: policy = " in axes[0].figure.get_suptitle()  # it has only begun to learn
     assert "random policy" in fastac.report(path, tmp_path / "a.html", model=Plain).read_text()
 
 
