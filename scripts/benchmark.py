@@ -11,6 +11,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().with_name("benchmarks")
 NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
 NAMES += ["simulators", "events", "loading", "solving", "analysis", "sweeps", "learning"]
+NAMES += ["features"]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES

@@ -42,3 +42,20 @@ def eligibility(model: str, replicas: int, steps: int) -> np.ndarray:
     w = np.zeros((replicas, 2 if model == "lqr" else 5))
     getattr(_library(), model)(replicas, ctypes.c_long(steps), w.ctypes)
     return w
+
+
+def td(mdp: FiniteMDP, phi: np.ndarray, replicas: int, steps: int, *rates: float) -> np.ndarray:
+    """The final v. The rates are the discount, λ and the step size."""
+    arrays, v = tables(mdp), np.zeros((replicas, phi.shape[1]))
+    sizes = (replicas, ctypes.c_long(steps), *arrays[0].shape)
+    model, features = (array.ctypes for array in arrays), (phi.shape[1], phi.ctypes)
+    _library().td(*sizes, *model, *features, *map(ctypes.c_double, rates), v.ctypes)
+    return v
+
+
+def sarsa(replicas: int, steps: int, listed: bool, *rates: float) -> np.ndarray:
+    """Each replica's count of episodes. The rates are the discount, λ, the step size and ε."""
+    w, episodes = np.zeros((replicas, 8 * 81 * 3)), np.zeros(replicas, int)
+    sizes = replicas, ctypes.c_long(steps), listed
+    _library().sarsa(*sizes, *map(ctypes.c_double, rates), w.ctypes, episodes.ctypes)
+    return episodes
