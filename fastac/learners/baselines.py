@@ -106,7 +106,8 @@ class Sarsa(_ActionValues):
 
     def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
         if isinstance(self.H, Weighted) and self.H.trace is not None:
-            self.H.move((t.state, t.action), alpha * (target - q), fading(t, self.trace_decay))
+            here, decay = self.H.basis.at(t.state), fading(t, self.trace_decay)
+            self.H.move(here, alpha * (target - q), decay, column=t.action)
         else:
             super()._move(t, q, target, alpha)
 

@@ -121,7 +121,7 @@ class Eligibility(LinearLearner):
         self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
         change = self.critic_step() * error
         if isinstance(J, Weighted):
-            J.move(t.state, change, fading(t, self.critic_trace_decay))
+            J.move(J.basis.at(t.state), change, fading(t, self.critic_trace_decay))
         elif self.critic_trace is not None:
             self.critic_trace.add(self.box, 0, 1.0)
             self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)

@@ -32,7 +32,7 @@ _NO_COUNTS = ("k", "discount")
 
 
 class Prediction(LinearLearner):
-    """A subclass gives `update`. It may use `critic`, `error(t)` and `behaviour.ratio(t)`."""
+    """A subclass gives `update`. It may use `critic`, `compare(t)` and `behaviour.ratio(t)`."""
 
     critic_step: Formula = schedule("the step size of v", high=math.inf, uses=_NO_COUNTS)
     target_policy: Any = parameter(
@@ -51,8 +51,11 @@ class Prediction(LinearLearner):
     def act(self, state: Any, rng: Rng) -> int:
         return self.behaviour.choose(state, rng)
 
-    def error(self, t: Transition) -> float:
-        return fma(t.discount, self.critic[t.next_state], t.reward - self.critic[t.state])
+    def compare(self, t: Transition) -> tuple[Any, Any, float]:
+        """The features of this step's two states, and δ."""
+        here, there = self.critic.basis.at(t.state), self.critic.basis.at(t.next_state)
+        error = fma(t.discount, self.critic.value(there), t.reward - self.critic.value(here))
+        return here, there, error
 
     def _value(self, state: Any) -> float:
         return float(self.critic[state])
@@ -102,9 +105,9 @@ class TD(Prediction):
     trace_decay: float = parameter(0.0, "λ; 0: TD(0)", real(0, 1))
 
     def update(self, t: Transition, rng: Rng) -> None:
-        ratio = self.behaviour.ratio(t)
-        distance, decay = self.critic_step() * ratio * self.error(t), fading(t, self.trace_decay)
-        self.critic.move(t.state, distance, ratio * decay, self.emphasis(t, ratio))
+        (here, _, error), ratio = self.compare(t), self.behaviour.ratio(t)
+        distance, decay = self.critic_step() * ratio * error, fading(t, self.trace_decay)
+        self.critic.move(here, distance, ratio * decay, self.emphasis(t, ratio))
 
     def emphasis(self, t: Transition, ratio: float) -> float:
         return 1.0
@@ -144,14 +147,11 @@ class TDC(Prediction):
     expected_error: Weighted = declared()
 
     def update(self, t: Transition, rng: Rng) -> None:
-        ratio, error, expected = (
-            self.behaviour.ratio(t),
-            self.error(t),
-            self.expected_error[t.state],
-        )
-        self.critic.move(t.state, self.critic_step() * ratio * error)
-        self.critic.move(t.next_state, -self.critic_step() * ratio * t.discount * expected)
-        self.expected_error.move(t.state, self.correction_step() * ratio * (error - expected))
+        (here, there, error), ratio = self.compare(t), self.behaviour.ratio(t)
+        expected, step = self.expected_error.value(here), self.critic_step() * ratio
+        self.critic.move(here, step * error)
+        self.critic.move(there, -step * t.discount * expected)
+        self.expected_error.move(here, self.correction_step() * ratio * (error - expected))
 
     def declare(self, task: Task) -> Members:
         self.expected_error = Weighted("w", Array(record=True, peak=True), self.basis(task))

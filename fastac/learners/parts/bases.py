@@ -24,6 +24,8 @@ class Basis(Sealed):
     """The weights that give every state a value of 1, or come nearest to that."""
     is_table = False
     """Whether each state has one feature, of 1, to itself."""
+    is_full = False
+    """Whether no feature is ever 0 for long."""
 
     def at(self, state: Any) -> Any:
         raise NotImplementedError
@@ -59,7 +61,7 @@ class Given(Basis):
     def __init__(self, values: Floats) -> None:
         self.values, self.size = values, Fixed(values.shape[1])
         self.active, self.largest = self.size, float((values**2).sum(axis=1).max())
-        used = values[values.any(axis=1)]
+        used, self.is_full = values[values.any(axis=1)], bool(values.all())
         self.is_table = bool(np.isin(used, (0, 1)).all() and (used.sum(axis=1) == 1).all())
         self.is_table &= len(used) == used.any(axis=0).sum()
 
@@ -88,7 +90,7 @@ class Sparse(Given):
     def __init__(self, columns: Integers, values: Floats) -> None:
         super().__init__(values)
         self.columns, self.size = columns, Fixed(columns.max() + 1)
-        used = columns[values != 0]
+        used, self.is_full = columns[values != 0], False
         self.is_table = bool((values[values != 0] == 1).all() and self.largest == 1)
         self.is_table &= len(np.unique(used)) == len(used)
 
@@ -175,6 +177,8 @@ class Fourier(Basis):
 
     The first coordinate of c varies fastest.
     """
+
+    is_full = True
 
     def __init__(self, states: Space, order: int) -> None:
         self.cube, self.waves = Cube(states), Fixed(order + 1)

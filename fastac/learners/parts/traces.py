@@ -107,6 +107,7 @@ class Deferred(Listed):
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
+        self.entries = Array({"place": size + 1}, integer=True)
         self.excused: Floats = Array({"entry": size})
 
     def settled(self, table: Floats, i: int) -> float:
@@ -114,8 +115,11 @@ class Deferred(Listed):
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         amount = amount / self.scale * factor
-        super().add(first, column, amount)
-        self.excused[first + column] = fma(amount, self.distance, self.excused[first + column])
+        i = first + column
+        old, self.entries[self.length] = self.values[i], i  # a branch here would be hard to guess
+        self.length += old == 0.0
+        self.values[i] = where(old + amount != 0.0, old + amount, TINY)
+        self.excused[i] = fma(amount, self.distance, self.excused[i])
 
     def spend(self, table: Floats, distance: float, decay: float) -> None:
         self.distance, self.scale = fma(distance, self.scale, self.distance), self.scale * decay

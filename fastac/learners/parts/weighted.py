@@ -55,10 +55,10 @@ class Weighted(Part):
         own = {"axes": axes, "initial": first, "swept": is_dense or traced, "linear": True}
         setattr(self, name, dataclasses.replace(form, **own))
         self.trace: traces.Eligibilities | None = None
-        if traced:
-            self.trace = (traces.Dense if is_dense or size <= SMALL_TRACE else traces.Deferred)(
-                size
-            )
+        if traced and (is_dense or size <= SMALL_TRACE):
+            self.trace = traces.Dense(size, busy=basis.is_full and not task)
+        elif traced:
+            self.trace = traces.Deferred(size)
         self.alone = Solitary() if is_dense and size > SWEPT else None
 
     @property
@@ -70,25 +70,36 @@ class Weighted(Part):
         state, column = self._split(key)
         here = self.basis.at(state)
         if column is not None:
-            return self._masked(state, column, self._value(here, column))
+            return self._masked(state, column, self.value(here, column))
         row = np.empty(self.width)
         for action in range(self.width):
-            row[action] = self._masked(state, action, self._value(here, action))
+            row[action] = self._masked(state, action, self.value(here, action))
         return row
 
     def __setitem__(self, key: Any, new: float) -> None:
         state, column = self._split(key)
         here, weights = self.basis.at(state), self.weights
-        old = self._value(here, column)
+        old = self.value(here, column)
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             # In two steps, so that a feature of 1 that stands alone leaves exactly `new`.
             weights[i + column] = fma(x, new, fma(-x, old, weights[i + column]))
 
-    def move(self, key: Any, distance: float, decay: float = 0.0, emphasis: float = 1.0) -> None:
+    def value(self, here: Any, column: int = 0) -> float:
+        """`here` is what `basis.at` gives, which serves for as many calls as there are."""
+        total, weights = 0.0, self.weights
+        for j in range(self.basis.active):
+            i, x = self._entry(here, j)
+            i += column
+            weight = weights[i] if self.trace is None else self.trace.settled(weights, i)
+            total = fma(weight, x, total)
+        return total
+
+    def move(
+        self, here: Any, distance: float, decay: float = 0.0, emphasis: float = 1.0, column: int = 0
+    ) -> None:
         """Add emphasis × φ to the trace, move the weights along it, and let it decay."""
-        state, column = self._split(key)
-        here, weights = self.basis.at(state), self.weights
+        weights = self.weights
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             if self.trace is None:
@@ -108,19 +119,10 @@ class Weighted(Part):
         i, x = self.basis.entry(here, j)
         return i * self.width, x
 
-    def _value(self, here: Any, column: int) -> float:
-        total, weights = 0.0, self.weights
-        for j in range(self.basis.active):
-            i, x = self._entry(here, j)
-            i += column
-            weight = weights[i] if self.trace is None else self.trace.settled(weights, i)
-            total = fma(weight, x, total)
-        return total
-
     def _masked(self, state: Any, action: int, value: float) -> float:
-        return (
-            value if self.available is None else where(self.available[state, action], value, -inf)
-        )
+        if self.available is None:
+            return value
+        return where(self.available[state, action], value, -inf)
 
 
 class Counts(Weighted):
@@ -146,6 +148,6 @@ class Counts(Weighted):
         i, x = super()._entry(here, j)
         return i, where(x != 0.0, 1.0, 0.0)
 
-    def _value(self, here: Any, column: int) -> float:
+    def value(self, here: Any, column: int = 0) -> float:
         active = sum(self._entry(here, j)[1] for j in range(self.basis.active))
-        return super()._value(here, column) / max(active, 1.0)
+        return super().value(here, column) / max(active, 1.0)
