@@ -32,9 +32,13 @@ class Sampler:
     def __init__(self, source: PathLike | reader.Trace) -> None:
         self.trace = reader.open(source)
         self.paths = dict(self.trace.state_paths)
+        self.added: dict[str, NDArray[Any]] = {}
+        """Arrays that the checkpoint lacks, and that were worked out from it."""
 
     def shape(self, name: str) -> tuple[int, ...]:
         """Of one replica's array."""
+        if name in self.added:
+            return self.added[name].shape[1:]
         return tuple(self.trace.state_layout[self.paths[name]]["shape"])
 
     def recorded(self, name: str) -> int:
@@ -104,7 +108,7 @@ class Sampler:
         count = max(PIECE // size, 1)
         spans = [slice(first, min(first + count, replicas)) for first in range(0, replicas, count)]
         if rows is None:
-            slot, _, kept = self._checkpoint
+            slot, kept = self._checkpoint[0], self._checkpoint[2] | self.added
             if (path := self.paths[name]) in kept:
                 yield from (kept[path][span] for span in spans)
                 return

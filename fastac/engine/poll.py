@@ -129,27 +129,47 @@ def _agree(first: Floats, second: Floats) -> Any:
 
 
 def poll(run: Simulation, task: Task, learner: Any, waiting: Callable[[], None] | None) -> None:
-    """Fill in the run's `frozen` arrays, if it has them, for a small share of its cost.
+    """Fill in the run's `frozen` arrays, if it has them, for a small share of its cost."""
+    fields = run.layout.fields
+    if "frozen.chances" in fields:
+        own = {path: run[path] for path in fields if path.startswith("learner.")}
+        logits = [path for path in own if fields[path].array.role is Role.LOGITS]
+        moment = Moment(run.done, run.age, run.seed, run["diverged_at"] < 0, own, logits)
+        how = {"waiting": waiting, "threads": run.threads, "backend": run.backend}
+        for path, values in moment.frozen(task, learner, **how).items():
+            run[path][:] = values
 
-    A learner that fails in a state it never met, picks what is not available there, or remembers
-    earlier states has no policy to judge. That is no reason to lose its run. If the answers bear
-    out an array of LOGITS, `draws` is 0: the softmax is then the policy, and is known exactly.
-    """
-    fields, finite = run.layout.fields, run["diverged_at"] < 0
-    if "frozen.chances" not in fields or not finite.any():
-        return
-    which = np.where(finite, np.arange(run.replicas), finite.argmax())  # the diverged may raise
-    own = {path[8:]: run[path][which] for path in fields if path.startswith("learner.")}
-    how = {"threads": run.threads, "backend": run.backend}
-    k = run.age + run.done
-    if not (found := ask(task, learner, own, run.replicas, k, run.seed, waiting, **how)):
-        return
-    logits = [
-        values
-        for path, values in own.items()
-        if fields[f"learner.{path}"].array.role is Role.LOGITS and values.size == found.counts.size
-    ]
-    exact = logits and not hasattr(learner, "exploit") and found.follow(logits[0])
-    run["frozen.chances"][:] = found.counts / np.maximum(found.counts.sum(axis=2, keepdims=True), 1)
-    run["frozen.draws"][:] = 0 if exact else found.draws
-    run["frozen.step"][:] = np.where(found.sound & finite, run.done, -1)
+
+class Moment(NamedTuple):
+    """A run after some steps."""
+
+    step: int
+    age: int
+    seed: int
+    finite: NDArray[np.bool_]
+    arrays: Mapping[str, NDArray[Any]]
+    """The learner's, by path."""
+    logits: list[str]
+    """The paths of those in that role."""
+
+    def frozen(self, task: Task, learner: Any, **how: Any) -> dict[str, NDArray[Any]]:
+        """The `frozen` arrays of a checkpoint.
+
+        A learner that fails in a state it never met, picks what is not available there, or
+        remembers earlier states has no policy to judge. That is no reason to lose its run. If the
+        answers bear out an array of LOGITS, `draws` is 0: the softmax is then the policy, and is
+        known exactly.
+        """
+        finite, count = self.finite, len(self.finite)
+        which = np.where(finite, np.arange(count), finite.argmax())  # the diverged may raise
+        own = {path[8:]: values[which] for path, values in self.arrays.items()}
+        k = self.age + self.step
+        if not (found := finite.any() and ask(task, learner, own, count, k, self.seed, **how)):
+            return {}
+        logits = [x for path in self.logits if (x := own[path[8:]]).size == found.counts.size]
+        exact = logits and not hasattr(learner, "exploit") and found.follow(logits[0])
+        return {
+            "frozen.chances": found.counts / np.maximum(found.counts.sum(axis=2, keepdims=True), 1),
+            "frozen.draws": np.full(count, 0 if exact else found.draws),
+            "frozen.step": np.where(found.sound & finite, self.step, -1),
+        }

@@ -1,9 +1,10 @@
 """A model with a criterion and a way of cutting its run into episodes."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +58,9 @@ class Task(Parameters):
         None, f"how many episode lengths to keep; {KEEP_EPISODES} where episodes end", count()
     )
 
+    followed: ClassVar[FiniteMDP | None] = None
+    """A simulator's tables, if they were found to judge a run by."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.average and self.mdp:
@@ -109,6 +113,10 @@ class Task(Parameters):
         for name in own.keys() - meanings(model).keys():
             raise unknown("parameter", name, dict.fromkeys([*meanings(model), "horizon"]))
         return cls.of(changed(model, own), discount, average, horizon=periods)
+
+    def judged_by(self, followed: FiniteMDP | None) -> Self:
+        vars(twin := copy.copy(self))["followed"] = followed
+        return twin
 
     @property
     def source(self) -> Model:

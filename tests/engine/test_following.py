@@ -3,6 +3,7 @@
 import collections
 import math
 import time
+import types
 
 import numpy as np
 import outcomes
@@ -302,6 +303,14 @@ def tally(state, rng):
     return state, CALLS[0]
 
 
+NOTES = types.SimpleNamespace(calls=0)
+
+
+def note(state, rng):
+    NOTES.calls += 1
+    return state, NOTES.calls
+
+
 def spin(state, rng):
     while state >= 0:
         state += 1
@@ -313,8 +322,9 @@ def spin(state, rng):
     [
         (Remembering, "what it returns depends on self.total, which outlasts a step"),
         (Seasonal, r"Seasonal.step \(test_following.py, line \d+\) depends on self.k"),
-        (Logging, "Logging.step .* a list of the model's own"),
-        (stepping(tally), "changes a global"),
+        (Logging, "Logging.step .* a list from outside the step"),
+        (stepping(tally), "tally .* a list from outside the step"),
+        (stepping(note), "changes a global"),
         (stepping(spin), "a loop of over 10,000 turns"),
         (stepping(lambda s, rng: (int(rng.normal() > 0), 0)), r"rng.normal in .*line \d+"),
         (stepping(lambda s, rng: (s, max(rng.exponential(), 1))), "rng.exponential"),

@@ -8,13 +8,20 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Container, Hashable, Iterator
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NoReturn
 
 import numpy as np
 
 from fastac.compiler import meanings, rewriting
-from fastac.compiler.source import python_function
+from fastac.compiler.source import outside, python_function
 from fastac.engine.following import merging
 from fastac.engine.following.continuous import Linear, Unknown
 from fastac.engine.following.many import (
@@ -28,7 +35,7 @@ from fastac.engine.following.many import (
     varying,
 )
 from fastac.engine.following.translation import US, translated
-from fastac.engine.following.walk import Impasse, Walk
+from fastac.engine.following.walk import OPERATION_WORK, Impasse, Walk
 from fastac.kernels import primitives
 from fastac.language.compiled import Part
 
@@ -37,7 +44,8 @@ SHORT = 64
 _MAKERS = np.zeros, np.ones, np.full, np.empty, np.arange, np.eye, np.zeros_like, np.ones_like
 _BLIND = np.concatenate, np.reshape, np.transpose, np.copy, np.sum, np.prod, np.dot, np.cumsum
 """These ask nothing of an entry but to be moved, added or multiplied."""
-_CONSTANTS = type(None), type, range, frozenset, ModuleType, np.ufunc, Part
+_EFFECTS = print, builtins.breakpoint
+_CONSTANTS = type(None), type, range, frozenset, MappingProxyType, ModuleType, np.ufunc, Part
 
 
 def whole(x: Any) -> Any:
@@ -120,7 +128,7 @@ class Library:
         self.walk, self._cell, self._stand_ins = walk, CellType(self), stand_ins
         self.memory: list[Any] = []
         """The model's Arrays."""
-        self.functions: dict[FunctionType, Callable[..., Any]] = {}
+        self._twins: dict[FunctionType, FunctionType] = {}
         larger = functools.partial(self._extreme, operator.gt)
         smaller = functools.partial(self._extreme, operator.lt)
         self._on_numbers: dict[Any, Callable[..., Any]] = {
@@ -153,12 +161,9 @@ class Library:
             return MethodType(self.meaning(callee.__func__), callee.__self__)
         function = python_function(callee)
         if function and not function.__module__.startswith("fastac.kernels"):
-            if function not in self.functions:
-                twin = self._twin(function)
-                if function.__closure__ and "<locals>" in function.__qualname__:
-                    return twin
-                self.functions[function] = twin
-            return self.functions[function]
+            return self._twin(function)
+        if any(callee is effect for effect in _EFFECTS):
+            return lambda *given, **named: None
         is_known = isinstance(callee, Hashable) and callee in self._on_numbers
         is_pythons = getattr(builtins, getattr(callee, "__name__", ""), None) is callee
         if not is_known and (is_pythons or isinstance(getattr(callee, "__self__", 0), list | dict)):
@@ -166,13 +171,19 @@ class Library:
         return functools.partial(self._call, callee)
 
     def _twin(self, function: FunctionType) -> FunctionType:
-        if function.__module__.startswith(__package__) or not (code := translated(function)):
+        """It finds what is outside it unchanging. Its inner functions need no twins."""
+        if US in function.__globals__ or function.__module__.startswith(__package__):
             return function
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        closure = tuple((cells | {US: self._cell})[name] for name in code.co_freevars)
-        twin = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
-        twin.__kwdefaults__ = function.__kwdefaults__
-        return twin
+        if function not in self._twins:
+            code, own = translated(function) or function.__code__, function.__code__
+            seen = {name: unchanging(value) for name, value in outside(function).items()}
+            cells = {name: CellType(seen.get(name)) for name in own.co_freevars} | {US: self._cell}
+            closure = tuple(cells[name] for name in code.co_freevars)
+            scope = function.__globals__ | {US: self}
+            scope |= {name: seen[name] for name in seen.keys() - cells.keys()}
+            twin = FunctionType(code, scope, None, unchanging(function.__defaults__), closure)
+            twin.__kwdefaults__, self._twins[function] = function.__kwdefaults__, twin
+        return self._twins[function]
 
     def _call(self, callee: Any, /, *given: Any, **named: Any) -> Any:
         usual, owner = rewriting.meaning(callee), getattr(callee, "__self__", None)
@@ -236,6 +247,7 @@ class Library:
         return functools.reduce(lambda best, x: self._where(beats(x, best), x, best), items)
 
     def operate(self, name: str, a: Any, b: Any) -> Any:
+        self.walk.run_code(OPERATION_WORK)
         if (isinstance(a, np.ndarray) or isinstance(b, np.ndarray)) and _varies((a, b)):
             if name == "matmul":
                 return self._call(np.dot, a, b)
@@ -316,7 +328,7 @@ class Library:
         if isinstance(x, np.ndarray):
             return not x.flags.writeable
         if type(x) is FunctionType:
-            return not x.__closure__ or x in self.functions
+            return not x.__closure__ or x in self._twins
         if type(x) is BuiltinFunctionType:
             return isinstance(x.__self__, ModuleType)
         return isinstance(x, (*_CONSTANTS, Library, Span, Unchanging)) or id(x) in self._stand_ins
@@ -334,7 +346,18 @@ class Unchanging(list[Any]):
     """A list that belongs to the model."""
 
     def _refuse(self, *given: Any) -> NoReturn:
-        raise Impasse("a list of the model's own, which it changes")
+        raise Impasse("a list from outside the step, which it changes")
 
     append = extend = insert = pop = remove = clear = reverse = _refuse
     __setitem__ = __delitem__ = __iadd__ = __imul__ = sort = _refuse  # type: ignore[assignment]
+
+
+def unchanging(value: Any) -> Any:
+    """The same to read, as compiled code has it. Following must leave no mark on the original."""
+    if type(value) in (list, tuple):
+        return (Unchanging if type(value) is list else tuple)(map(unchanging, value))
+    if type(value) is dict:
+        return MappingProxyType({key: unchanging(item) for key, item in value.items()})
+    if type(value) is np.ndarray:
+        return np.broadcast_to(value, value.shape)
+    return frozenset(value) if type(value) is set else value

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.fingerprints import survey
-from fastac.compiler.layout import Frame, Layout, Table
+from fastac.compiler.layout import Frame, Layout
 from fastac.compiler.python import Interpreted
 from fastac.engine.following.continuous import Linear, Unknown
 from fastac.engine.following.laws import Outcomes
-from fastac.engine.following.library import Library, Loose, Unchanging
+from fastac.engine.following.library import Library, Loose, unchanging
 from fastac.engine.following.many import spread, varying
-from fastac.engine.following.merging import Variables, Unmergeable, joined
+from fastac.engine.following.merging import Unmergeable, Variables, joined
 from fastac.engine.following.walk import Places, Walk, distinct
 from fastac.engine.guard import Guard
 from fastac.kernels.primitives import Floats
@@ -102,8 +102,11 @@ class Stepper(Interpreted):
             return self._rng
         if isinstance(member, Frame) and isinstance(member.source, Fixture):
             return Unheeded(member.path)
-        found = super()._constant(member)
-        return _unchanging(found) if isinstance(member, Table) else found
+        return unchanging(super()._constant(member))
+
+    def value(self, member: Any) -> Any:
+        found = super().value(member)
+        return unchanging(found) if type(found) in (dict, set) else found
 
     def type_returned(self, method: Any, *arguments: Any) -> type:
         return self._form
@@ -207,10 +210,6 @@ class Stepper(Interpreted):
             largest,
             faults,
         )
-
-
-def _unchanging(value: Any) -> Any:
-    return Unchanging(map(_unchanging, value)) if isinstance(value, list) else value
 
 
 def _outlasting(path: str) -> str:

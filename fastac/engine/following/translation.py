@@ -31,9 +31,9 @@ def translated(function: FunctionType) -> CodeType | None:
     code = function.__code__
     if (key := (code, code.co_filename)) not in _CODES:
         refuse_other_randomness(function)
-        node: Any = None if US in code.co_freevars else copy.deepcopy(syntax(function))
+        node: Any = copy.deepcopy(syntax(function))
         if node:
-            node = _Operations().visit(node)
+            node = _Operations(code).visit(node)
         if isinstance(node, ast.FunctionDef) and not _has(node, ast.Yield, ast.YieldFrom):
             _Loops(node, code).generic_visit(node)
         _CODES[key] = node and _named(recompiled(node, code, US), code)
@@ -60,6 +60,9 @@ def _is_call(node: ast.AST, name: str) -> bool:
 
 
 class _Operations(rewriting._Rewriter):
+    def __init__(self, code: CodeType) -> None:
+        self.outside = code.co_freevars
+
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if not isinstance(node.ctx, ast.Load):
             return super().visit_Subscript(node)
@@ -108,9 +111,12 @@ class _Operations(rewriting._Rewriter):
             node.type = ast.Name("Exception", ast.Load())
         return node
 
-    def visit_Global(self, node: ast.Global) -> list[ast.stmt]:
+    def visit_Nonlocal(self, node: ast.Nonlocal) -> Any:
+        return self.visit_Global(node) if {*node.names} & {*self.outside} else node
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> list[ast.stmt]:
         refusal = ast.Expr(
-            _through("refuse", node, f"the global {node.names[0]}, which it changes")
+            _through("refuse", node, f"the variable {node.names[0]}, which it changes")
         )
         return [node, ast.copy_location(refusal, node)]
 

@@ -13,8 +13,8 @@ Places = NDArray[np.intp]
 NEGLIGIBLE = 1e-17
 """Where outcomes have no end, those that are less likely than this are cut."""
 MOST_ROWS = 4_000_000
-PATH_WORK = 2000
-"""Running a method once costs about as much as this many rows."""
+PATH_WORK, OPERATION_WORK = 1000, 200
+"""Running a method once, and each operation in it, cost about as much as so many rows."""
 
 
 class Impasse(BaseException):
@@ -82,6 +82,10 @@ class Walk:
         if self.work > self.budget:
             raise Overload
 
+    def run_code(self, work: int) -> None:
+        self.overhead += work
+        self.spend(work)
+
     def paths(self, run: Callable[[], Any]) -> list[tuple[Rows, Any]]:
         """What `run` returns each way that it can go, and for which rows."""
         outer, found = (self.rows, self._tape, self._read, self._waiting), []
@@ -89,8 +93,7 @@ class Walk:
         try:
             while self._waiting:
                 (self.rows, self._tape), self._read = self._waiting.pop(), 0
-                self.spend(PATH_WORK)
-                self.overhead += PATH_WORK
+                self.run_code(PATH_WORK)
                 try:
                     result = run()
                     found.append((self.rows, result))
