@@ -3,21 +3,22 @@
     python scripts/policies_trial.py tuning control
     python scripts/policies_trial.py fresh.Battery --set width=64
 
-Each name is a module of scripts/problems/, or one model in it. Where a simulator's draws can be
-gone through, its policies are valued exactly, and a cell is the loss in percent of the optimum.
+Each name is a module of scripts/problems/, or one model in it. Where a simulator's outcomes can be
+followed, its policies are valued exactly, and a cell is the loss in percent of the optimum.
 Otherwise they are played; with no optimum, a cell is then the mean return of an episode.
 """
 
+import dataclasses
 import functools
 import importlib
 import inspect
 
 import click
 import numpy as np
-from problems import outcomes
 
 import fastac
 from fastac.analysis.exact import optimum, policy_values
+from fastac.engine.following.tabulation import follow
 from fastac.kernels.networks import LEAK
 
 
@@ -31,11 +32,12 @@ def models(name):
 
 @functools.cache
 def solved(cls):
-    """The model's table and its optimal value, if it has them."""
+    """The model's table, whose states are their positions, and its optimal value; or None."""
     model = getattr(cls, "chain", cls)()
     if isinstance(model, fastac.EventModel) or isinstance(model.states, fastac.Box):
         return None
-    mdp, discount = outcomes.table(model), model.default_discount or 1
+    found = follow(task := fastac.Task.of(model))
+    mdp, discount = dataclasses.replace(found.mdp, states=found.positions), task.discount
     solution = optimum(mdp, discount)
     return mdp, discount, solution.gain if model.default_average else solution.value @ mdp.start
 

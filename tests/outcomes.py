@@ -51,10 +51,12 @@ def law(step, state, action):
 
 
 HEAD = """
+import enum
 import math
 import numpy as np
 import fastac
 
+Side = enum.IntEnum("Side", "LEFT RIGHT")
 MOVES = ((0, 1), (1, 0), (2, 2))
 PRICES = {0: 1.5, 1: -2.0, 2: 0.25}
 
@@ -89,7 +91,21 @@ NUMBERS = [
     *("items[{n} % 3]", "array[{n} % 3]", "self.table[{n} % 4, {n} % 3]", "MOVES[{n} % 3][1]"),
     *("self.table[{n} % 4][{n} % 3]", "sum(items)", "array.sum()", "np.argmax(array)"),
     *("sorted(items)[1]", "sum(x * {n} for x in items if x > 0)", "bump(items, u, {n})"),
-    *("int(3 * u)", "math.floor(2 - 6 * u)", "int(6 * u - 3)", "round(2 * u + 0.5)"),
+    *(
+        "int(3 * u)",
+        "array.max()",
+        "np.argmin(array)",
+        "(~(array > {n})).sum()",
+        "np.searchsorted((1 / 6, 0.5), u)",
+        "{n} + Side.RIGHT",
+        "{n} == Side.RIGHT",
+        "np.where(array > 1, array, {n})[0]",
+        "np.floor(3 * u)",
+        "np.mean(array) * 3.01",
+        "math.floor(2 - 6 * u)",
+        "int(6 * u - 3)",
+        "round(2 * u + 0.5)",
+    ),
 ]
 TESTS = [
     *("{n} < {n}", "{n} == {n}", "{n} in (0, 2)", "not {t}", "({t} and {t})", "({t} or {t})"),

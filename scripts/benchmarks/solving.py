@@ -4,14 +4,21 @@ Both sides start from the same table of transitions, so QuantEcon's time include
 rewards and the DiscreteDP that it needs; "solve only" leaves those out. Its time is that of its
 fastest method that matches fastac's error bound, or comes as close as its stopping rule can in
 float64. Each time is the least of several, after a warm-up.
+
+Then a simulator is solved from its code, beside DynaPlex, each in a process of its own. The clock
+starts once the imports are done, and takes in all compiling, finding the states, and solving.
 """
 
+import subprocess
+import sys
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
-from quantecon.markov import DiscreteDP
 from scipy.sparse import csr_matrix
 
 from fastac.analysis.exact import optimum
@@ -66,7 +73,9 @@ def cases() -> Iterator[tuple[str, FiniteMDP, float, bool]]:
     yield "grid 60 × 60", grid(60), 0.99, True
 
 
-def peer(mdp: FiniteMDP, discount: float) -> DiscreteDP:
+def peer(mdp: FiniteMDP, discount: float) -> object:
+    from quantecon.markov import DiscreteDP
+
     states, actions = mdp.shape
     matrix = csr_matrix((mdp.probability, mdp.next_state, mdp.first), (states * actions, states))
     pairs = np.divmod(np.arange(states * actions), actions)
@@ -78,7 +87,44 @@ def seconds(work: Callable[[], object]) -> float:
     return min([once, *timeit.repeat(work, number=1, repeat=min(int(0.2 / once), 50))])
 
 
+def from_code(side: str) -> None:
+    """Print the optimal cost and the seconds of CPU time that it took."""
+    if side == "dynaplex":
+        from dynaplex_peer import optimal_cost as cost
+    else:
+        import scipy.sparse.linalg  # noqa: F401
+        from problems import tuning
+
+        import fastac.engine.following.tabulation
+        import fastac.reports.solve
+
+        def cost() -> float:
+            return -fastac.solve(getattr(tuning, side)).gain
+
+    began = time.process_time()
+    found, ended = cost(), time.process_time()
+    print(f"{found:10.6f}{ended - began:10.2f}{ended:14.2f}")
+
+
+def simulators() -> None:
+    print(f"{'from its code':24}{'cost':>10}{'seconds':>10}  with imports")
+    sides = {"LostSales": "lost sales", "dynaplex": "  DynaPlex", "CrissCross": "criss-cross"}
+    for side, name in sides.items():
+        if side == "dynaplex" and not find_spec(side):
+            print(f"{name:24}not installed")
+            continue
+        script = f"import sys, solving; sys.path.append('..'); solving.from_code({side!r})"
+        found = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent)
+        print(f"{name:24}{found.decode()}", end="")
+
+
 def main() -> None:
+    tables()
+    print()
+    simulators()
+
+
+def tables() -> None:
     print(f"{'model':24}discount   fastac ms  QuantEcon ms  ratio  solve only  its best method")
     for name, mdp, discount, can_factorise in cases():
         exact = optimum(mdp, discount)

@@ -27,7 +27,9 @@ def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
     if (part := parts(matrix > 0)).max() == len(part) - 1:
         return _acyclic(matrix, factor, part), 10
     staying = matrix.diagonal()
-    moves = _thinned(matrix - sparse.diags_array(staying))
+    moves = _thinned(whole := matrix - sparse.diags_array(staying))
+    if moves.sum() < whole.sum() / 2:  # it spreads every way, as a network of queues does
+        return _swept(sparse.eye_array(len(staying)) - factor * matrix), 10
     system = sparse.diags_array(1 - factor * staying) - factor * moves
     # The diagonal dominates, so no pivoting is needed. Small panels suit such sparse factors.
     return splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4).solve, 400
@@ -65,6 +67,19 @@ def _acyclic(matrix: Any, factor: float, rank: Any) -> Operator:
     system = sparse.eye_array(len(rank)) - factor * matrix[order][:, order]
     solve = splu(system.tocsc(), "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=4).solve
     return lambda b: solve(b[order])[rank]
+
+
+def _swept(system: Any) -> Operator:
+    """A sweep of Gauss and Seidel's forwards, and one back."""
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    forwards, back = (
+        splu(half(system).tocsc(), "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=4).solve
+        for half in (sparse.tril, sparse.triu)
+    )
+    diagonal = system.diagonal()
+    return lambda b: back(diagonal * forwards(b))
 
 
 def _thinned(moves: Any) -> Any:

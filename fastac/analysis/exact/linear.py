@@ -30,6 +30,8 @@ class Effort:
 
     sweep: bool = True
     factorise: bool = False
+    steps: int = 40
+    """Of BiCGSTAB, before it starts afresh."""
     products: int = 0
     """Roughly what the last chain cost, in products of its matrix with a vector."""
 
@@ -68,7 +70,7 @@ class Chain:
             return x, b - system @ x
 
         effort, precision = self.effort, EPSILON * (4 + (self.matrix.nnz / len(b)) ** 0.5)
-        x, residual, steps, failures = np.zeros(len(b)), b, 40, 0
+        x, residual, steps, failures = np.zeros(len(b)), b, effort.steps, 0
         size = scale = largest(b)
         effort.products, noise = 0, precision * scale
         while size > (goal := max(tolerance, noise)) and failures < 6:
@@ -90,6 +92,7 @@ class Chain:
                 effort.factorise = not shrink < 0.03
             elif not shrink < 0.03:
                 steps, failures = min(3 * steps, 3000), failures + (not shrink < 0.5)
+                effort.steps = min(steps, 360)
         return x, residual
 
     def limit(self, b: Floats) -> Floats:

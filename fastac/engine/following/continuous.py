@@ -1,13 +1,13 @@
 """Continuous draws, as far as they can be followed without knowing what was drawn."""
 
+import inspect
 import operator
 import traceback
 from typing import Any
 
 import numpy as np
 
-from fastac.compiler.rewriting import plain
-from fastac.engine.following.many import COMPARISONS, Operand, is_number, spread, varying
+from fastac.engine.following.many import COMPARISONS, Operand, bare, is_number, spread, varying
 from fastac.engine.following.walk import Impasse, Walk
 from fastac.language.blame import place
 
@@ -46,7 +46,7 @@ class Unknown(Operand):
 
 def drawn_here(name: str) -> str:
     """A draw, by the line of the model that is making it."""
-    for frame, line in traceback.walk_stack(None):
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
         module = frame.f_globals.get("__name__", "")
         if not module.startswith(("fastac.engine.", "fastac.language.")):
             return f"the continuous draw rng.{name} in {place(frame.f_code, line)}"
@@ -116,10 +116,10 @@ class Linear(Operand):
         raise Impasse(self.what)
 
     def operate(self, name: str, a: Any, b: Any) -> Any:
-        a, b = plain(a), plain(b)
+        a, b = bare(a), bare(b)
         other = b if a is self else a
         if not (is_number(other) or type(other) is Linear):
-            return NotImplemented
+            return NotImplemented if isinstance(other, np.ndarray | Unknown) else Unknown(self.what)
         if name in COMPARISONS:
             return (a - b)._compared(name)
         if name in ("add", "sub"):

@@ -1,8 +1,9 @@
 """A number that differs between rows, and stands in for an int, a float or a bool."""
 
+import enum
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -100,10 +101,11 @@ class Many(Operand):
         return bool(count)
 
     def operate(self, name: str, a: Any, b: Any) -> Any:
-        a, b = rewriting.plain(a), rewriting.plain(b)
-        if not (is_number(a) and is_number(b)):
-            is_sequence = isinstance(a, Sequence) or isinstance(b, Sequence)
-            return NotImplemented if not is_sequence or name != "mul" else settled(a) * settled(b)
+        a, b = bare(a), bare(b)
+        if not is_number(other := b if a is self else a):
+            if isinstance(other, Operand | np.ndarray):
+                return NotImplemented
+            return getattr(operator, name)(settled(a), settled(b))
         x, y = column(a), column(b)
         kinds = {type_of(a), type_of(b)}
         if name in COMPARISONS or (name in ("and_", "or_", "xor") and float not in kinds):
@@ -153,6 +155,11 @@ def _counted(x: Any) -> Any:
 
 def _size(x: Any) -> Any:
     return max(x.max(), -x.min()) if isinstance(x, np.ndarray) else abs(x)
+
+
+def bare(x: Any) -> Any:
+    """Python's own number for one of NumPy's, or for a member of an IntEnum."""
+    return int(x) if isinstance(x, enum.IntEnum) else rewriting.plain(x)
 
 
 def is_number(x: Any) -> bool:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from fastac.compiler.fingerprints import survey
 from fastac.compiler.layout import Frame, Layout
 from fastac.compiler.python import Interpreted
+from fastac.engine.following.containers import Loose, unchanging
 from fastac.engine.following.continuous import Linear, Unknown
 from fastac.engine.following.laws import Outcomes
-from fastac.engine.following.library import Library, Loose, unchanging
+from fastac.engine.following.library import Library
 from fastac.engine.following.many import spread, varying
 from fastac.engine.following.merging import Unmergeable, Variables, joined
 from fastac.engine.following.walk import Places, Walk, distinct

@@ -5,11 +5,11 @@ import copy
 from types import CodeType, FunctionType
 from typing import Any
 
-from fastac.compiler import rewriting
+from fastac.compiler.rewriting import _US as US
+from fastac.compiler.rewriting import _Rewriter as Rewriter
+from fastac.compiler.rewriting import _through as through
 from fastac.compiler.source import recompiled, refuse_other_randomness, syntax
 
-US = rewriting._US
-_through = rewriting._through
 _SCOPES = ast.FunctionDef, ast.Lambda, ast.ClassDef
 _LOOP = """
 if 0:
@@ -59,14 +59,14 @@ def _is_call(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Call) and ast.unparse(node.func) == name and not node.keywords
 
 
-class _Operations(rewriting._Rewriter):
+class _Operations(Rewriter):
     def __init__(self, code: CodeType) -> None:
         self.outside = code.co_freevars
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if not isinstance(node.ctx, ast.Load):
             return super().visit_Subscript(node)
-        return _through("item", node, self.visit(node.value), self.visit(node.slice))
+        return through("item", node, self.visit(node.value), self.visit(node.slice))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         """A sum over a comprehension is a loop too."""
@@ -74,12 +74,16 @@ class _Operations(rewriting._Rewriter):
             case [
                 ast.GeneratorExp(term, [ast.comprehension(ast.Name(name), items, tests)])
                 | ast.ListComp(term, [ast.comprehension(ast.Name(name), items, tests)])
-            ] if _is_call(node, "sum") and not {"super"} & {*_names(node)}:
+            ] if (
+                _is_call(node, "sum")
+                and "super" not in _names(node)
+                and not _has(node, ast.NamedExpr)
+            ):
                 rule: Any = ast.parse(f"lambda {name}: 0", mode="eval").body
                 for test in reversed(tests):
                     term = ast.IfExp(test, term, ast.Constant(0))
                 rule = ast.copy_location(ast.Lambda(rule.args, self.visit(term)), node)
-                return _through("summed", node, node.func, rule, self._items(items))
+                return through("summed", node, node.func, rule, self._items(items))
         return super().visit_Call(node)
 
     def visit_For(self, node: ast.For) -> ast.stmt:
@@ -90,19 +94,19 @@ class _Operations(rewriting._Rewriter):
 
     def _items(self, node: Any) -> ast.expr:
         if _is_call(node, "range"):
-            return _through("span", node, node.func, *map(self.visit, node.args))
+            return through("span", node, node.func, *map(self.visit, node.args))
         return self.visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
         if _has(node, ast.Is, ast.IsNot) and ast.unparse(node.comparators[0]) in ("True", "False"):
-            node.left = _through("settled", node, node.left)
+            node.left = through("settled", node, node.left)
         return node
 
     def visit_Match(self, node: ast.Match) -> ast.stmt:
         self.generic_visit(node)
         if _has(node, ast.MatchSingleton, ast.MatchClass):
-            node.subject = _through("settled", node, node.subject)
+            node.subject = through("settled", node, node.subject)
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
@@ -116,7 +120,7 @@ class _Operations(rewriting._Rewriter):
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> list[ast.stmt]:
         refusal = ast.Expr(
-            _through("refuse", node, f"the variable {node.names[0]}, which it changes")
+            through("refuse", node, f"the variable {node.names[0]}, which it changes")
         )
         return [node, ast.copy_location(refusal, node)]
 
