@@ -130,8 +130,7 @@ def _over_time(moments: Floats, cleared: Floats, now: Floats) -> Observed:
 
 
 def _distribution(moments: Floats, buckets: NDArray[np.int64]) -> Distribution:
-    count, shifted = moments[tallies.COUNT].copy(), moments[tallies.SUM]
-    squares = np.maximum(moments[tallies.SQUARES] - shifted**2 / np.maximum(count, 1), 0)
+    count, total, squares = moments[[tallies.COUNT, tallies.SUM, tallies.SQUARES]]
     tops = buckets[:, :OCTAVES, BUCKETS] - 1
     replica, row, bucket = np.nonzero(buckets[:, :OCTAVES, :BUCKETS])
     edges = (tops[replica, row] << BUCKET_BITS | bucket) << (52 - BUCKET_BITS)
@@ -144,7 +143,5 @@ def _distribution(moments: Floats, buckets: NDArray[np.int64]) -> Distribution:
     counts[:, place[1:3]] += (rest := buckets[:, OCTAVES:, :BUCKETS].sum(axis=2))
     counts[:, place[0]] += count.astype(np.int64) - counts.sum(axis=1)
     resolution = np.where(rest.any(axis=1), (((tops % 2048).min(axis=1) + 1) << 52).view(float), 0)
-    total, extremes = moments[tallies.ORIGIN] * count + shifted, moments[[LOWEST, HIGHEST]]
-    return Distribution(
-        Role.TALLY, count, total, *_extremes(*extremes), squares, values, counts, resolution
-    )
+    extremes = _extremes(moments[LOWEST], moments[HIGHEST])
+    return Distribution(Role.TALLY, count, total, *extremes, squares, values, counts, resolution)

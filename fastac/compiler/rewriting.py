@@ -18,7 +18,13 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler import meanings
-from fastac.compiler.source import python_function, recompiled, refuse_other_randomness, syntax
+from fastac.compiler.source import (
+    python_function,
+    recompiled,
+    refuse_call_of_process,
+    refuse_other_randomness,
+    syntax,
+)
 
 _US = "_fastac"
 
@@ -178,6 +184,7 @@ _CODES: dict[tuple[CodeType, str], CodeType | None] = {}
 def _rewritten(function: FunctionType) -> CodeType | None:
     code = function.__code__
     if (key := (code, code.co_filename)) not in _CODES:
+        refuse_call_of_process(function)
         refuse_other_randomness(function)
         node = None if _US in code.co_freevars else syntax(function)
         tree = node and _Rewriter().visit(copy.deepcopy(node))

@@ -219,6 +219,14 @@ def is_derived(function: FunctionType) -> bool:
     return (function.__code__, function.__code__.co_filename) in _DERIVED
 
 
+def refuse_call_of_process(function: FunctionType) -> None:
+    """It would make a generator that nothing runs."""
+    if hasattr(function, "process_room"):
+        raise Mistake(
+            f"it calls a process. To start one, write self.spawn(self.{function.__name__})"
+        )
+
+
 def refuse_other_randomness(function: FunctionType) -> None:
     """`random` and `np.random` have generators that no seed governs and no checkpoint holds."""
     known, value = outside(function), None

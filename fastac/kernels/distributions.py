@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from fastac.kernels.maths import exp, log, log1p, log_positive, sin_cos
-from fastac.kernels.primitives import floor, sqrt, where
+from fastac.kernels.primitives import Floats, floor, sqrt, where
 
 
 def normal_pair(u: float, v: float) -> tuple[float, float]:
@@ -16,6 +18,19 @@ def normal_pair(u: float, v: float) -> tuple[float, float]:
 def exponential(u: float) -> float:
     """Of mean 1, and never 0."""
     return -log_positive((1.0 - 2.0**-53) - u)
+
+
+def _ziggurat() -> tuple[Floats, Floats]:
+    """Marsaglia and Tsang's (2000) 256 layers of one area under exp(-x): their widths and feet."""
+    edge, area = 7.69711747013104972, 0.0039496598225815572
+    widths, feet = [area / exp(-edge), edge], [0.0, exp(-edge)]
+    while len(widths) < 256:
+        feet.append(feet[-1] + area / widths[-1])
+        widths.append(-log_positive(feet[-1]))
+    return np.array([*widths, 0.0]), np.array([*feet, 1.0])
+
+
+WIDTHS, FEET = _ziggurat()
 
 
 def triangular(left: float, mode: float, right: float, u: float) -> float:

@@ -3,6 +3,9 @@
 import zlib
 
 from fastac.kernels import distributions, generator
+from fastac.kernels.distributions import FEET, WIDTHS
+from fastac.kernels.maths import exp
+from fastac.kernels.primitives import rarely
 from fastac.language.compiled import Array, Fixture
 from fastac.language.rng import Rng
 
@@ -20,7 +23,19 @@ class Light(Rng):
         return distributions.normal_pair(self.random(), self.random())[0]
 
     def standard_exponential(self) -> float:
-        return distributions.exponential(self.random())
+        """By the ziggurat: one replica alone would spend half its time waiting for a logarithm."""
+        beyond = 0.0
+        while True:
+            bits = self.bits()
+            layer = bits & 255
+            x = (generator.fraction(bits) + 2.0**-53) * WIDTHS[layer]
+            if rarely(x >= WIDTHS[layer + 1]):
+                if layer == 0:  # the tail is the same law again
+                    beyond += WIDTHS[1]
+                    continue
+                if FEET[layer] + self.random() * (FEET[layer + 1] - FEET[layer]) >= exp(-x):
+                    continue
+            return beyond + x
 
 
 class Stream(Light, Fixture):

@@ -66,20 +66,22 @@ class Ledger(Sealed):
 def own_fixtures(model: Component) -> dict[str, Fixture]:
     """Give a model its own copy of each, and of the parts that hold them. Returns them by name."""
     found: dict[str, Fixture] = {}
-    copies: dict[int, Any] = {}
 
-    def adopt(owner: Any, prefix: str) -> None:
+    def adopt(owner: Any, prefix: str, copies: dict[int, Any]) -> None:
+        """Two names for one fixture stay so, but each part has its own of those on its class."""
+        own = copies if owner is model else {}
         held = {name: x for name, x in attributes(owner).items() if _has_fixtures(x)}
         for name in sorted(held, key=lambda name: (not isinstance(held[name], Part), name)):
-            vars(owner)[name] = copied(held[name], prefix + name)
+            known = copies if name in vars(owner) else own
+            vars(owner)[name] = copied(held[name], prefix + name, known)
 
-    def copied(value: Any, name: str) -> Any:
+    def copied(value: Any, name: str, copies: dict[int, Any]) -> Any:
         if isinstance(value, tuple | list | dict) and len(value) > SWEPT:
             raise InputError(f"{name} has {len(value):,} parts, and the limit is {SWEPT}.")
         if isinstance(value, dict):
-            return {key: copied(item, f"{name}.{key}") for key, item in value.items()}
+            return {key: copied(item, f"{name}.{key}", copies) for key, item in value.items()}
         if isinstance(value, tuple | list):
-            items = (copied(item, f"{name}.{i}") for i, item in enumerate(value))
+            items = (copied(item, f"{name}.{i}", copies) for i, item in enumerate(value))
             return getattr(type(value), "_make", tuple)(items)
         if _has_fixtures(value) and id(value) not in copies:
             copies[id(value)] = twin = copy.copy(value)
@@ -87,11 +89,11 @@ def own_fixtures(model: Component) -> dict[str, Fixture]:
                 found[name] = twin
             elif vars(twin).get("_ledger"):  # a model inside this one, whose time is this one's
                 vars(twin)["_ledger"] = None
-            adopt(twin, f"{name}.")
+            adopt(twin, f"{name}.", copies)
         return copies.get(id(value), value)
 
     vars(model).update(under_parameters(model))
-    adopt(model, "")
+    adopt(model, "", {})
     return found
 
 

@@ -19,8 +19,8 @@ from fastac.language.compiled import Array, Fixture, Link, Wording
 from fastac.language.parameters import checked, real
 from fastac.language.roles import Role
 
-COUNT, ORIGIN, SUM, SQUARES, LOWEST, HIGHEST, FRACTION = range(7)
-"""A Tally's entries. The sums are counted from its first value, which keeps their digits."""
+COUNT, MEAN, SUM, SQUARES, LOWEST, HIGHEST, FRACTION = range(7)
+"""A Tally's entries. SQUARES are of the deviations from the mean, by Welford's rule."""
 VALUE, SINCE, AREA = range(3)
 """A TimeAverage's, with LOWEST and HIGHEST."""
 CLEARED, NOW = range(2)
@@ -69,10 +69,11 @@ class Tally(Gauge):
 
     def add(self, value: float) -> None:
         x, moments = self._finite(value), self.moments
-        moments[ORIGIN] = origin = where(moments[COUNT] == 0.0, x, moments[ORIGIN])
-        moments[COUNT] += 1.0
-        moments[SUM] += x - origin
-        moments[SQUARES] += (x - origin) * (x - origin)
+        count, deviation = moments[COUNT] + 1.0, x - moments[MEAN]
+        mean = moments[MEAN] + deviation * (1.0 / count)
+        moments[COUNT], moments[MEAN] = count, mean
+        moments[SUM] += x
+        moments[SQUARES] += deviation * (x - mean)
         moments[LOWEST] = minimum(x, moments[LOWEST])
         moments[HIGHEST] = maximum(x, moments[HIGHEST])
         if x != 0.0:
@@ -90,7 +91,7 @@ class Tally(Gauge):
     @property
     def mean(self) -> float:
         """So far; NaN while it is empty."""
-        return self.moments[ORIGIN] + self.moments[SUM] / self.moments[COUNT]
+        return self.moments[SUM] / self.moments[COUNT]
 
     def clear(self) -> None:
         self.moments[:], buckets = _EMPTY, self.buckets

@@ -3,7 +3,8 @@
 import ast
 from typing import NamedTuple
 
-from fastac.compiler.generators.lowering import BACK, Pause, Wait
+from fastac.compiler.generators.drafts import BACK
+from fastac.compiler.generators.lowering import Pause, Wait
 from fastac.compiler.source import SCOPES, assigned
 
 Names = frozenset[str]
@@ -68,6 +69,9 @@ class Liveness:
             case ast.Try(body, [handler], orelse):
                 inner = exits._replace(interrupted=self._block(handler.body, needed, exits))
                 return self._block(body, self._block(orelse, needed, exits), inner)
+            case ast.Try(body, [], _, last):
+                inner = exits._replace(interrupted=self._block(last, exits.interrupted, exits))
+                return self._block(body, needed, inner)
             case ast.Break():
                 return exits.broken
             case ast.Continue():

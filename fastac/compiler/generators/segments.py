@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, Protocol
 
+from fastac.compiler.generators.drafts import BACK, HIDDEN, RUNNER, quote
 from fastac.compiler.generators.liveness import Liveness
-from fastac.compiler.generators.lowering import BACK, HIDDEN, RUNNER, Lowering, Pause, quote
+from fastac.compiler.generators.lowering import Lowering, Pause
 from fastac.compiler.source import assigned, derived, own_nodes
 from fastac.language.compiled import Shelf
 
@@ -136,14 +137,12 @@ class Script:
                 arrival = (
                     _recalling((wait.result,), helper.result, wait.line) if wait.result else []
                 )
-            body, is_caught = _from_pause(lowered.tree.body, number, arrival)
-            if is_caught:
-                check = ""
-            elif routine.is_process:
-                check = "RUNNER.is_interrupted(False)"
-            else:
-                check = "if RUNNER.is_interrupted(True): raise"
-            self._add(routine, segment, 1 + number, wait.line, quote(check, wait.line) + body)
+            body, cleanup = _from_pause(lowered.tree.body, number, arrival)
+            if cleanup is not None and routine.is_process:
+                body = quote("RUNNER.is_interrupted(False)", wait.line) + body
+            elif cleanup is not None:  # its caller is interrupted in turn
+                body = [_fork(wait.line, [*cleanup, _PassOn(lineno=wait.line)], body)]
+            self._add(routine, segment, 1 + number, wait.line, body)
             if wait.condition:
                 test = quote("RUNNER.test(CONDITION)", wait.line, CONDITION=wait.condition)
                 self._add(routine, segment + 1, 1 + number, wait.line, test)
@@ -154,9 +153,8 @@ class Script:
         first = given[0] if given else f"{HIDDEN}model"
         [tree] = quote(f"def segment({first}, {RUNNER}): pass", lowered.tree.lineno)
         tree.body = quote("RNG = RUNNER.stream", line, RNG=given[-1]) if routine.is_process else []
-        tree.body += _recalling(routine.names[place], shelf, line) + copy.deepcopy(body)
+        tree.body += _recalling(routine.names[place], shelf, line) + _ended(routine, body)
         tree.end_lineno = lowered.tree.end_lineno
-        _Endings(routine).generic_visit(tree)
         self.segments[number] = derived(tree, lowered.function)
 
 
@@ -164,69 +162,89 @@ def _recalling(names: tuple[str, ...], shelf: int, line: int) -> list[ast.stmt]:
     return quote(f"{', '.join(names)}, = RUNNER.recall({shelf})", line) if names else []
 
 
-def _from_pause(body: list[Any], number: int, arrival: list[Any]) -> tuple[list[Any], bool]:
-    """What runs after this Pause in a block, and whether an interrupt at it is caught there."""
+class _PassOn(ast.Pass):
+    pass
+
+
+def _fork(line: int, interrupted: list[ast.stmt], otherwise: list[ast.stmt]) -> ast.stmt:
+    [fork] = quote("if RUNNER.is_interrupted(True): pass", line)
+    fork.body, fork.orelse = interrupted, otherwise
+    return fork
+
+
+def _from_pause(body: list[Any], number: int, arrival: list[Any]) -> tuple[list[Any], Any]:
+    """What runs after this Pause in a block; and what an interrupt runs on its way out of the
+    block, or None if it is caught there."""
 
     def has_it(node: ast.AST) -> bool:
         return any(isinstance(x, Pause) and x.number == number for x in (node, *own_nodes(node)))
 
     place, node = next(pair for pair in enumerate(body) if has_it(pair[1]))
     if isinstance(node, Pause):
-        return arrival + body[place + 1 :], False
+        return arrival + body[place + 1 :], []
     parts = (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ()))
     blocks = (getattr(part, name, []) for part in parts for name in ("body", "orelse"))
     block = next(each for each in blocks if any(map(has_it, each)))
-    rest, is_caught = _from_pause(block, number, arrival)
+    rest, cleanup = _from_pause(block, number, arrival)
     if isinstance(node, ast.While) and block is node.body:
         # The rest of this round. `continue` leads on to the loop itself, and `break` past it.
         [once] = quote(f"for {HIDDEN}once in (0,): pass", node.lineno)
         once.body, once.orelse, rest = rest or once.body, [node], [once]
     elif isinstance(node, ast.Try) and block is node.body:
         rest = rest + node.orelse
-        if not is_caught:
+        if cleanup is not None and node.handlers:
             line = next(x.lineno for x in ast.walk(node) if isinstance(x, Pause) and has_it(x))
-            [fork] = quote("if RUNNER.is_interrupted(True): pass", line)
-            fork.body, fork.orelse, rest, is_caught = node.handlers[0].body, rest, [fork], True
-    return rest + body[place + 1 :], is_caught
+            rest, cleanup = [_fork(line, cleanup + node.handlers[0].body, rest)], None
+        elif cleanup is not None:
+            cleanup = cleanup + node.finalbody
+    return rest + body[place + 1 :], cleanup
 
 
-class _Endings(ast.NodeTransformer):
-    """Each way in which a segment ends."""
+def _ended(routine: _Routine, body: list[Any]) -> list[Any]:
+    """A copy of a block, up to where it is sure to be left, with each way in which segments end."""
+    found: list[Any] = []
+    for node in body:
+        if isinstance(node, Pause | ast.Return | _PassOn):
+            return found + _ending(routine, node)
+        if isinstance(node, ast.Try) and any(isinstance(x, Pause) for x in ast.walk(node)):
+            found += _ended(routine, node.body + node.orelse)  # nothing is raised but at a Pause
+        else:
+            found.append(_copied(routine, node))
+        if isinstance(found[-1], ast.Return | ast.Break | ast.Continue):
+            break
+    return found
 
-    def __init__(self, routine: _Routine) -> None:
-        self.routine = routine
 
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
-        return node
+def _copied(routine: _Routine, node: Any) -> Any:
+    twin = copy.copy(node)
+    for name, part in ast.iter_fields(node):
+        if name in ("body", "orelse", "finalbody") and not isinstance(node, ast.FunctionDef):
+            setattr(twin, name, _ended(routine, part))
+        elif name in ("cases", "handlers"):
+            setattr(twin, name, [_copied(routine, each) for each in part])
+        else:
+            setattr(twin, name, copy.deepcopy(part))
+    return twin
 
-    def visit_Try(self, node: ast.Try) -> Any:
-        """Nothing is raised but at a Pause."""
-        is_ours = any(isinstance(each, Pause) for each in ast.walk(node))
-        self.generic_visit(node)
-        return node.body + node.orelse if is_ours else node
 
-    def visit_Pause(self, node: Pause) -> list[ast.stmt]:
-        routine, wait = self.routine, self.routine.lowered.waits[node.number]
+def _ending(routine: _Routine, node: Pause | ast.Return | _PassOn) -> list[ast.stmt]:
+    value = None
+    if isinstance(node, Pause):
         names, segment = routine.names[1 + node.number], routine.segments[node.number]
         text = f"RUNNER.keep({segment}, ({', '.join(names)},))\n" if names else ""
         if helper := routine.helpers.get(node.number):
-            text = f"{HIDDEN}given = ARGUMENTS + ({segment},)\n{text}"
+            value = routine.lowered.waits[node.number].arguments
+            text = f"{HIDDEN}given = VALUE + ({segment},)\n{text}"
             text += f"RUNNER.keep({helper.first}, {HIDDEN}given)\nRUNNER.go_to({helper.first})"
         else:
             text += f"RUNNER.pause({segment})"
-        return quote(f"{text}\nreturn", wait.line, ARGUMENTS=wait.arguments)
-
-    def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
-        if not self.routine.is_process:
-            text = f"RUNNER.keep({self.routine.result}, (VALUE,))\nRUNNER.go_to(BACK)\nreturn"
-            return quote(text, node.lineno, VALUE=node.value)
-        if node.value and ast.unparse(node.value) != "None":
-            raise self.routine.lowered.refusal(
-                node, "nothing takes what a process returns. A helper can, with `yield from`"
-            )
-        return quote("RUNNER.finish()\nreturn", node.lineno)
-
-    def visit_Raise(self, node: ast.Raise) -> Any:
-        """A bare one in a helper passes the interrupt on."""
-        passes_on = not (node.exc or self.routine.is_process) and node.end_col_offset == 0
-        return quote("RUNNER.go_to(BACK)\nreturn", node.lineno) if passes_on else node
+    elif isinstance(node, _PassOn):
+        text = "RUNNER.go_to(BACK)"
+    elif not routine.is_process:
+        value, text = node.value, f"RUNNER.keep({routine.result}, (VALUE,))\nRUNNER.go_to(BACK)"
+    elif node.value and ast.unparse(node.value) != "None":
+        cause = "nothing takes what a process returns. A helper can, with `yield from`"
+        raise routine.lowered.refusal(node, cause)
+    else:
+        text = "RUNNER.finish()"
+    return quote(f"{text}\nreturn", node.lineno, VALUE=value)

@@ -26,6 +26,7 @@ from fastac.compiler.source import (
     is_derived,
     is_library,
     python_function,
+    refuse_call_of_process,
     refuse_other_randomness,
     syntax,
 )
@@ -132,6 +133,7 @@ class Calls(Statements):
         raise Unsupported(f"it calls {name}")
 
     def _function(self, function: FunctionType, arguments: Any, keywords: dict[str, Any]) -> Any:
+        refuse_call_of_process(function)
         if self.lanes > 1 and getattr(function, "lane_by_lane", False):
             return self.lane_by_lane(lambda *own: self.call(function, *own, **keywords), *arguments)
         if is_derived(function):  # only its helpers can be left to Numba

@@ -94,6 +94,7 @@ class Code:
     """Whether an int that outgrows 64 bits stops the run. Our own generator relies on wrapping."""
     call: Callable[..., Any]
     fail: Callable[..., None]
+    throw: Callable[..., None]
     on_one_lane: Callable[[Number], contextlib.AbstractContextManager[None]]
 
     def __init__(self, context: Any, builder: ir.IRBuilder, build: Build, lanes: int) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -239,6 +240,9 @@ def _range(code: Code, *ends: Any) -> Any:
     if not (is_known(step) and step == 1):
         length = 0 - operators.binary(code, operator.floordiv, start - stop, step)
     return Items(length, lambda i: start + i * step)
+
+
+native(itertools.count)(lambda code, start=0, step=1: Items(2**62, lambda i: start + i * step))
 
 
 @native(enumerate)

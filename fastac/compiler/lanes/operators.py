@@ -189,6 +189,8 @@ def item(code: Code, items: Any, key: Any) -> Any:
         ends = (x if x is None else code.pinned(x) for x in (key.start, key.stop, key.step))
         part = items[slice(*ends)]
         return listed(code, part) if type_of(items) is list else part
+    if not items:
+        code.throw(IndexError, f"an index of {noun(items)} is out of range")
     index = sequences.position(code, key, len(items), noun(items), code.checked or is_known(key))
     if is_known(index):
         return items[index]

@@ -26,7 +26,6 @@ UNROLLED = 1000
 
 class Statements(Expressions):
     set_member: Callable[[Frame, str, Any], None]
-    throw: Callable[..., None]
 
     def run(self, body: list[ast.stmt]) -> None:
         for node in body:

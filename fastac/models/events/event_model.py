@@ -71,7 +71,7 @@ class EventKind(Sealed):
 
 
 class _Missing:
-    """The spaces of a model that gives none."""
+    """What a model without decisions has no need of."""
 
     def __get__(self, model: Any, kind: type) -> Any:
         if model is not None and not model._decides:
@@ -117,8 +117,8 @@ class EventModel(Model):
             """To be yielded, which gives the action."""
 
     else:
-        states = actions = _Missing()
-        max_processes = 2048
+        states = actions = default_discount = _Missing()
+        max_processes = 2000
         """The most that can be alive at once."""
         calendar_size = 256
         """The most events that can be pending. Up to 16 they are kept in registers."""

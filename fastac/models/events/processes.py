@@ -95,7 +95,7 @@ class Processes(Sealed):
         self.kinds = tuple(ProcessKind(f, i, script) for i, f in enumerate(script.starts))
         self.shelves, self.size = script.shelves, size
         self.pool, self.lists = Pool(size), Lists(2 * (size + 2 + lines))
-        self.urgent, self.soon = Fifo(2 * size + 64), Fifo(2 * size + 64)
+        self.urgent, self.soon = Fifo(max(size, 256)), Fifo(max(2 * size, 256))
         # Nodes: the processes, who waits for the end of each, these two, and two for each Line.
         self.joiners, self.next_up, self.watchers = size + 1, 2 * size + 2, 2 * size + 3
         self.first_line = 2 * size + 4

@@ -142,6 +142,13 @@ class Resource(Service):
         for _ in range(min(self.capacity - self.count, self.queue)):
             self.table.post(OFFER, 0, self.line)
 
+    def _exit(self, was_served: bool) -> None:
+        """The end of a `with`. It may have been pre-empted meanwhile."""
+        if was_served:
+            if seat := self.seats.held(self.table.current, self.line):
+                self._vacate(seat)
+            self.table.post(OFFER, 0, self.line)
+
     def _begin(self) -> None:
         self.capacity = self.size
 

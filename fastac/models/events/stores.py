@@ -24,8 +24,10 @@ class Buffer(Service):
     """How many are waiting to put."""
 
     def _count(self, side: int, change: float) -> None:
-        waiting = self.blocked if side == PUT else self.waiting
-        waiting.move(waiting.value + change)
+        if side == PUT:
+            self.blocked.move(self.blocked.value + change)
+        else:
+            super()._count(side, change)
 
     def _fits(self, row: int, side: int) -> bool:
         raise NotImplementedError

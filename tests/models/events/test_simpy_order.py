@@ -1,0 +1,29 @@
+"""Random models, whose very generators SimPy runs too: the same things happen in the same order."""
+
+import numpy as np
+import pytest
+from process_programs import written
+from simpy_twin import Twin
+from windows import finished, opened
+
+UNTIL = 15
+
+
+def agree(seed, folder, backend):
+    model = written(seed, folder)
+    twin, run = Twin(model).run(UNTIL), finished(opened(model, UNTIL, backend=backend))
+    assert run["model.model.notes"][0] == twin.notes > 40
+    np.testing.assert_array_equal(run["model.model.log"][0], twin.log)
+    return run
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_uncompiled(seed, tmp_path):
+    agree(seed, tmp_path, "python")
+
+
+@pytest.mark.parametrize("seed", [20, 21])
+def test_compiled_to_the_same_bits(seed, tmp_path):
+    fast, slow = (agree(seed, tmp_path, backend) for backend in ("cpu", "python"))
+    for path in fast.layout.fields.keys() - {"model.model._scheduler.table.types"}:
+        assert fast[path].tobytes() == slow[path].tobytes(), path
