@@ -25,8 +25,8 @@ def under_parameters(model: Component) -> dict[str, Any]:
 
 
 def _again(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
-    file, line, scope = vars(cls)["__home__"]
-    statements = _body(file, line, cls.__name__) if parameters else []
+    file, text, line, scope = vars(cls)["__home__"]
+    statements = _body(text or text_of(file), line, cls.__name__) if parameters else []
     changed, needed = {*parameters}, {n for n, member in vars(cls).items() if holds(member, Part)}
     affected = []
     for node in statements:
@@ -51,8 +51,8 @@ def _again(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _body(file: str, line: int, name: str) -> list[ast.stmt]:
-    classes = (node for node in ast.walk(parsed(text_of(file))) if isinstance(node, ast.ClassDef))
+def _body(text: str, line: int, name: str) -> list[ast.stmt]:
+    classes = (node for node in ast.walk(parsed(text)) if isinstance(node, ast.ClassDef))
     body = next((c.body for c in classes if (c.name, c.lineno) == (name, line)), [])
     return [node for node in body if isinstance(node, ast.Assign | ast.AnnAssign)]
 

@@ -53,7 +53,15 @@ def readable(value: Any, names: frozenset[str]) -> dict[str, Any] | None:
         names = frozenset(
             n for n in names if n[0].isupper() or n in {*vars(maths), *vars(primitives)}
         )
-    return {name: getattr(value, name) for name in sorted(names) if hasattr(value, name)}
+    found = {}
+    for name in sorted(names):
+        try:
+            found[name] = getattr(value, name)
+        except AttributeError:
+            pass
+        except Exception:  # a property that needs a replica, and so is compiled
+            found[name] = getattr(type(value), name, None)
+    return found
 
 
 def survey(value: Any, inside: tuple[Any, ...] = ()) -> Survey:

@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import inspect
+import linecache
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, TypeAlias, TypeVar
@@ -31,8 +32,8 @@ class Component(Parameters, Part):
     """
 
     name: ClassVar[str]
-    __home__: ClassVar[tuple[str, int, Mapping[str, Any]]]
-    """If the class's body makes Parts: its file, its line, and the names that it could see."""
+    __home__: ClassVar[tuple[str, str, int, Mapping[str, Any]]]
+    """If its body makes Parts: its file, the text of that, its line, and the names in sight."""
 
     def __init_subclass__(cls) -> None:
         frame: Any = sys._getframe()
@@ -40,7 +41,8 @@ class Component(Parameters, Part):
             frame = frame.f_back
         if any(holds(member, Part) for member in vars(cls).values()):
             scope = collections.ChainMap(frame.f_locals, frame.f_globals)
-            cls.__home__ = frame.f_code.co_filename, frame.f_lineno, scope
+            linecache.checkcache(file := frame.f_code.co_filename)
+            cls.__home__ = file, "".join(linecache.getlines(file)), frame.f_lineno, scope
         initialise = cls.__init__
         by_hand = "__init__" in vars(cls) or cls.__setattr__ is object.__setattr__  # or inherited
         cls.__annotations__ = {} if by_hand else _parameters(cls)

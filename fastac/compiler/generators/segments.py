@@ -130,7 +130,7 @@ class Script:
         lowered, line = routine.lowered, routine.lowered.tree.lineno
         unset = [quote("NAME = None", line, NAME=name)[0] for name in sorted(routine.unset)]
         self._add(routine, routine.first, 0, line, unset + lowered.tree.body)
-        for number, wait in enumerate(lowered.waits):
+        for number, wait in sorted(enumerate(lowered.waits), key=lambda pair: pair[1].line):
             segment, arrival = routine.segments[number], []
             if helper := routine.helpers.get(number):
                 self._cut(helper)

@@ -82,7 +82,7 @@ class Seats(Sealed):
             found, spreading = 0, False
             for seat in range(1, self.pool.used + 1):
                 row, held = self.holder[seat], self.line[seat] >> 1
-                if held < 0 or self.can_move[held]:
+                if not 0 <= held < count or self.can_move[held]:
                     continue
                 wanted = table.line[row] >> 1
                 waits = table.lists.is_linked(row) & (wanted >= 0) & (wanted < count)

@@ -151,12 +151,19 @@ class Scheduler(Solitary, Sealed):
         return key & ~KIND | RING, row, NOWHERE
 
     def stranded(self) -> Entry:
-        """With the calendar empty: one that waits in vain, at a resource if any does."""
-        table, found = self.table, 0
+        """With the calendar empty: one that waits in vain, at a resource if any does.
+
+        One that sleeps for ever says that the others may be idle, though not at a resource.
+        """
+        table, queued, idle, sleeps = self.table, 0, 0, False
         for row in range(table.pool.used, 0, -1):
-            is_queued = (table.line[row] >= 0) & (table.line[row] < 2 * len(self.resources))
-            if table.lists.is_linked(row) & (is_queued | (found == 0)):
-                found = row
+            if not table.lists.is_linked(row):
+                sleeps |= table.segment[row] != ENDED
+            elif 0 <= table.line[row] < 2 * len(self.resources):
+                queued = row
+            else:
+                idle = row
+        found = queued or idle * (not sleeps)
         return (_FRESH | STUCK) * (found > 0), found, NOWHERE
 
     def carry_out(self, model: Any, entry: Entry) -> None:
@@ -226,6 +233,10 @@ class Scheduler(Solitary, Sealed):
             table.asked[row] = table.ledger.span[NOW]
             self._with(line, lambda each: (each._enter(row, line & 1), each._serve(line & 1)))
         if table.delay < inf:
+            if self.calendar.is_full():
+                raise Fault(
+                    f"the calendar is full at time {clock.time():.12g}. Raise calendar_size"
+                )
             due = clock.now + table.delay
             table.timer[row] = self.calendar.push(due, clock.key(self.timer_kind), 1.0 * row)
         elif table.segment[row] == ENDED:

@@ -55,6 +55,7 @@ OTHERS = {
     "while True: self.spawn(self.other)": "50 processes are alive.*raise max_processes.*HERE",
     "while True: self.box.put(1)": "box holds 5 items.*raise its room.*HERE",
     "self.box.put(1.5)": "box was given 1.5 where it keeps a whole number.*HERE",
+    "for _ in range(305): self.schedule(self.tick, 9)\nyield self.timeout(1)": "calendar_size",
     "self.box.take()": "box is empty at time 0.*HERE",
     "self.tank.put(2); self.tank.put(2)": "tank has no room for that.*HERE",
     "yield self.tank.get(4)": "asked to move 4.*HERE",

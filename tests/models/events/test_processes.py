@@ -107,7 +107,8 @@ def test_killed_with_processes_waiting_it_resumes_to_the_same_bits(tmp_path):
         assert (killed.final("model._scheduler.table.ticket") > 0).sum() > 2 * 4
     with pytest.raises(fastac.Interrupted):
         fastac.resume(file, model=model, threads=1, stopping=lambda: True)
-    assert (resumed := fastac.open(file)).steps_done > steps
+    resumed = fastac.open(file)
+    assert resumed.steps_done > steps
     assert_same(resumed, fastac.run(model, steps=resumed.steps_done, replicas=4, threads=1))
 
 
@@ -232,6 +233,32 @@ def test_the_cache_and_the_trace_follow_the_users_code(old, new, elapsed, tmp_pa
     assert fastac.run(file, **options).time[-1] == elapsed
     with pytest.raises(fastac.InputError, match="--same-code"):
         fastac.resume(tmp_path / "run.h5", steps=10, model=file)
+
+
+class Batch(fastac.EventModel):
+    jobs, done = fastac.Store(), fastac.Count()
+
+    def start(self, rng):
+        self.spawn(self.source)
+        self.spawn(self.server)
+
+    @fastac.process
+    def source(self, rng):
+        for size in (1.0, 2.5):
+            self.jobs.put(size)
+        yield self.timeout(np.inf)
+
+    @fastac.process
+    def server(self, rng):
+        while True:
+            size = yield self.jobs.get()
+            yield self.timeout(size)
+            self.done.add(self.now())
+
+
+def test_a_source_that_sleeps_for_ever_lets_the_model_run_dry():
+    found = simulate(Batch, 10, backend="python")
+    assert found["done"].total == 4.5 and found["jobs.waiting"].mean == 0.65
 
 
 def test_a_model_without_processes_is_free_to_use_their_words():
