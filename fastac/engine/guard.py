@@ -149,6 +149,17 @@ class Guard(Part):
     backend = Backend()
 
     def __init__(self, task: Task, chooser: Any) -> None:
+        model = task.model
+        self._take_spaces(task)
+        self.stated_bound, self.timed = Wording(task.reward_bound), bool(model.timed)
+        self.bound = float(sys.float_info.max if task.reward_bound is None else task.reward_bound)
+        # An event model's `step` and `reset` only pass on what its `observe` returns.
+        observe = model.observe if isinstance(model, EventModel) else None
+        self.by_step, self.by_act = whereabouts(model.step), whereabouts(chooser)
+        self.by_reset = whereabouts(observe or model.reset)
+        self.by_move = whereabouts(observe or model.step)
+
+    def _take_spaces(self, task: Task) -> None:
         model, available = task.model, task.available
         self.states = _reading(model.states)
         self.actions = _reading(model.actions, strict=True)
@@ -158,14 +169,6 @@ class Guard(Part):
         if available is not None:
             self.allowed = available
             self.first_allowed = np.where(available.any(axis=1), available.argmax(axis=1), -1)
-
-        self.stated_bound, self.timed = Wording(task.reward_bound), bool(model.timed)
-        self.bound = float(sys.float_info.max if task.reward_bound is None else task.reward_bound)
-        # An event model's `step` and `reset` only pass on what its `observe` returns.
-        observe = model.observe if isinstance(model, EventModel) else None
-        self.by_step, self.by_act = whereabouts(model.step), whereabouts(chooser)
-        self.by_reset = whereabouts(observe or model.reset)
-        self.by_move = whereabouts(observe or model.step)
 
     def reset(self, model: Any, rng: Rng) -> Any:
         state = self.state(_reset(model, rng), self.by_reset, "a state", False)

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from collections.abc import Iterable
 from types import MethodType
 from typing import Any
 
@@ -43,9 +44,15 @@ def returned_by_declare(component: Component, task: Task) -> Members:
 
 def identity(component: Component, task: Task) -> str:
     """Of the user's functions, and of all that the user gave or reads. Ours may change."""
-    layout = Layout(prepared(component, task), names=_CALLED)
+    spaces = extent(task.model.states), extent(task.model.actions), hashed(task.available)
+    return hash_of_code(component, task, spaces)
+
+
+def hash_of_code(component: Component, task: Task, spaces: Any, called: Iterable[str] = ()) -> str:
+    """`called` are the names of any members that are used besides those that the loop uses."""
+    layout = Layout(prepared(component, task), names=(*_CALLED, *called))
     functions = [f for f in map(python_function, layout.functions) if f and not is_ours(f)]
-    names = {*returned_by_declare(component, task)}
+    names = {*returned_by_declare(component, task), *called}
     for function in (*functions, *_preparations(layout)):
         names |= survey_of_users(function).names
 
@@ -78,7 +85,6 @@ def identity(component: Component, task: Task) -> str:
 
     # Not all are members: `super()` reaches the methods that a subclass has replaced.
     code = sorted({(function.__name__, _code(function)) for function in functions})
-    spaces = extent(task.model.states), extent(task.model.actions), hashed(task.available)
     return PREFIX + digest((code, describe(layout.root), spaces))
 
 
