@@ -101,8 +101,8 @@ class Sarsa(_ActionValues):
     def update(self, t: Transition, rng: Rng) -> None:
         # A terminal state's row is -inf, which a discount of 0 would turn into NaN.
         state = where(t.terminated, t.state, t.next_state)
-        self.kept = self._choose(state, False, rng)
-        self.move(t, self.H[state, self.kept])
+        self.kept = self._choose(row := self.H[state], state, False, rng)
+        self.move(t, row[self.kept])
 
     def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
         if isinstance(self.H, Weighted) and self.H.trace is not None:

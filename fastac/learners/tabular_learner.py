@@ -91,7 +91,7 @@ class TabularLearner(LinearLearner):
             self._starts.began = self.k
 
     def act(self, state: int, rng: Rng) -> int:
-        return self._choose(state, self._opens(), rng)
+        return self._choose(self.H[state], state, self._opens(), rng)
 
     @property
     def exploit(self) -> Any:
@@ -110,8 +110,8 @@ class TabularLearner(LinearLearner):
         """Whether this step's action is an exploring start."""
         return self._starts is not None and self._starts.began + 1 == self.k
 
-    def _choose(self, state: int, at_random: bool, rng: Rng) -> int:
-        action, self.best = self.explorer.choose(self.H, state, self._counter.m(state), rng)
+    def _choose(self, row: Floats, state: int, at_random: bool, rng: Rng) -> int:
+        action, self.best = self.explorer.choose(row, state, self._counter.m(state), rng)
         if at_random:
             action = self.explorer.nth(state, rng.random() * self.explorer.choices(state))
         if self._first_tries is not None:

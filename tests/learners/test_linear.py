@@ -60,7 +60,7 @@ def test_control_is_the_semi_gradient_form(learner, cls, phi, own):
 
 
 def test_a_deferred_trace_is_up_to_date_at_each_period():
-    model, steps = ragged_model(terminal=False), traces.PROMPT + 30 * traces.PERIOD
+    model, steps = ragged_model(terminal=False), traces.EARLY + 30 * traces.PERIOD
     options = {"features": SPARSE, "critic_step": 0.01, "trace_decay": 0.99, "initial": 0.5}
     run = fastac.run(model, "td", steps=steps, replicas=1, seed=SEED, every=100, **options)
     uniform = model.available / model.available.sum(axis=1, keepdims=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastac.kernels.maths import clip, sin_cos
-from fastac.kernels.primitives import Floats, Integers, Point, floor, fma, to_index
+from fastac.kernels.maths import sin_cos
+from fastac.kernels.primitives import Floats, Integers, Point, maximum, minimum, to_index
 from fastac.language.compiled import Fixed, Part, Sealed
 from fastac.language.spaces import Box, Discrete, Lattice, MultiDiscrete, Space
 from fastac.models.stages import Stages
@@ -131,9 +131,10 @@ class Cube(Part):
             self.low, self.scale = np.full(len(sizes), -0.5), 1 / np.array(sizes)
 
     def point(self, state: Any) -> Point:
-        """Beyond the edge is the edge."""
+        """Beyond the edge is the edge, and NaN is 0."""
         x = state if self.lattice is None else self.lattice.cell(state)
-        return tuple(clip((x[i] - self.low[i]) * self.scale[i], 0.0, 1.0) for i in range(len(x)))
+        scaled = tuple((x[i] - self.low[i]) * self.scale[i] for i in range(len(x)))
+        return tuple(minimum(maximum(each, 0.0), 1.0) for each in scaled)
 
 
 def _sizes(states: Discrete) -> tuple[int, ...]:
@@ -155,21 +156,19 @@ class Tiles(Basis):
     """
 
     def __init__(self, states: Space, tilings: int, across: int) -> None:
-        self.cube, self.across, odd = Cube(states), float(across), 2 * np.arange(dimensions(states))
-        self.shifts = np.outer(odd + 1, np.arange(tilings)) % tilings / tilings
-        self.size, self.active = Fixed(tilings * (across + 1) ** len(odd)), Fixed(tilings)
+        self.cube, self.side, self.finest = Cube(states), Fixed(across + 1), 1.0 * tilings * across
+        self.size, self.active = Fixed(tilings * self.side ** dimensions(states)), Fixed(tilings)
         self.largest, self.ones = float(tilings), np.full(self.size, 1 / tilings)
 
     def at(self, state: Any) -> Any:
-        cells = np.zeros(self.active)
-        for i, x in enumerate(self.cube.point(state)):
-            along = x * self.across if x == x else 0.0  # NaN must not become an index
-            for t in range(self.active):
-                cells[t] = fma(cells[t], self.across + 1.0, floor(along + self.shifts[i, t]))
-        return cells
+        """The state on a grid as fine as all the tilings together."""
+        return tuple(to_index(x * self.finest) for x in self.cube.point(state))
 
-    def entry(self, here: Floats, j: int) -> tuple[int, float]:
-        return to_index(here[j]) * self.active + j, 1.0
+    def entry(self, here: tuple[int, ...], j: int) -> tuple[int, float]:
+        cell = 0
+        for i in range(len(here)):
+            cell = cell * self.side + (here[i] + j * (2 * i + 1) % self.active) // self.active
+        return cell * self.active + j, 1.0
 
 
 class Fourier(Basis):

@@ -1,4 +1,4 @@
-"""How a tabular learner chooses an action. Each `choose` also gives the state's largest H."""
+"""How a tabular learner chooses an action. Each `choose` also gives the row's largest H."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Explorer(Part):
         """Among those that are available."""
         return to_index(n) if self.everywhere else self.menu[state, to_index(n)]
 
-    def choose(self, H: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
+    def choose(self, row: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
         raise NotImplementedError
 
 
@@ -41,25 +41,25 @@ class MostlyGreedy(Explorer):
             states = {"state": len(task.model.states)}
             self.last_greedy: Integers = Array(states, integer=True, hint=True)
 
-    def choose(self, H: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
+    def choose(self, row: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
         choices, bits = self.choices(state), rng.bits()
-        action, best = self.greedy(H, state, fraction(bits))
+        action, best = self.greedy(row, state, fraction(bits))
         if rarely(rng.random() < self.chance(0.0, m, choices)):
             other = self.nth(state, fraction(bits << 32) * (choices - 1.0))
             action = where(other == action, self.nth(state, choices - 1.0), other)
         return action, best
 
-    def greedy(self, H: Floats, state: int, u: float) -> tuple[int, float]:
+    def greedy(self, row: Floats, state: int, u: float) -> tuple[int, float]:
         if not (self.guesses and alone()):
-            return exploration.greedy(H[state].copy(), u)
+            return exploration.greedy(row.copy(), u)
         # Guess the last answer and check it on the side: a lone replica, whose every step waits
         # for the one before, then need not wait for H.
         action, rivals = self.last_greedy[state], 0
-        best = H[state, action]
-        for preference in H[state]:
+        best = row[action]
+        for preference in row:
             rivals += not preference < best
         if rarely(rivals != 1):
-            action, best = exploration.greedy(H[state], u)
+            action, best = exploration.greedy(row, u)
             self.last_greedy[state] = action
         return action, best
 
@@ -71,8 +71,8 @@ class MostlySoftmax(Explorer):
         super().__init__(task, chance)
         self.temperature = temperature
 
-    def choose(self, H: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
-        row, choices, u = H[state].copy(), self.choices(state), rng.random()
+    def choose(self, row: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
+        row, choices, u = row.copy(), self.choices(state), rng.random()
         preferred, _ = exploration.softmax(row, self.temperature(0.0, m, choices), u)
         explores = rng.random() < self.chance(0.0, m, choices)
         return where(explores, self.nth(state, u * choices), preferred), max(row)

@@ -3,25 +3,27 @@
 An entry whose trace is 0 is never written, so the table may hold -inf.
 """
 
+from typing import Any
+
 from fastac.compiler.layout import SWEPT
 from fastac.kernels.maths import TINY
 from fastac.kernels.primitives import Floats, Integers, fma, rarely, where
-from fastac.language.compiled import Array, Part, Solitary
+from fastac.language.compiled import Array, Part, Solitary, lane_by_lane
 
 FORGOTTEN = 1e-200
 """A dense trace below this is dropped, before it decays into the slow subnormal numbers."""
 NEGLIGIBLE = 1e-12
 """A listed trace below this leaves the list, which keeps the list short."""
-PROMPT, PERIOD = 10_000, 100
+EARLY, PERIOD = 10_000, 100
 """A deferred table is up to date after each of the first steps, and then at each multiple."""
 RANGE = 1e6
 """And whenever its trace has decayed by so much, as that factor multiplies its rounding errors."""
 
 
 class Eligibilities(Part):
-    def settled(self, table: Floats, i: int) -> float:
-        """An entry of the table, with anything that it is still owed."""
-        return table[i]
+    def settled(self, table: Floats, key: Any) -> Any:
+        """An entry or a row of the table, with anything that it is still owed."""
+        return table[key]
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         """Raise the trace of entry first + column by amount × factor."""
@@ -56,7 +58,7 @@ class Dense(Eligibilities):
             self.values[i] = 0.0
 
 
-class Listed(Eligibilities, Solitary):
+class Listed(Eligibilities):
     """A step costs as many entries as were met lately, whatever the table's size."""
 
     length: int = Array(integer=True)
@@ -64,15 +66,6 @@ class Listed(Eligibilities, Solitary):
     def __init__(self, size: int) -> None:
         self.values: Floats = Array({"entry": size})
         self.entries: Integers = Array({"entry": size}, integer=True)
-
-    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
-        i, amount = first + column, amount * factor
-        if amount != 0.0:
-            if self.values[i] == 0.0:
-                self.entries[self.length] = i
-                self.length += 1
-            total = self.values[i] + amount
-            self.values[i] = total if total != 0.0 else TINY  # 0 means that it is not in the list
 
     def spend(self, table: Floats, distance: float, decay: float) -> None:
         kept = 0
@@ -94,6 +87,17 @@ class Listed(Eligibilities, Solitary):
         self.length = 0
 
 
+class Prompt(Listed, Solitary):
+    def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
+        i, amount = first + column, amount * factor
+        if amount != 0.0:
+            if self.values[i] == 0.0:
+                self.entries[self.length] = i
+                self.length += 1
+            total = self.values[i] + amount
+            self.values[i] = total if total != 0.0 else TINY  # 0 means that it is not in the list
+
+
 class Deferred(Listed):
     """A step costs only as many entries as it adds to.
 
@@ -110,8 +114,9 @@ class Deferred(Listed):
         self.entries = Array({"place": size + 1}, integer=True)
         self.excused: Floats = Array({"entry": size})
 
-    def settled(self, table: Floats, i: int) -> float:
-        return table[i] + fma(self.distance, self.values[i], -self.excused[i])
+    def settled(self, table: Floats, key: Any) -> Any:
+        values, excused = self.values.reshape(table.shape), self.excused.reshape(table.shape)
+        return table[key] + (self.distance * values[key] - excused[key])
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         amount = amount / self.scale * factor
@@ -123,10 +128,14 @@ class Deferred(Listed):
 
     def spend(self, table: Floats, distance: float, decay: float) -> None:
         self.distance, self.scale = fma(distance, self.scale, self.distance), self.scale * decay
-        is_due = (self.k % PERIOD == 0) | (self.k < PROMPT)
+        is_due = (self.k % PERIOD == 0) | (self.k < EARLY)
         if rarely(is_due | (not 1 / RANGE < self.scale < RANGE)):
-            super().spend(table, self.distance, self.scale)
-            self.distance, self.scale = 0.0, 1.0
+            self._settle(table)
+
+    @lane_by_lane
+    def _settle(self, table: Floats) -> None:
+        super().spend(table, self.distance, self.scale)
+        self.distance, self.scale = 0.0, 1.0
 
     def _paid(self, table: Floats, i: int, distance: float) -> float:
         weight, self.excused[i] = self.settled(table, i), 0.0
@@ -154,4 +163,4 @@ class Latest(Eligibilities):
 
 
 def decaying(size: int) -> Eligibilities:
-    return Dense(size) if size <= SWEPT else Listed(size)
+    return Dense(size) if size <= SWEPT else Prompt(size)

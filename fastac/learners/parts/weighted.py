@@ -52,7 +52,7 @@ class Weighted(Part):
         if (size := len(basis) * self.width) > MAX_PAIRS:
             raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
         is_dense = basis.active == basis.size
-        own = {"axes": axes, "initial": first, "swept": is_dense or traced, "linear": True}
+        own = {"axes": axes, "initial": first, "swept": is_dense or (traced and size <= SMALL_TRACE), "linear": True}
         setattr(self, name, dataclasses.replace(form, **own))
         self.trace: traces.Eligibilities | None = None
         if traced and (is_dense or size <= SMALL_TRACE):
@@ -63,17 +63,20 @@ class Weighted(Part):
 
     @property
     def weights(self) -> Floats:
-        """Flattened."""
-        return getattr(self, self.name).reshape(-1)
+        """[feature, column]"""
+        return getattr(self, self.name).reshape(-1, self.width)
 
     def __getitem__(self, key: Any) -> Any:
         state, column = self._split(key)
         here = self.basis.at(state)
         if column is not None:
             return self._masked(state, column, self.value(here, column))
-        row = np.empty(self.width)
+        row = np.zeros(self.width)
+        for j in range(self.basis.active):
+            i, x = self._entry(here, j)
+            row[:] = np.vectorize(fma)(self._weight(i), x, row)
         for action in range(self.width):
-            row[action] = self._masked(state, action, self.value(here, action))
+            row[action] = self._masked(state, action, row[action])
         return row
 
     def __setitem__(self, key: Any, new: float) -> None:
@@ -83,16 +86,14 @@ class Weighted(Part):
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             # In two steps, so that a feature of 1 that stands alone leaves exactly `new`.
-            weights[i + column] = fma(x, new, fma(-x, old, weights[i + column]))
+            weights[i, column] = fma(x, new, fma(-x, old, weights[i, column]))
 
     def value(self, here: Any, column: int = 0) -> float:
         """`here` is what `basis.at` gives, which serves for as many calls as there are."""
-        total, weights = 0.0, self.weights
+        total = 0.0
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
-            i += column
-            weight = weights[i] if self.trace is None else self.trace.settled(weights, i)
-            total = fma(weight, x, total)
+            total = fma(self._weight((i, column)), x, total)
         return total
 
     def move(
@@ -103,11 +104,11 @@ class Weighted(Part):
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             if self.trace is None:
-                weights[i + column] = fma(distance * emphasis, x, weights[i + column])
+                weights[i, column] = fma(distance * emphasis, x, weights[i, column])
             else:
-                self.trace.add(i, column, emphasis, x)
+                self.trace.add(i * self.width, column, emphasis, x)
         if self.trace is not None:
-            self.trace.spend(weights, distance, decay)
+            self.trace.spend(weights.reshape(-1), distance, decay)
 
     def _split(self, key: Any) -> tuple[Any, Any]:
         """A state and a column, which is None for a whole row. A continuous state is a tuple."""
@@ -116,8 +117,10 @@ class Weighted(Part):
         return key if isinstance(key, tuple) and not isinstance(key[0], float) else (key, None)
 
     def _entry(self, here: Any, j: int) -> tuple[int, float]:
-        i, x = self.basis.entry(here, j)
-        return i * self.width, x
+        return self.basis.entry(here, j)
+
+    def _weight(self, key: Any) -> Any:
+        return self.weights[key] if self.trace is None else self.trace.settled(self.weights, key)
 
     def _masked(self, state: Any, action: int, value: float) -> float:
         if self.available is None:
