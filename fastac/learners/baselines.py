@@ -30,7 +30,6 @@ class _ActionValues(TabularLearner):
 
     defaults: ClassVar = {"actor_step": "1/(1+0.04*n)"}
     total_defaults: ClassVar = {"actor_step": "1/(1+0.2*n)"}
-    feature_defaults: ClassVar = {"actor_step": "{unit}*0.3/(1+0.001*n)**0.7"}
     paper: ClassVar = {"actor_step": TabularLearner.paper["critic_step"]}
 
     def _value(self, state: Any) -> float:
@@ -82,7 +81,10 @@ class Sarsa(_ActionValues):
     trace_decay: float = parameter(0.0, "λ; 0: one-step SARSA", real(0, 1))
 
     defaults: ClassVar = {"exploration": None}
-    feature_defaults: ClassVar = {"exploration": None}
+    feature_defaults: ClassVar = {
+        "actor_step": "{unit}*0.5*(1+0.3*{n}/{wait})**-0.7",
+        "exploration": "0.05/(1+k*1e-5)",
+    }
 
     J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)
     H: Floats = Array(record=True, peak=True, role=Role.POLICY_Q)

@@ -58,8 +58,8 @@ class TabularLearner(LinearLearner):
         "warm_up": 0,
     }
     feature_defaults: ClassVar = {
-        "actor_step": "{unit}*0.3/(1+0.001*n)**0.7",
-        "critic_step": "{unit}*0.5/(1+0.01*m)**0.7",
+        "actor_step": "{unit}*0.3*(1+{n}/{wait})**-0.7",
+        "critic_step": "{unit}*0.5*(1+10*{m}/{wait})**-0.7",
         "exploration": "min(0.1,A-1)",
     }
     paper: ClassVar = {
@@ -180,6 +180,13 @@ class TabularLearner(LinearLearner):
 
     def restarts(self, task: Task) -> dict[str, float]:
         return {"restart": 0.1, "revisit": 0.7} if task.can_revisit else fading_restarts(task)
+
+    def _scales(self, task: Task) -> dict[str, str]:
+        """Features that are all active at every step share one count, which may as well be k."""
+        basis = self.basis(task)
+        counts = {name: "k" if basis.is_full else name for name in "nm"}
+        wait = 100 * basis.active * (len(task.model.actions) * 10 if basis.is_full else 1)
+        return super()._scales(task) | counts | {"wait": str(wait)}
 
     def declare(self, task: Task) -> Members:
         states, actions = task.model.states, task.model.actions

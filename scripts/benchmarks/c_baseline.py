@@ -53,9 +53,9 @@ def td(mdp: FiniteMDP, phi: np.ndarray, replicas: int, steps: int, *rates: float
     return v
 
 
-def sarsa(replicas: int, steps: int, listed: bool, *rates: float) -> np.ndarray:
+def sarsa(replicas: int, steps: int, across: int, listed: bool, *rates: float) -> np.ndarray:
     """Each replica's count of episodes. The rates are the discount, λ, the step size and ε."""
-    w, episodes = np.zeros((replicas, 8 * 81 * 3)), np.zeros(replicas, int)
-    sizes = replicas, ctypes.c_long(steps), listed
+    w, episodes = np.zeros((replicas, 8 * (across + 1) ** 2 * 3)), np.zeros(replicas, int)
+    sizes = replicas, ctypes.c_long(steps), across, listed
     _library().sarsa(*sizes, *map(ctypes.c_double, rates), w.ctypes, episodes.ctypes)
     return episodes

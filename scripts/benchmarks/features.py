@@ -43,26 +43,27 @@ def td(states: int, size: int, replicas: int, steps: int) -> None:
     row(f"TD(λ), {states:,} states, {size} features", replicas, steps, ours, [theirs])
 
 
-def sarsa(replicas: int, steps: int) -> None:
+def sarsa(across: int, replicas: int, steps: int) -> None:
     step, chance = 0.005, 0.02
     options = {"actor_step": step, "exploration": chance, "trace_decay": DECAY, "threads": 1}
 
     def ours() -> float:
-        shape = {"steps": steps, "replicas": replicas, "features": "tiles:8x8"}
+        shape = {"steps": steps, "replicas": replicas, "features": f"tiles:8x{across}"}
         return steps / fastac.run(MountainCar, "sarsa", **shape, **options).episodes[-1].mean()
 
     def theirs(listed: bool) -> float:
         rates = DISCOUNT, DECAY, step, chance
-        return steps / c_baseline.sarsa(replicas, steps, listed, *rates).mean()
+        return steps / c_baseline.sarsa(replicas, steps, across, listed, *rates).mean()
 
     forms = [partial(theirs, listed) for listed in (False, True)]
-    row("Sarsa(λ), mountain car, 8 tilings", replicas, steps, ours, forms)
+    row(f"Sarsa(λ), 8 tilings of {across} × {across}", replicas, steps, ours, forms)
 
 
 def main() -> None:
     print(f"Nanoseconds a step.\n{'':34}{'replicas':>9}{'fastac':>8}{'C':>8}{'C/fastac':>10}")
-    for states, size in ((20, 8), (1000, 16), (1000, 64)):
+    for states, size in ((20, 8), (1000, 16), (1000, 32), (1000, 64)):
         td(states, size, 128, 10**5)
-    sarsa(16, 10**6)
+    for across in (8, 16):
+        sarsa(across, 16, 10**6)
     td(1000, 16, 1, 10**7)
-    sarsa(1, 4 * 10**6)
+    sarsa(8, 1, 4 * 10**6)
