@@ -82,8 +82,8 @@ class Sarsa(_ActionValues):
 
     defaults: ClassVar = {"exploration": None}
     feature_defaults: ClassVar = {
-        "actor_step": "{unit}*0.5*(1+0.3*{n}/{wait})**-0.7",
-        "exploration": "0.05/(1+k*1e-5)",
+        "actor_step": "{unit}*0.4*(1+0.1*{n}/{wait})**-0.7",
+        "exploration": "0.1/(1+k*1e-5)",
     }
 
     J: Floats = Array(record=True, peak=True, role=Role.POLICY_VALUE)

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fastac.language.component import Component
+from fastac.language.component import Component, declared
 from fastac.language.formula import Formula
-from fastac.language.parameters import changed, meanings
+from fastac.language.parameters import changed, count, meanings, parameter
 from fastac.language.rng import Rng
 from fastac.language.roles import Bounds
+from fastac.learners.parts.averages import RunningMean, running_means
 from fastac.models.task import Task
 
 _TABLES = "defaults", "average_defaults", "total_defaults", "feature_defaults", "paper"
@@ -31,11 +32,24 @@ class Transition(NamedTuple):
     """Whether a time limit or a restart ends the episode here. The next state keeps its value."""
 
 
+def _names(given: Any) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    if not np.iterable(names) or not all(isinstance(name, str) for name in names):
+        raise ValueError("must be the names of arrays, such as v or J,H")
+    return tuple(name.strip() for name in names)
+
+
 class Learner(Component):
     """A subclass declares its state as Arrays, and gives at least `act` and `update`.
 
     A parameter left at None is filled in from the tables below, which add to the parent's.
     """
+
+    mean_of: tuple[str, ...] | None = parameter(
+        None, "recorded arrays whose running means to record too, as mean_NAME", _names
+    )
+    mean_after: int | None = parameter(None, "steps that those means leave out", count())
+    _means: tuple[RunningMean, ...] = declared()
 
     defaults: ClassVar[dict[str, Any]] = {}
     average_defaults: ClassVar[dict[str, Any]] = {}
@@ -87,8 +101,19 @@ class Learner(Component):
         return self, tuned
 
     def _learn(self, t: Transition, rng: Rng) -> None:
-        """What the loop calls: `update`, and any chores that a variant should not have to do."""
+        """What the loop calls."""
+        self._attend(t, rng)
+        for mean in self._means:
+            mean.note(self)
+
+    def _attend(self, t: Transition, rng: Rng) -> None:
+        """`update`, and any chores that a variant should not have to do."""
         self.update(t, rng)
+
+    def _finish(self, task: Task) -> None:
+        self._means = (
+            running_means(self, self.mean_of, self.mean_after or 0) if self.mean_of else ()
+        )
 
 
 L = TypeVar("L", bound=Learner)

@@ -141,7 +141,7 @@ class TabularLearner(LinearLearner):
         if self._levelling is not None:
             self._levelling.note(t, error, counts & (not self._is_first_try()))
 
-    def _learn(self, t: Transition, rng: Rng) -> None:
+    def _attend(self, t: Transition, rng: Rng) -> None:
         if self._acts_otherwise:
             self.best = max(self.H[t.state])
         self.criterion.note(t, self.visits)
@@ -185,7 +185,7 @@ class TabularLearner(LinearLearner):
         """Features that are all active at every step share one count, which may as well be k."""
         basis = self.basis(task)
         counts = {name: "k" if basis.is_full else name for name in "nm"}
-        wait = 100 * basis.active * (len(task.model.actions) * 10 if basis.is_full else 1)
+        wait = 100 * basis.active * (len(task.model.actions) if basis.is_full else 1)
         return super()._scales(task) | counts | {"wait": str(wait)}
 
     def declare(self, task: Task) -> Members:

@@ -52,7 +52,12 @@ class Weighted(Part):
         if (size := len(basis) * self.width) > MAX_PAIRS:
             raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
         is_dense = basis.active == basis.size
-        own = {"axes": axes, "initial": first, "swept": is_dense or (traced and size <= SMALL_TRACE), "linear": True}
+        own = {
+            "axes": axes,
+            "initial": first,
+            "swept": is_dense or (traced and size <= SMALL_TRACE),
+            "linear": True,
+        }
         setattr(self, name, dataclasses.replace(form, **own))
         self.trace: traces.Eligibilities | None = None
         if traced and (is_dense or size <= SMALL_TRACE):
