@@ -36,7 +36,7 @@ def random_model(seed, folder):
     return find(f"{file}:Random")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 338])
 def test_a_random_simulator_has_the_tables_of_its_plain_twin(seed, tmp_path):
     model = random_model(seed, tmp_path)
     found = followed(model)

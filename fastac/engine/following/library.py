@@ -165,7 +165,7 @@ class Library:
             places = [column(+x) for x in keys]
             fits = zip(keys, places, owner.shape, strict=True)
             if all(type_of(x) is not float and np.all(abs(at) < size) for x, at, size in fits):
-                found = owner[tuple(places)]
+                found = np.atleast_1d(owner[tuple(places)])
                 return varying(self.walk, found.astype(type(found.item(0))))
         one = operator.itemgetter(slice(None) if type(key) is tuple else 0)
         return lifted(self.walk, lambda *ints: owner[rewriting.index(one(ints))], *keys)
