@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,6 +10,7 @@ from fastac.errors import InputError, unknown
 from fastac.files import PathLike
 from fastac.language import loading
 from fastac.language.component import made
+from fastac.language.parameters import meanings
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 from fastac.models.tabular import Loaded
@@ -48,7 +50,17 @@ class _DiscreteDP(Protocol):
     beta: Any
 
 
-ModelSource = PathLike | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP
+class _Frame(Protocol):
+    """pandas', or another library's."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+_Data = PathLike | _Frame | Mapping[Any, Any] | list[Any]
+ModelSource = _Data | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP
+READING = ("rewards", "columns")
+"""The settings that say how to read a model."""
 
 
 def built_in(name: str) -> Model:
@@ -62,8 +74,44 @@ def is_built_in(model: Model) -> bool:
     return model.name in BUILT_IN and type(built_in(model.name)) is type(model)
 
 
-def find(source: Any) -> Model:
-    """A built-in's name, a Model or its class, "FILE.py:NAME", or what `readers.read` takes."""
+def reading(source: Any, changes: Mapping[str, Any], taken: Collection[str] = ()) -> dict[str, Any]:
+    """Those of a user's `changes` that say how to read `source`.
+
+    A model that is code keeps parameters of these names. So does a learner, whose parameters are
+    `taken`: then `model.rewards` and `model.columns` are the file's.
+    """
+    keys = [key for name in READING for key in (name, f"model.{name}") if key not in taken]
+    return {} if _is_code(source) else {key: changes[key] for key in keys if key in changes}
+
+
+def find(source: Any, changes: dict[str, Any] | None = None, taken: Collection[str] = ()) -> Model:
+    """A built-in's name, a Model or its class, "FILE.py:NAME", or what `readers.read` takes.
+
+    What `reading` picks is used here, and removed from `changes`.
+    """
+    changes = {} if changes is None else changes
+    if _is_code(source):
+        model = _made(source)
+        for name in sorted((changes.keys() & READING) - {*taken, *meanings(model)}):
+            if changes.pop(name) is not None:
+                raise InputError(f"{name} is for a model in a file. {model.name} is not one.")
+        return model
+
+    from fastac.models.readers import read
+
+    how = {key.rpartition(".")[2]: changes.pop(key) for key in reading(source, changes, taken)}
+    if isinstance(source, str | os.PathLike):
+        return Loaded(table=read(source, **how), origin=Path(source).name)
+    return Loaded(table=read(source, **how))
+
+
+def _is_code(source: Any) -> bool:
+    if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
+        return True
+    return loading.is_reference(source) or isinstance(source, Model) or callable(source)
+
+
+def _made(source: Any) -> Model:
     if loading.is_reference(source):
         source = loading.load(source, Model)
     if isinstance(source, type) and issubclass(source, Model):
@@ -76,14 +124,7 @@ def find(source: Any) -> Model:
             f"{getattr(source, '__name__', source)} is not a model. A simulator is a subclass of "
             "fastac.Model with `states`, `actions`, and the methods `reset` and `step`."
         )
-    if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
-        return built_in(source)
-
-    from fastac.models.readers import read
-
-    if isinstance(source, str | os.PathLike):
-        return Loaded(table=read(source), origin=Path(source).name)
-    return Loaded(table=read(source))
+    return built_in(source) if _is_code(source) else find(source)
 
 
 def _is_place(text: str) -> bool:

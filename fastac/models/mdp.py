@@ -19,9 +19,9 @@ from fastac.files import located
 from fastac.kernels.primitives import Floats
 from fastac.language.parameters import checked, real
 from fastac.language.spaces import MAX_PAIRS, labels
+from fastac.models.rounding import is_rounded, slack
 
 MAX_TRANSITIONS = 10**8
-MAX_ROUNDING = 1e-4
 
 
 def quoted(label: object) -> str:
@@ -29,11 +29,6 @@ def quoted(label: object) -> str:
     text = str(label)
     shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:40])
     return f'"{shown}{"..." if len(text) > 40 else ""}"'
-
-
-def _slack(terms: ArrayLike) -> Floats:
-    """How far from 1 some probabilities may add up: each may be rounded to six decimals."""
-    return np.minimum(5.01e-7 * (np.asarray(terms) + 1), MAX_ROUNDING)
 
 
 def check_size(states: int, actions: int, transitions: int) -> None:
@@ -84,10 +79,12 @@ class FiniteMDP:
         start: ArrayLike | None = None,
         discount: float | None = None,
         place: Callable[[NDArray[np.intp]], str] = lambda rows: "",
+        decimals: ArrayLike = 0,
     ) -> "FiniteMDP":
         """Check and index transitions, given as columns with states and actions as positions.
 
         `place` says where some rows came from, as a prefix for messages ("a.csv, line 3: ").
+        `decimals` says how many each probability was typed with, if it ends in zeros.
         """
         source, chosen, target = (_positions(c) for c in (state, action, next_state))
         nowhere = np.zeros(0, np.intp)
@@ -114,7 +111,7 @@ class FiniteMDP:
             insist((index >= 0) & (index < size), what, index, f"from 0 to {size - 1}")
         p, r = column(probability), column(reward)
         t, rate = (None if c is None else column(c) for c in (time, reward_rate))
-        insist((p >= 0) & (p <= 1 + _slack(1)), "probability", p, "from 0 to 1")
+        insist((p >= 0) & (p <= 1 + slack(1)), "probability", p, "from 0 to 1")
         insist(np.isfinite(r), "reward", r, "a finite number")
         if t is not None:
             insist(np.isfinite(t) & (t > 0), "time", t, "a finite number above 0")
@@ -125,9 +122,8 @@ class FiniteMDP:
         pair += chosen
         total = np.bincount(pair, p, n_states * n_actions)
         counts = np.bincount(pair, minlength=len(total))
-        wrong = (counts > 0) & (np.abs(total - 1) > _slack(counts))
-        if wrong.any():
-            row = np.argmax(wrong[pair])
+        wrong = (counts > 0) & (np.abs(total - 1) > slack(counts))
+        for row in _unexplained(p, pair, wrong, np.broadcast_to(decimals, p.shape)):
             raise InputError(
                 f"{place(np.flatnonzero(pair == pair[row]))}the probabilities of state "
                 f"{quoted(state_labels[source[row]])}, action {quoted(action_labels[chosen[row]])} "
@@ -215,6 +211,19 @@ class FiniteMDP:
         )
 
 
+def _unexplained(
+    p: Floats, pair: NDArray[np.int64], wrong: NDArray[np.bool_], decimals: NDArray[Any]
+) -> NDArray[np.intp]:
+    """A row, if there is one, of a pair that misses 1 by more than its rounding explains."""
+    rows = np.flatnonzero(wrong[pair] if wrong.any() else [])
+    rows = rows[np.argsort(pair[rows], kind="stable")]
+    cuts = np.unique(np.searchsorted(pair[rows], pair[rows[:: 2**16]]))
+    for part in np.split(rows, cuts)[1:]:  # whole pairs, a few at a time, to spare memory
+        if len(faulty := part[~is_rounded(p[part], pair[part], decimals[part])]):
+            return faulty[:1]
+    return rows[:0]
+
+
 def _positions(column: ArrayLike) -> NDArray[Any]:
     positions = np.asarray(column)
     return positions if positions.dtype == np.int32 else positions.astype(np.int64, copy=False)
@@ -238,8 +247,14 @@ def _start(given: ArrayLike | None, live: NDArray[np.bool_], place: str) -> Floa
     if given is None:
         return live / live.sum()
     start = np.asarray(given, np.float64)
-    adds_up = abs(start.sum() - 1) <= _slack(np.count_nonzero(start))
-    if start.shape != live.shape or not (start >= 0).all() or not adds_up:
+    if not (
+        start.shape == live.shape
+        and ((start >= 0) & (start < 2)).all()
+        and (
+            abs(start.sum() - 1) <= slack(np.count_nonzero(start))
+            or is_rounded(start, np.zeros(len(start), np.intp)).all()
+        )
+    ):
         raise InputError(
             f"{place}the start distribution must be {len(live)} chances that add up to 1."
         )

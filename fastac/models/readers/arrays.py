@@ -102,7 +102,7 @@ class _Axes:
     """The transitions of a P with three axes."""
 
     def __init__(self, P: Any, layout: str | None, vectors: set[str]) -> None:
-        self.source = shape = _shape(P)
+        self.source = shape = shape_of(P)
         if len(shape) != 3:
             raise InputError(
                 f"P has shape {shape}. It needs three axes, or s_indices and a_indices."
@@ -146,11 +146,11 @@ class _Axes:
             )
 
     def is_by_state(self, values: Any) -> bool:
-        return _shape(values) == self.shape[:1]
+        return shape_of(values) == self.shape[:1]
 
     def by_pair(self, name: str, values: Any) -> np.ndarray | None:
         """[state, action] from any shape coarser than P's; None for P's own."""
-        shape = _shape(values)
+        shape = shape_of(values)
         if shape == self.source:
             self._check_stack(name, values)
             return None
@@ -179,7 +179,7 @@ class _Pairs:
     """The transitions of a P with a row for each available pair."""
 
     def __init__(self, P: Any, s_indices: ArrayLike | None, a_indices: ArrayLike | None) -> None:
-        self.source = shape = _shape(P)
+        self.source = shape = shape_of(P)
         s, a = self.pairs = positions("s_indices", s_indices), positions("a_indices", a_indices)
         if len(shape) != 2 or not len(s) == len(a) == shape[0] or s.max() >= shape[1]:
             raise InputError(
@@ -194,15 +194,15 @@ class _Pairs:
         self.state, self.action = s[row], a[row]
 
     def is_by_state(self, values: Any) -> bool:
-        if _shape(values) == self.shape[:1] == self.source[:1] and np.any(values):
+        if shape_of(values) == self.shape[:1] == self.source[:1] and np.any(values):
             raise InputError(
                 "terminal may be [state] or [pair], since there are as many pairs as states. "
                 "Shape it like P to end episodes, or leave out the rows of terminal states."
             )
-        return _shape(values) == self.shape[:1] != self.source[:1]
+        return shape_of(values) == self.shape[:1] != self.source[:1]
 
     def by_pair(self, name: str, values: Any) -> np.ndarray | None:
-        if (shape := _shape(values)) == self.source:
+        if (shape := shape_of(values)) == self.source:
             return None
         if shape not in ((), self.source[:1]) or _is_sparse(values):
             raise InputError(
@@ -267,7 +267,7 @@ def _labels(name: str, given: Any, count: int) -> Any:
     return count if given is None else given
 
 
-def _shape(values: Any) -> tuple[int, ...]:
+def shape_of(values: Any) -> tuple[int, ...]:
     return (len(values), *values[0].shape) if isinstance(values, list) else values.shape
 
 

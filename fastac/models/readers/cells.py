@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
+import numpy as np
+
 from fastac.models.mdp import quoted
 
 # Spaces, and what editors leave behind unseen: zero-width spaces, stray BOMs, DOS's end of file.
@@ -13,6 +15,8 @@ BLANK = " \t\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
 YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "x")
 NO = ("", "0", "0.0", "0,0", "false", "f", "no", "n")
 MARKS = {".": "point", ",": "comma"}
+ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
+"""What a spreadsheet shows where a formula has failed."""
 
 _TIDY = str.maketrans("−–’⁄", "--'/", "$€£¥₹")
 _DECIMAL = {
@@ -25,10 +29,28 @@ _DECIMAL = {
 }
 
 
+def as_text(cell: object, is_number: bool = False) -> str:
+    """A cell that has a type. A float has no decimal mark of its own to set the file's by."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, np.generic | np.ndarray):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple):
+        return f"({', '.join(map(as_text, cell))})"
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    if isinstance(cell, float) and is_number and math.isfinite(cell):
+        digits, power = f"{cell:.16e}".split("e")
+        return f"{digits.replace('.', '')}e{int(power) - 16}"
+    return str(cell)
+
+
 def label(text: str) -> str:
     """A state's or action's name. An accent is the same whether typed as one character or two."""
     name = unicodedata.normalize("NFC", text.strip(BLANK))
-    if not name or "\0" in name:
+    if not name or "\0" in name or name in ERRORS:
         raise ValueError("is not a name")
     return name
 
@@ -69,6 +91,11 @@ def spelled(text: str, mark: str) -> float | None:
         values.append(float(f"{match[1]}{whole}.{match[3] or ''}e{power}"))
     top, bottom = (*values, 1.0)[:2]
     return sign * top / bottom if bottom else None
+
+
+def number_in(text: str) -> float | None:
+    """The value under either decimal mark."""
+    return next((x for mark in MARKS if (x := spelled(text, mark)) is not None), None)
 
 
 class NumberReader:

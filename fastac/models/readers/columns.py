@@ -1,4 +1,4 @@
-"""From a table's columns of text, whatever they were kept in, to a checked model.
+"""From a table's columns, whatever they were kept in, to a checked model.
 
 Arrow converts a column that is plain. Otherwise `cells` is asked about each distinct text once.
 Arrays cross to NumPy by `from_dlpack`, because `to_numpy` imports pandas where it is installed.
@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,75 +16,111 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastac.errors import InputError
-from fastac.models.mdp import FiniteMDP, quoted
+from fastac.files import located
+from fastac.models.mdp import FiniteMDP, check_size, quoted
 from fastac.models.readers.cells import BLANK, NumberReader, flag, label, remark
-from fastac.models.readers.header import HEADINGS, NAMES, NUMBERS, HeaderLine
+from fastac.models.readers.header import HeaderLine
 from fastac.models.readers.labels import ordered, refuse_lookalikes
-from fastac.models.readers.lines import at
+from fastac.models.readers.naming import HEADINGS, NAMES, NUMBERS, quantity
 
-TextRows = tuple[np.ndarray, pa.Table]
-"""Some rows' line numbers, and their cells as text."""
+Block = tuple[np.ndarray, pa.Table]
+"""Some rows' line numbers, and their cells: text, or numbers where a container has them."""
 
 
-def from_columns(path: Path, header: HeaderLine, blocks: Iterable[TextRows]) -> FiniteMDP:
-    columns = _gathered(path, header, blocks)
-    lines = columns.pop("line")
+@dataclass
+class Gathered:
+    """A whole table, by role. Costs have become rewards."""
 
-    def place(rows: np.ndarray) -> str:
-        return at(path, lines[rows])
+    header: HeaderLine
+    lines: np.ndarray
+    columns: dict[str, Any]
+    discount: Any = None
 
-    def names(role: str) -> tuple[np.ndarray, np.ndarray]:
-        return _Column(path, lines, role, role, pa.chunked_array(columns.pop(role))).names()
+    def place(self, rows: Any) -> str:
+        return self.header.place(self.lines[rows])
 
-    states, (state, next_state) = ordered(names("state"), names("next_state"))
-    actions, (action,) = ordered(names("action"))
+    def names(self, role: str) -> tuple[np.ndarray, np.ndarray]:
+        """Take out a column of names: the distinct ones, and each row's position among them."""
+        return _Column(self.header, self.lines, role, "", self.columns.pop(role)).names()
+
+
+def from_columns(table: Gathered) -> FiniteMDP:
+    states, (state, next_state) = ordered(table.names("state"), table.names("next_state"))
+    actions, (action,) = ordered(table.names("action"))
     pa.default_memory_pool().release_unused()  # or Arrow keeps what the names took
-    ends = columns.get("terminal", False)
-    refuse_lookalikes(states, state, action, next_state, ends, place)
-    for role in columns.keys() & {"cost", "cost_rate"}:
-        columns[role.replace("cost", "reward")] = 0.0 - columns.pop(role)
+    ends = table.columns.get("terminal", False)
+    refuse_lookalikes(states, state, action, next_state, ends, table.place)
+    _refuse_row_taken_for_header(table.header, states)
+    columns = {"reward": 0.0, **table.columns}
     columns.update(state=state, action=action, next_state=next_state)
-    return FiniteMDP.from_transitions(states, actions, place=place, **{"reward": 0.0, **columns})
+    return FiniteMDP.from_transitions(
+        states, actions, place=table.place, discount=table.discount, **columns
+    )
 
 
-def _gathered(path: Path, header: HeaderLine, blocks: Iterable[TextRows]) -> dict[str, Any]:
-    """Each row's line, and whole columns by role; names are still pieces of text."""
+def _refuse_row_taken_for_header(header: HeaderLine, states: np.ndarray) -> None:
+    """Under names in order, a first row with words for numbers looks like a header."""
+    titles = dict(zip(header.roles, header.titles, strict=True))
+    if header.naming.order and {titles["state"], titles["next_state"]} & {*map(str, states)}:
+        raise InputError(
+            f"{header.place(header.line)}the probability {quoted(titles['probability'])} "
+            "is not a number."
+        )
+
+
+def gathered(header: HeaderLine, blocks: Iterable[Block]) -> Gathered:
     numbers = NumberReader("," if header.delimiter == ";" else ".")
     parts: dict[str, list[Any]] = defaultdict(list)
+    count = 0
     for lines, table in blocks:
         if not len(lines):
             continue
         parts["line"].append(lines)
+        with located(header.place(0)):
+            check_size(0, 0, count := count + len(lines))
         columns = [
-            _Column(path, lines, role, quoted(title) if title else str(i + 1), table[i])
+            _Column(header, lines, role, title or str(i + 1), table[i])
             for i, (role, title) in enumerate(zip(header.roles, header.titles, strict=True))
         ]
         if not numbers.mark:
-            numeric = (column.texts for column in columns if column.role in NUMBERS)
+            numeric = (c.texts for c in columns if c.role in NUMBERS and c.is_text)
             numbers.learn(text for texts in numeric for text in texts.unique().to_pylist())
         for column in columns:
             if column.role in NAMES:
                 parts[column.role] += column.texts.chunks
             elif column.role in NUMBERS:
-                parts[column.role].append(column.numbers(numbers))
+                values = column.numbers(numbers)
+                parts[quantity(column.role)].append(
+                    0.0 - values if "cost" in column.role else values
+                )
             elif column.role == "terminal":
                 parts[column.role].append(np.take(*column.distinct(flag, bool)))
             elif column.role == "unknown":
                 column.distinct(remark, bool)
+            if column.role == "probability":
+                parts["decimals"].append(column.decimals(numbers.mark))
     if not parts:
-        raise InputError(f"{path}: there are no rows below the header.")
-    return {r: parts[r] if r in NAMES else np.concatenate(parts.pop(r)) for r in list(parts)}
+        raise InputError(f"{header.place(0)}there are no rows below the header.")
+    whole = {
+        r: (pa.chunked_array if r in NAMES else np.concatenate)(parts.pop(r)) for r in [*parts]
+    }
+    return Gathered(header, whole.pop("line"), whole)
 
 
 @dataclass
 class _Column:
     """Some cells of one column, and what a message needs to point at one of them."""
 
-    path: Path
+    header: HeaderLine
     lines: np.ndarray
     role: str
     title: str
     texts: pa.ChunkedArray
+    """Or whole numbers for names, or finite floats for numbers."""
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.texts.type == pa.string())
 
     def distinct(self, meaning: Callable[[str], Any], kind: type) -> tuple[np.ndarray, np.ndarray]:
         """What each distinct text means, and each row's position among them."""
@@ -95,12 +130,14 @@ class _Column:
             try:
                 meant[k] = meaning(text)
             except ValueError as error:
-                place = at(self.path, self.lines[np.argmax(positions == k)])
+                place = self.header.place(self.lines[np.argmax(positions == k)])
                 raise InputError(f"{place}{self._fault(text.strip(' '), error)}.") from None
         return meant, positions
 
     def names(self) -> tuple[np.ndarray, np.ndarray]:
         """As `distinct`. Plain whole numbers, which may be millions, do not go through Python."""
+        if not self.is_text:
+            return np.from_dlpack(self._encoded.dictionary), np.from_dlpack(self._encoded.indices)
         texts = pc.ascii_trim(self._encoded.dictionary, " ")
         if pc.all(pc.match_substring_regex(texts, r"^(0|[1-9]\d{0,17})$")).as_py():
             return np.from_dlpack(texts.cast("int64")), np.from_dlpack(self._encoded.indices)
@@ -108,6 +145,8 @@ class _Column:
 
     def numbers(self, numbers: NumberReader) -> np.ndarray:
         """Arrow rounds as `float` does, but knows only the decimal point, and takes "nan"."""
+        if not self.is_text:
+            return np.from_dlpack(self.texts.combine_chunks())
         if numbers.mark == "." or not _holds(self.texts, "."):
             texts = pc.ascii_trim(self.texts, " ") if _holds(self.texts, " ") else self.texts
             texts = pc.replace_substring(texts, ",", ".") if numbers.mark == "," else texts
@@ -117,16 +156,33 @@ class _Column:
                     return values
         return np.take(*self.distinct(numbers, float))
 
+    def decimals(self, mark: str) -> np.ndarray:
+        """How many were typed, where the last is a zero; elsewhere 0."""
+        counts = np.zeros(len(self.texts), np.int8)
+        if self.is_text and mark:
+            texts = self.texts.combine_chunks()
+            texts = pc.ascii_rtrim(texts, " ") if _holds(self.texts, " ") else texts
+            rows = pc.indices_nonzero(pc.ends_with(texts, "0"))
+            found = (
+                rows,
+                pc.find_substring(texts := texts.take(rows), mark),
+                pc.binary_length(texts),
+            )
+            rows, point, length = (np.from_dlpack(array).astype(int) for array in found)
+            counts[rows] = np.where(point < 0, 0, np.minimum(length - point - 1, 99))
+        return counts
+
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
         return self.texts.dictionary_encode().combine_chunks()
 
     def _fault(self, text: str, error: ValueError) -> str:
         if self.role == "unknown":
+            taken = (*self.header.roles, "note")
             return (
-                f"unknown column {self.title} holds {quoted(text)}, which {error}. "
-                'Name it "note" to leave it out, or one of: '
-                + ", ".join(name for name in HEADINGS if name != "note")
+                f"unknown column {quoted(self.title)} holds {quoted(text)}, which {error}. "
+                f"Leave it out with {self.header.naming.option([('note', self.title)])}, or in "
+                f"place of note say {', '.join(r for r in HEADINGS if r not in taken)}"
             )
         fault = f"{quoted(text)} {error}" if text.strip(BLANK) else "is missing"
         return f"the {self.role.replace('_', ' ')} {fault}"

@@ -1,10 +1,11 @@
-"""A model from a CSV file with a row per transition.
+"""The columns of a CSV file.
 
 Arrow splits the file, a block at a time, into cells of text. It guesses no types: `columns` says
 what the cells mean. Here the rows that hold no transition are left out, and the rest get their
 line numbers.
 """
 
+import csv as plain_csv
 import itertools
 import re
 from codecs import BOM_UTF8
@@ -22,34 +23,49 @@ from pyarrow import csv
 
 from fastac.errors import InputError
 from fastac.models import mdp
-from fastac.models.readers.cells import BLANK
-from fastac.models.readers.columns import TextRows, from_columns
-from fastac.models.readers.header import MAX_LINE, NAMES, NUMBERS, HeaderLine, find_header
-from fastac.models.readers.lines import at, opened
+from fastac.models.readers.columns import Block, Gathered, gathered
+from fastac.models.readers.header import HeaderLine, Splits, find_header
+from fastac.models.readers.lines import at, binary, opened
+from fastac.models.readers.naming import NAMES, NUMBERS, Naming
 
 MAX_BYTES = 10**10
+MAX_LINE = 100_000
 BLOCK = 2**22
 FIRST_BLOCK = 2**16
 """Short, because Python searches it for the decimal mark."""
 
 
-def read_delimited(path: Path) -> mdp.FiniteMDP:
+def read_delimited(path: Path, naming: Naming) -> Gathered:
     with opened(path, MAX_BYTES) as file:
-        header = find_header(path, file)
+        header = find_header(_first_lines(file), naming, partial(at, path))
+        file.seek(0)
+        for _ in range(header.line):
+            file.readline()
         _refuse_too_many_rows(path)
         with ThreadPoolExecutor(1) as pool:
             jobs = (
-                pool.submit(_transitions, path, header, data, span)
-                for data, span in _blocks(path, file, header)
+                pool.submit(_rows, header, data, span) for data, span in _blocks(path, file, header)
             )
             # Pairing starts the split of the next block before this one is converted.
             pairs = itertools.pairwise(itertools.chain(jobs, [None]))
-            return from_columns(path, header, (job.result() for job, _ in pairs if job))
+            return gathered(header, (job.result() for job, _ in pairs if job))
+
+
+def _first_lines(file: TextIO) -> Iterator[Splits]:
+    while 0 < len(line := file.readline(MAX_LINE)) < MAX_LINE:
+        line, splits = line.removeprefix("#"), {}  # as numpy.savetxt writes a header
+        # Runs of tabs only line columns up.
+        for delimiter in ("\t;|, ")["\t\t" in line.strip() :]:
+            if delimiter in line or delimiter in ", ":
+                text = " ".join(line.split()) if delimiter == " " else line
+                rows = plain_csv.reader([text], delimiter=delimiter, skipinitialspace=True)
+                splits[delimiter] = [cell.strip() for cell in next(rows, [])]
+        yield splits
 
 
 def _refuse_too_many_rows(path: Path) -> None:
     if path.stat().st_size > 10 * mdp.MAX_TRANSITIONS:  # the shortest row has 10 bytes
-        with path.open("rb") as file:
+        with binary(path) as file:
             lines = sum(block.count(b"\n") for block in iter(partial(file.read, BLOCK), b""))
         if lines - 1 > mdp.MAX_TRANSITIONS:
             raise InputError(f"{path}: more than the limit of {mdp.MAX_TRANSITIONS:,} rows.")
@@ -116,8 +132,8 @@ def _listed(table: pa.Table) -> Iterator[list[str]]:
     return map(list, zip(*table.to_pydict().values(), strict=True))
 
 
-def _transitions(path: Path, header: HeaderLine, data: bytes, span: range) -> TextRows:
-    """The rows of these lines that hold transitions."""
+def _rows(header: HeaderLine, data: bytes, span: range) -> Block:
+    """The rows of these lines that hold something."""
     table, odd = _split(data, header.delimiter, len(header.roles))
     multiline = len(table) < len(span) or "\n" in table[-1][-1].as_py()
     usual = _usual(table, header, multiline)
@@ -135,22 +151,23 @@ def _transitions(path: Path, header: HeaderLine, data: bytes, span: range) -> Te
         try:
             if lines[i] + heights[i] > span.stop or _swallows_rows(row, header.delimiter):
                 raise InputError("a quote opens and is not closed.")
-            if row := _tidy(row, header):
+            if row := header.tidied(row):
                 kept[i] = dict(zip(table.column_names, row, strict=True))
         except InputError as error:
-            raise InputError(f"{at(path, lines[i])}{error}") from None
+            raise InputError(f"{header.place(lines[i])}{error}") from None
     tidied = pa.Table.from_pylist(list(kept.values()), table.schema)
     lines = lines[[*positions[usual].tolist(), *kept]]
     return np.sort(lines), pa.concat_tables([table.filter(usual), tidied]).take(lines.argsort())
 
 
 def _usual(table: pa.Table, header: HeaderLine, multiline: bool) -> pa.ChunkedArray:
-    """Which rows are plainly one line and one transition, so that `_tidy` need not see them."""
+    """Which rows are plainly one line and one entry, so that `tidied` need not see them."""
     by_role = dict(zip(header.roles, table.columns, strict=True))
-    usual = pc.ascii_is_decimal(pc.utf8_slice_codeunits(by_role["probability"], 0, 1))
+    number = next(by_role[role] for role in NUMBERS if role in by_role)
+    usual = pc.ascii_is_decimal(pc.utf8_slice_codeunits(number, 0, 1))
     if not pc.all(usual).as_py():  # a search takes five times as long
-        usual = pc.match_substring_regex(by_role["probability"], r"\d")
-    for role in NAMES[1:]:
+        usual = pc.match_substring_regex(number, r"\d")
+    for role in by_role.keys() & NAMES[1:]:
         usual = pc.and_(usual, pc.binary_length(pc.ascii_ltrim(by_role[role], " ")).cast("bool"))
     for column in table.columns if multiline else ():
         usual = pc.and_not(usual, pc.match_substring(column, "\n"))
@@ -163,23 +180,3 @@ def _swallows_rows(row: list[str], delimiter: str) -> bool:
         part.count(delimiter) >= len(NAMES) + 1 and any(map(str.isdigit, part))
         for part in later_lines
     )
-
-
-def _tidy(row: list[str], header: HeaderLine) -> list[str]:
-    """An unusual row at the header's width; nothing if it holds no transition."""
-    width = len(header.roles)
-    row = [cell.strip(BLANK) for cell in row] + [""] * (width - len(row))
-    by_role = dict(zip(header.roles, row, strict=False))
-    has_numbers = all(any(map(str.isdigit, by_role[role])) for role in by_role.keys() & NUMBERS)
-    if not any(row) or (not has_numbers and header.repeated_in(row)):
-        return []
-    if row[0].startswith("#") and (row[0][1:2] in " " or not has_numbers):
-        return []
-    if sum(not by_role[role] for role in NAMES) > 1 and row[0].lower().startswith(("total", "```")):
-        return []
-    if any(row[width:]):
-        raise InputError(
-            f"there are {len(row)} cells, but the header has {width}. "
-            f'Put quotes round a cell that holds "{header.delimiter}".'
-        )
-    return row[:width]

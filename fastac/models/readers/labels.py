@@ -50,6 +50,18 @@ def _arranged(typed: list[str]) -> tuple[NDArray[Any], list[int]]:
     return labels(names), [place[name] for name in typed]
 
 
+def positions_among(known: NDArray[Any], names: NDArray[Any]) -> NDArray[np.int64]:
+    """Where a second table's names stand among the labels, or -1. 2 and 2.0 may be the same."""
+
+    def whole(name: str) -> str:
+        return name.partition(".")[0] if "." in name and _WHOLE.fullmatch(name) else name
+
+    place = {name: i for i, name in enumerate(map(str, known.tolist()))}
+    place = {whole(name): i for name, i in place.items()} | place
+    found = (place.get(name, place.get(whole(name), -1)) for name in map(str, names.tolist()))
+    return np.fromiter(found, np.int64)
+
+
 def _value(name: str) -> float | None:
     """Stricter than a reward's reading: (0,1) and 2/3 are names, not numbers."""
     return float(name) if _DECIMAL.fullmatch(name) else None

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,10 @@ from fastac.files import expanded, refusing
 from fastac.kernels.primitives import Floats
 from fastac.language.spaces import Discrete
 from fastac.models.mdp import quoted
-from fastac.models.readers.lines import at, opened
+from fastac.models.readers.cells import as_text
+from fastac.models.readers.lines import at, decoding, opened
+from fastac.models.readers.npz import array_in, arrays_in
+from fastac.models.readers.signatures import Container, container
 
 MAX_NUMBERS = 4 * 10**6
 """A trace keeps them among its settings. The zeros of a sparse matrix do not count."""
@@ -46,8 +50,8 @@ def by_state(given: Any, states: Discrete, columns: Discrete | None = None) -> A
     matrix = _read(expanded(given), states, columns) if isinstance(given, str) else given
     if hasattr(given, "to_csv"):
         is_counted = given.index.tolist() == [*range(len(given))]
-        lines = dict(enumerate(given.to_csv(index=not is_counted, index_label="").splitlines(), 1))
-        matrix = _from_text(Path("the DataFrame"), lines, states, columns)
+        lines = given.to_csv(index=not is_counted, index_label="").splitlines()
+        matrix = _from_rows(Path("the DataFrame"), enumerate(csv.reader(lines), 1), states, columns)
     if matrix.shape[0] != len(states):
         raise InputError(f"there are {matrix.shape[0]:,} rows, and {len(states):,} states.")
     values = matrix.data if hasattr(matrix, "tocoo") else matrix
@@ -60,48 +64,72 @@ def by_state(given: Any, states: Discrete, columns: Discrete | None = None) -> A
 
 def _read(path: Path, states: Discrete, columns: Discrete | None) -> Any:
     with refusing(str(path)):
-        if path.suffix.lower() in (".npy", ".npz"):
-            return _saved(path)
-        with opened(path, MAX_BYTES) as file:
-            lines = {
-                n: line for n, line in enumerate(file, 1) if line.strip("\n\r ,;\t")[:1] not in "#"
-            }
-    return _from_text(path, lines, states, columns)
+        match container(path):
+            case Container.NPY:
+                return _only(path, {"": array_in(path, MAX_BYTES)})
+            case Container.NPZ:
+                return _only(path, arrays_in(path, MAX_BYTES))
+            case Container.MATLAB:
+                from fastac.models.readers.matlab import variables_in
+
+                return _only(path, variables_in(path))
+            case Container.JSON:
+                from fastac.models.readers.records import json_in
+
+                return _only(path, {"": json_in(path)})
+            case Container.WORKBOOK:
+                return _from_rows(path, _in_sheet(path), states, columns)
+        return _from_rows(path, _in_text(path), states, columns)
 
 
-def _saved(path: Path) -> Any:
+def _only(path: Path, arrays: dict[str, Any]) -> Any:
     from scipy.sparse import load_npz
 
-    from fastac.models.readers.npz import arrays_in
-
-    if path.suffix.lower() == ".npz":
-        arrays = arrays_in(path, MAX_BYTES)
-        if len(arrays) != 1 and "format" not in arrays:
-            raise InputError(f"{path} holds {len(arrays)} arrays. Save just the one.")
-    try:
-        if path.suffix.lower() == ".npy":
-            return np.atleast_1d(np.load(path, mmap_mode="r")).astype(float, casting="same_kind")
-        if len(arrays) == 1:
-            return np.atleast_1d(*arrays.values()).astype(float, casting="same_kind")
-        (matrix := load_npz(path).tocsr()).check_format()
+    if len(arrays) != 1 and "format" not in arrays:
+        raise InputError(f"{path} holds {len(arrays)} arrays. Save just the one.")
+    with decoding(path, "an array of numbers"):
+        matrix = load_npz(path) if len(arrays) > 1 else next(iter(arrays.values()))
+        if not hasattr(matrix, "tocsr"):
+            return np.atleast_1d(matrix).astype(float, casting="same_kind")
+        (matrix := matrix.tocsr()).check_format()
         return matrix
-    except (ValueError, TypeError, EOFError, KeyError, AttributeError):
-        raise InputError(f"{path} is not an array of numbers that NumPy or SciPy saved.") from None
 
 
-def _from_text(
-    path: Path, lines: dict[int, str], states: Discrete, columns: Discrete | None
-) -> Floats:
-    if not lines:
-        raise InputError(f"{path} has no numbers.")
-    last = next(reversed(lines.values()))
+def _in_sheet(path: Path) -> Iterable[tuple[int, list[str]]]:
+    from fastac.models.readers.workbook import sheets_in
+
+    with sheets_in(path, []) as sheets:
+        every = (
+            {n: [*map(as_text, row)] for n, row in enumerate(rows(), 1) if row}
+            for rows in sheets.values()
+        )
+        filled = [*filter(None, every)]
+    if len(filled) > 1:
+        raise InputError(f"{path} holds {len(filled)} sheets. Save just the one.")
+    return filled[0].items() if filled else ()
+
+
+def _in_text(path: Path) -> Iterable[tuple[int, list[str]]]:
+    with opened(path, MAX_BYTES) as file:
+        lines = {
+            n: line for n, line in enumerate(file, 1) if line.strip("\n\r ,;\t")[:1] not in "#"
+        }
+    last = next(reversed(lines.values()), "")
     delimiter = next((mark for mark in "\t;," if mark in last), " ")
     texts = (line.strip("\r\n ") for line in lines.values())
-    try:
-        rows = [*csv.reader(texts, delimiter=delimiter, skipinitialspace=True)]
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}.") from None
-    numbers = [*lines]
+    with decoding(path, "a table"):
+        return [
+            *zip(lines, csv.reader(texts, delimiter=delimiter, skipinitialspace=True), strict=True)
+        ]
+
+
+def _from_rows(
+    path: Path, lines: Iterable[tuple[int, list[str]]], states: Discrete, columns: Discrete | None
+) -> Floats:
+    numbered = dict(lines)
+    numbers, rows = [*numbered], [*numbered.values()]
+    if not rows:
+        raise InputError(f"{path} has no numbers.")
     heading = [cell.strip() for cell in rows[0]]
     names = [] if columns is None else [*map(str, columns.labels.tolist())]
     is_counted = heading == [*map(str, range(len(heading)))] or sorted(heading) == sorted(names)

@@ -10,7 +10,7 @@ from finite_models import array_rows, mangled, optimal_values, outcome, random_a
 
 from fastac.errors import InputError
 from fastac.models import mdp
-from fastac.models.readers import columns, delimited, read
+from fastac.models.readers import columns, delimited, header, read
 
 DATA = Path(__file__).parents[3] / "data"
 HEAD = "state,action,next_state,probability,reward\n"
@@ -196,8 +196,8 @@ def test_times_and_rates(load):
 
 def test_probabilities_may_be_rounded_to_six_decimals(load):
     assert load(HEAD + "0,0,0,0.166667,0\n" * 6).probability == pytest.approx(1 / 6, abs=1e-15)
-    with pytest.raises(InputError, match=r"add up to 0\.99999,"):
-        load(HEAD + "0,0,0,0.33333,0\n" * 3)
+    with pytest.raises(InputError, match=r"add up to 0\.9999,"):
+        load(HEAD + "0,0,0,0.333300,0\n" * 3)
 
 
 def test_example_files():
@@ -236,7 +236,7 @@ def test_a_mangled_file_is_read_alike_in_blocks_of_any_size(tmp_path, monkeypatc
 
 def forbid_reading_cell_by_cell(monkeypatch):
     monkeypatch.delattr(columns._Column, "distinct")
-    monkeypatch.delattr(delimited, "_tidy")
+    monkeypatch.delattr(header.HeaderLine, "tidied")
 
 
 @pytest.mark.parametrize("delimiter, mark", [(",", "."), (", ", "."), (" ", "."), (";", ",")])
@@ -281,7 +281,7 @@ def test_what_is_not_a_model_file_is_refused(tmp_path):
     (tmp_path / "old.csv").write_bytes(CLEAN.encode("cp1252"))
     (tmp_path / "m.xlsx").touch()
     assert "Save it as UTF-8" in outcome(tmp_path / "old.csv")
-    assert "ends in .csv" in outcome(tmp_path / "m.xlsx")
+    assert "found no header" in outcome(tmp_path / "m.xlsx")
     assert "no such file" in outcome(tmp_path / "none.csv")
     assert "not a file" in outcome(tmp_path)
     assert "too long" in outcome(tmp_path / ("m" * 5000))
