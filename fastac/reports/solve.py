@@ -48,17 +48,23 @@ def solve(
         return _regulator(task.model, task.discount, policy)
     if mdp := task.mdp:
         return _of_tables(task, mdp, None if policy is None else policy_positions(task, policy))
+    return _of_simulator(task, policy)
+
+
+def _of_simulator(task: Task, policy: GivenPolicy | None) -> Solved:
     from fastac.engine.following.tabulation import follow
 
     found = follow(task)
     given = None if policy is None else policy_positions(task, policy, found)[:, found.positions]
+    limit = task.limit if task.total and task.limit and not task.horizon else None
     solved = _of_tables(task, found.mdp, given, found.positions)
+    solved = dataclasses.replace(solved, tail=found.tail, time_limit=limit)
     if (values := solved.value if solved.values is None else solved.values) is None:
-        return dataclasses.replace(solved, tail=found.tail)
+        return solved
     known = {action: i for i, action in enumerate(solved.actions.tolist())}
     chosen = np.array([known.get(action, 0) for action in np.atleast_2d(solved.policy)[0].tolist()])
     bound = (solved.error_bound or 0) + found.slack(task, chosen, values)
-    return dataclasses.replace(solved, tail=found.tail, error_bound=bound)
+    return dataclasses.replace(solved, error_bound=bound)
 
 
 def _of_tables(task: Task, mdp: FiniteMDP, given: Any, positions: Any = None) -> Solved:

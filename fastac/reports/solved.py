@@ -70,6 +70,8 @@ class Solved(_Answer):
     """A simulator's `states` are those that can be reached. These are their places among all."""
     tail: float | None = None
     """The most chance that was cut from one of a simulator's steps."""
+    time_limit: int | None = None
+    """A simulator's, if it would cut off the total reward in a run. It is left out here."""
 
     def _criterion(self) -> str:
         return criterion(self.discount, self.horizon) if self.horizon else super()._criterion()
@@ -92,6 +94,8 @@ class Solved(_Answer):
             lines.append(
                 f"That allows for cut outcomes, with a chance of up to {self.tail:.1e} a step."
             )
+        if self.time_limit:
+            lines.append(f"The model's time limit is left out: --horizon {self.time_limit} has it.")
         if not self.resolved:
             lines.append("Rounding hides which of the actions that seem to tie are really best.")
         elif self.loss == 0 and not self.is_optimal:

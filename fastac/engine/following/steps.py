@@ -130,9 +130,10 @@ class Stepper(Interpreted):
             except Unmergeable:
                 raise TypeError(f"{method.__name__} returned what is no number") from None
 
-        return variables.load(
-            walk.once(lambda: walk.branch(joined(walk.rows, walk.paths(run), False))), walk
-        )
+        def gather() -> Any:
+            return walk.branch(joined(walk.rows, walk.paths(run), merge=False))
+
+        return variables.load(walk.once(gather), walk)
 
     def _known(self, result: Any, is_step: bool) -> Any:
         """The reward at its mean, and the time too if nothing is discounted over it."""
@@ -141,12 +142,10 @@ class Stepper(Interpreted):
         if not isinstance(result, tuple | list):
             return result.settled() if type(result) in (Linear, Unknown) else result
         averaged = (1, 2) if len(result) == 4 and self._discount == 1 else (1,)
-        parts = [
-            x.mean()
-            if is_step and place in averaged and type(x) is Linear
-            else self._known(x, False)
-            for place, x in enumerate(result)
-        ]
+        parts = [*result]
+        for i, x in enumerate(result):
+            is_mean = is_step and i in averaged and type(x) is Linear
+            parts[i] = x.mean() if is_mean else self._known(x, False)
         return parts if is_step and isinstance(result, list) else tuple(parts)
 
     def reset(self, rng: Any) -> Any:
@@ -168,49 +167,40 @@ class Stepper(Interpreted):
         return self._batch(pairs, lambda: step(self, state, action, None))
 
     def _batch(self, pairs: Places, run: Any) -> Batch:
-        walk, count = self.walk, len(pairs)
-        pieces = [(pairs[:0], np.zeros(0), pairs[:0], np.zeros(0), np.zeros(0), np.zeros(0, bool))]
-        with np.errstate(all="ignore"):
-            for path, result in walk.paths(run):
-                walk.rows, own = path, (path.within(walk.root), path.chance)
-                pieces.append((*own, *(spread(walk, x) for x in result)))  # type: ignore[arg-type]
-        origin, chance, following, reward, time, ends = map(
-            np.concatenate, zip(*pieces, strict=True)
-        )
-        cut, failing = np.zeros(count), np.zeros(count)
-        for rows, lost, cause in walk.losses:
-            np.add.at(cut if cause is None else failing, rows, lost)
-        faults: dict[int, BaseException] = {}
-        for rows, _, cause in sorted(walk.losses, key=lambda loss: loss[1].max()):
-            if cause is not None:
-                faults |= dict.fromkeys(pairs[rows[failing[rows] > TOLERATED]].tolist(), cause)
-        cut += failing
-        slight = np.flatnonzero(chance < FAINT)
-        faint: Any = np.bincount(origin[slight], chance[slight] * abs(reward[slight]), count) * (
-            cut > 0.0
-        )
-        largest = (cut > 0) * max(reward.max(initial=0), -reward.min(initial=0))
+        origin, chance, following, reward, time, ends = self._rows(run)
         following = np.where(ends, -1, following).astype(np.int32)
-        if not chance.all():  # underflow
-            origin, chance, following, reward, time = (
-                x[chance > 0] for x in (origin, chance, following, reward, time)
-            )
-        if len(origin):
+        cut, faults = self._losses(pairs)
+        slight, was_cut = np.flatnonzero(chance < FAINT), cut > 0
+        faint: Any = np.bincount(origin[slight], chance[slight] * abs(reward[slight]), len(pairs))
+        largest = max(reward.max(initial=0), -reward.min(initial=0))
+        if len(origin):  # outcomes that differ only in their rewards become one, of their mean
             kept, kinds = distinct([origin, following, *[time] * bool((time != time[0]).any())])
             total, base = np.bincount(kinds, chance), reward[kept]
             reward = base + np.bincount(kinds, chance * (reward - base[kinds])) / total
             origin, chance, following, time = origin[kept], total, following[kept], time[kept]
-        return Batch(
-            pairs.astype(np.int32)[origin],
-            following,
-            chance,
-            reward,
-            time,
-            cut,
-            faint,
-            largest,
-            faults,
-        )
+        by_pair = cut, faint * was_cut, largest * was_cut, faults
+        return Batch(pairs.astype(np.int32)[origin], following, chance, reward, time, *by_pair)
+
+    def _rows(self, run: Any) -> list[NDArray[Any]]:
+        """Each outcome's place among the pairs, its chance, and the four results of its step."""
+        walk = self.walk
+        pieces = [[np.zeros(0, kind) for kind in (np.intp, float, np.intp, float, float, bool)]]
+        with np.errstate(all="ignore"):
+            for path, result in walk.paths(run):
+                walk.rows = path
+                piece = [path.within(walk.root), path.chance, *(spread(walk, x) for x in result)]
+                pieces.append(piece if path.chance.all() else [x[path.chance > 0] for x in piece])
+        return [*map(np.concatenate, zip(*pieces, strict=True))]
+
+    def _losses(self, pairs: Places) -> tuple[Floats, dict[int, BaseException]]:
+        """The chance that each pair lost, and the likeliest failure of those that fail."""
+        cut, failing, faults = np.zeros(len(pairs)), np.zeros(len(pairs)), {}
+        for rows, lost, cause in self.walk.losses:
+            np.add.at(cut if cause is None else failing, rows, lost)
+        for rows, _, cause in sorted(self.walk.losses, key=lambda loss: loss[1].max()):
+            if cause is not None:
+                faults.update(dict.fromkeys(pairs[rows[failing[rows] > TOLERATED]].tolist(), cause))
+        return cut + failing, faults
 
 
 def _outlasting(path: str) -> str:

@@ -31,10 +31,6 @@ HEAVY = 1e-7
 """A tail is too heavy to cut if its last outcomes earn this share of a step's mean |reward|."""
 
 
-class Unfollowable(InputError):
-    """A simulator has no tables, or none within the limits."""
-
-
 @dataclass(frozen=True)
 class Followed:
     mdp: FiniteMDP
@@ -58,9 +54,8 @@ class Followed:
             counting = dataclasses.replace(self.mdp, reward=np.ones(len(self.mdp.reward)))
             lengths = policy_values(counting, 1.0, policy[None])
             steps = np.max(lengths, where=np.isfinite(lengths), initial=1)
-        return float(
-            self.tail * steps * (3 * self.largest + np.ptp(np.r_[0, values[np.isfinite(values)]]))
-        )
+        span = np.ptp(np.r_[0, values[np.isfinite(values)]])
+        return float(self.tail * (3 * self.largest + span) * steps)
 
     def among_all(self, task: Task) -> FiniteMDP:
         """Over all the model's states. The others lead straight to a start, which changes the
@@ -70,10 +65,8 @@ class Followed:
         shape = len(states), len(mdp.actions)
         counts = np.broadcast_to(True if task.available is None else task.available, shape)
         counts, start = counts.astype(np.int64), np.zeros(len(states))
-        counts[self.positions], start[self.positions] = (
-            np.diff(mdp.first).reshape(mdp.shape),
-            mdp.start,
-        )
+        counts[self.positions] = np.diff(mdp.first).reshape(mdp.shape)
+        start[self.positions] = mdp.start
         own = np.repeat(np.isin(np.arange(len(states)), self.positions), counts.sum(axis=1))
         found = mdp.columns | {"next_state": self.positions[mdp.next_state].astype(np.int32)}
         others = {"next_state": self.positions[np.argmax(mdp.start * mdp.live)], "reward": 0}
@@ -107,7 +100,7 @@ class _Search:
         self.stepper = Stepper(task, work)
 
     def refuse(self, cause: str) -> NoReturn:
-        raise Unfollowable(
+        raise InputError(
             f"{self.task.model.name} has no exact solution: {cause.rstrip('.')}. "
             "Learn it with fastac run."
         )
@@ -216,7 +209,7 @@ class _Search:
             self.refuse(f"{place(*line) if line else 'what it returns'} depends on {error}")
         is_ours = isinstance(error, Mistake) or (isinstance(error, Fault) and not last_line(error))
         text = f"{where}{error if is_ours else cause_of(error)}".rstrip(".")
-        raise Unfollowable(f"{text}.") from error
+        raise InputError(f"{text}.") from error
 
     def tables(self, reached: NDArray[np.bool_], starts: Batch) -> Followed:
         count, positions = len(self.actions), np.flatnonzero(reached)
@@ -226,28 +219,20 @@ class _Search:
         pair, following, chance, reward, time, cut, faint, largest = map(np.concatenate, parts)
         asked = np.concatenate(self.asked)
         cut, faint, largest = (x * reached[asked // count] for x in (cut, faint, largest))
-        # Each pair's transitions are together already. Put the pairs in order.
-        heads = np.flatnonzero(np.r_[True, pair[1:] != pair[:-1]])
-        sizes, own = np.diff(np.r_[heads, len(pair)]), pair[heads]
-        order = np.argsort(own)
-        order = order[reached[own[order] // count]]
-        heads, sizes, own = heads[order], sizes[order], own[order]
-        kept = np.repeat(heads - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        pair, following, chance, reward, time = (
-            x[kept] for x in (pair, following, chance, reward, time)
-        )
+        kept, sizes = _in_order(pair, reached[pair // count])
+        pair, following = pair[kept], following[kept]
+        chance, reward, time = chance[kept], reward[kept], time[kept]
         del parts, kept
 
-        if (
-            faint.max()
-            > HEAVY * np.add.reduceat(chance * abs(reward), np.cumsum(sizes) - sizes).max()
-        ):
-            self.refuse(
-                f"{self.named(asked[faint.argmax()])}too much is earned in the far tail of a draw"
-            )
-        if self.task.total or not (time != 1).any():
-            time = None  # type: ignore[assignment]
-        elif not time.all():
+        def means(values: Floats) -> Floats:
+            return np.add.reduceat(chance * values, np.cumsum(sizes) - sizes)
+
+        if faint.max() > HEAVY * means(abs(reward)).max():
+            where = self.named(asked[faint.argmax()])
+            self.refuse(f"{where}too much is earned in the far tail of a draw")
+        if self.task.average and not time.all():  # only its mean counts
+            time = np.repeat(means(time), sizes)
+        if not (self.task.total or time.all()):
             self.refuse(f"{self.named(pair[time.argmin()])}a step takes no time")
         number = np.cumsum(reached, dtype=np.int32) - 1
         state, action = np.divmod(pair, count)
@@ -261,7 +246,7 @@ class _Search:
             probability=chance,
             reward=reward,
             terminal=following < 0,
-            time=time,
+            time=None if self.task.total else time,
             start=start,
         )
         mdp = dataclasses.replace(mdp, states=_labels(self.states, positions))
@@ -269,6 +254,18 @@ class _Search:
         self.task.require_no_end(mdp)
         require_end(self.task, mdp)
         return Followed(mdp, positions, float(max(cut.max(), starts.cut[0])), float(largest.max()))
+
+
+def _in_order(pair: Any, wanted: NDArray[np.bool_]) -> tuple[Places, Places]:
+    """The places of the wanted transitions, pair by pair, and how many each pair has.
+
+    Each pair's lie together already, so only the pairs are sorted.
+    """
+    heads = np.flatnonzero(np.r_[True, pair[1:] != pair[:-1]])
+    order = np.argsort(pair[heads])
+    order = order[wanted[heads[order]]]
+    heads, sizes = heads[order], np.diff(np.r_[heads, len(pair)])[order]
+    return np.repeat(heads - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()), sizes
 
 
 def _labels(states: Discrete, positions: Places) -> NDArray[Any]:
