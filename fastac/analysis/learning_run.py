@@ -18,6 +18,9 @@ from fastac.errors import InputError
 from fastac.files import PathLike
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
+from fastac.models.mdp import FiniteMDP
+from fastac.trace.extras import stored_tables, tables_key
+from fastac.trace.format import model_digest
 from fastac.trace.reader import Trace
 
 _TAKEN = [
@@ -120,8 +123,12 @@ def _fits(role: object, shape: tuple[int, ...], pairs: tuple[int, int] | None) -
 class LearningRun(Sampler):
     """`critic`, `actor`, `q` and `gain` are names of arrays, or None if there is no such array."""
 
-    def __init__(self, source: PathLike | Trace) -> None:
+    def __init__(
+        self, source: PathLike | Trace, mdp: FiniteMDP | None = None, frozen: Any = ()
+    ) -> None:
+        """`mdp` and the `frozen` arrays are for a simulator's trace that lacks them."""
         super().__init__(source)
+        self._given, self.added = mdp, dict(frozen)
         settings = self.trace.settings
         model = settings["model"]
         self.horizon: int | None = settings.get("horizon")
@@ -132,7 +139,8 @@ class LearningRun(Sampler):
         self.average = settings["discount"] is None
         self.discount: float = 1.0 if self.average else settings["discount"]
         self.total = self.discount == 1 and not self.average
-        self.has_tables = bool(model["tables"])
+        self._tables = model_digest(mdp) if mdp else tables_key(self.trace)
+        self.has_tables = bool(self._tables)
         self.pairs = _pairs(self.trace)
         """How many states and actions there are, if finitely many."""
 
@@ -175,7 +183,7 @@ class LearningRun(Sampler):
         """How many calls in each state the kept chances come from, and [replica] where there are
         none to judge. It is 0 if a role gives the policy, and None if nothing does."""
         layout, paths = self.trace.state_layout, (CHANCES, "frozen.step", "frozen.draws")
-        if not all(path in layout for path in paths):
+        if not all(path in layout or path in self.added for path in paths):
             return None if self.exploits else 0, np.zeros(self.trace.replicas, bool)
         self.paths |= {path: path for path in paths}
         step, draws = (self.read(path, None)[0] for path in paths[1:])
@@ -195,19 +203,31 @@ class LearningRun(Sampler):
 
     @property
     def has_optimum(self) -> bool:
-        """Whether the trace holds a policy, and enough of the model to judge it exactly."""
-        return bool(self.has_tables and self.policy) or (self.is_regulator and not self.exploits)
+        """Whether the trace holds a policy, and enough of the model to judge it exactly.
+
+        A simulator's tables do not count, as its policies are played in any case.
+        """
+        is_table = self.trace.settings["model"]["tables"]
+        return bool(is_table and self.policy) or (self.is_regulator and not self.exploits)
+
+    @property
+    def mdp(self) -> FiniteMDP | None:
+        return self._given or stored_tables(self.trace)
+
+    def column(self, name: str) -> NDArray[Any]:
+        """One of the tables' arrays. All of them would be slow to read."""
+        return getattr(self._given, name) if self._given else self.trace.fixed(f"model/{name}")
 
     @cached_property
     def target(self) -> Target | None:
         """None if the model has no tables, no single gain, or values that overflow."""
-        if not self.has_tables:
+        if not self._tables:
             return None
-        key = self.trace.settings["model"]["tables"], self.discount
+        key = self._tables, self.discount
         if key in _solved:
             return _solved[key]
         _solved.clear()
-        mdp = self.trace.mdp
+        mdp = self.mdp
         try:
             found = (
                 Target(mdp, self.discount, self.horizon)
@@ -233,6 +253,8 @@ class LearningRun(Sampler):
     @cached_property
     def transitions(self) -> int:
         """How many the model's tables have."""
+        if self._given:
+            return len(self._given.next_state)
         with self.trace.opened() as file:
             return len(file["model/next_state"])
 

@@ -66,9 +66,8 @@ def _about(run: LearningRun) -> dict[str, Any]:
     if run.pairs:
         facts |= {"states": run.pairs[0], "actions": run.pairs[1]}
     if run.pairs and run.has_tables:
-        # The whole model would be slow to read.
-        terminal = np.flatnonzero(np.diff(trace.fixed("model/first")[:: run.pairs[1]]) == 0)
-        labels = trace.fixed("model/states")[terminal[:3]] if len(terminal) else ()
+        terminal = np.flatnonzero(np.diff(run.column("first")[:: run.pairs[1]]) == 0)
+        labels = run.column("states")[terminal[:3]] if len(terminal) else ()
         facts["terminal_states"], facts["terminal_examples"] = len(terminal), [*map(str, labels)]
     return facts
 

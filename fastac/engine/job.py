@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fastac.engine.following.judging import tables_for
 from fastac.engine.heritage.transfer import Heritage
 from fastac.engine.settings import Settings
 from fastac.engine.simulation import Simulation
@@ -17,6 +18,7 @@ from fastac.memory import memory_limit
 from fastac.trace.blueprint import Blueprint, lay_out, places
 from fastac.trace.checksums import SUMS
 from fastac.trace.episodes import unpacked
+from fastac.trace.extras import stored_tables
 from fastac.trace.format import PLAYED, SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
@@ -49,6 +51,10 @@ class Job:
         self.settings, self.old = settings, old
         task, replicas = settings.task, settings.replicas
         _fits_memory(16 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
+        if not task.mdp:
+            task = task.judged_by(
+                stored_tables(old) if old else tables_for(task, settings.steps * replicas)
+            )
         how = settings.seed, threads, lanes, settings.steps, backend
         age = settings.start["age"] if settings.start else None
         self.simulation = Simulation(task, settings.learner, replicas, *how, age=age)
@@ -77,7 +83,7 @@ class Job:
                 if not a.hint
             },
             width=layout.width,
-            mdp=task.mdp,
+            mdp=task.mdp or task.followed,
             stretches=stretches(settings, old, same_code),
             available=task.available if described["model"]["code"] else None,
         )

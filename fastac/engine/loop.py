@@ -30,9 +30,10 @@ class Polled(Part):
         self.chances: Floats = Array(axes, role=Role.CHANCES)
 
 
-def _needs_poll(learner: Learner, task: Task) -> bool:
+def needs_poll(learner: Learner, task: Task) -> bool:
     """Whether its policy can be judged exactly, yet cannot be read from its arrays."""
-    if not task.mdp or (is_ours(type(learner)) and not hasattr(learner, "exploit")):
+    has_tables = task.mdp or task.followed
+    if not has_tables or (is_ours(type(learner)) and not hasattr(learner, "exploit")):
         return False
     roles = {array.role for array in attributes(learner).values() if isinstance(array, Array)}
     return hasattr(learner, "exploit") or not roles & {*GREEDY} or bool(roles & _RANDOM)
@@ -54,7 +55,7 @@ class Loop(Part):
         trusted = is_ours(type(task.model)) and is_ours(type(chooser.__self__))
         in_cells = isinstance(task.model.states, MultiDiscrete)  # the guard numbers them
         self.guard = Unguarded() if trusted and not in_cells else Guard(task, chooser)
-        self.frozen = Polled(task) if _needs_poll(self.learner, task) else None
+        self.frozen = Polled(task) if needs_poll(self.learner, task) else None
 
         states = task.model.states
         self.continuous = isinstance(states, Box)

@@ -12,10 +12,9 @@ from fastac.language.parameters import count, parameter, real
 from fastac.language.rng import Rng
 from fastac.language.spaces import Box, Discrete, MultiDiscrete
 from fastac.models.heuristics import rule
-from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 
-GRID_PAIRS, EXACT_TRANSITIONS = 10**7, 3 * 10**6
+GRID_PAIRS = 10**7
 
 
 class LostSales(Model):
@@ -110,37 +109,6 @@ class LostSales(Model):
         chances = _poisson(mean, int(mean + 10 * math.sqrt(mean) + 20))
         fractile = self.penalty / (self.penalty + self.holding_cost)
         return max(int(np.searchsorted(np.cumsum(chances), fractile)), 1)
-
-    def exact(self, discount: float) -> FiniteMDP | None:
-        return self.table
-
-    @cached_property
-    def table(self) -> FiniteMDP | None:
-        """Each pair has a transition for each number sold. The last stands for any more demand."""
-        if (available := self.available()) is None:
-            return None
-        state, order = np.nonzero(available)
-        stock, *due = *np.unravel_index(state, self.sizes), order
-        if (stock + 1).sum() > EXACT_TRANSITIONS:
-            return None
-        pair = np.repeat(np.arange(len(state)), stock + 1)
-        sold = np.arange(len(pair)) - (np.cumsum(stock + 1) - stock - 1)[pair]
-        left = stock[pair] - sold
-        chances = _poisson(self.demand, self.position_limit + int(2 * self.demand) + 100)
-        at_least = np.cumsum(chances[::-1])[::-1]
-        beyond = np.cumsum(at_least[::-1])[::-1][1:] / np.maximum(at_least[:-1], 1e-300)
-        arrived = np.minimum(left + due[0][pair], self.position_limit)
-        assert isinstance(self.states, MultiDiscrete)
-        return FiniteMDP.from_transitions(
-            self.states.labels,
-            self.actions.labels,
-            state=state[pair],
-            action=order[pair],
-            next_state=np.ravel_multi_index([arrived, *(x[pair] for x in due[1:])], self.sizes),
-            probability=np.where(left, chances[sold], np.minimum(at_least[sold], 1)),
-            reward=-np.where(left, self.holding_cost * left, self.penalty * beyond[sold]),
-            start=np.arange(len(available)) == 0,
-        )
 
 
 def _poisson(mean: float, most: int) -> Floats:

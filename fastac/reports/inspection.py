@@ -50,7 +50,7 @@ def inspect(
     With no exact optimum it gives what the frozen policies earned as the run ended. If they were
     not played then, the full form plays them now, given any `model` and `learner` of the user's.
     """
-    run = learning_run(trace)
+    run = judged(learning_run(trace), model, learner, same_code)
     facts = Inspection(findings(run, switch("short", short)))
     facts["stalls"] = [{"cause": s["cause"], "text": advice.on(s, run)} for s in facts["stalls"]]
     if "no_bound" in facts:
@@ -64,6 +64,17 @@ def inspect(
     elif not facts["short"] and (now := _played_now(run, model, learner, same_code)):
         facts["played"] = now
     return facts
+
+
+def judged(
+    run: LearningRun, model: Any = None, learner: Any = None, same_code: bool = False
+) -> LearningRun:
+    """With the tables of a simulator that is given again, if they were too many for its trace."""
+    if not model or run.has_tables or not run.pairs:
+        return run
+    from fastac.engine.following.hindsight import with_tables  # it brings Numba
+
+    return with_tables(run, model, learner or None, same_code)
 
 
 def _played_now(run: LearningRun, model: Any, learner: Any, same_code: bool) -> Any:

@@ -16,7 +16,7 @@ from fastac.analysis.statistics import quantiles
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, spare, writing
 from fastac.reports import played, plots, style, wording
-from fastac.reports.inspection import inspect
+from fastac.reports.inspection import inspect, judged
 from fastac.reports.panels import overview, panels
 from fastac.reports.policy_map import KINDS, PolicyMap
 from fastac.reports.text import percent, printable
@@ -105,7 +105,7 @@ def _in_play(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _body(run: LearningRun, **code: Any) -> Iterator[str]:
-    facts = inspect(run, **code)
+    facts = inspect(run := judged(run, **code), **code)
     yield _paragraphs(wording.heading(facts))
     good = " good" * (facts["verdict"] in ("optimal", "near optimal") and facts["complete"])
     yield f'<div class="verdict{good}">{_paragraphs(wording.verdict(facts))}</div>'

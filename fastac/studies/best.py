@@ -70,7 +70,7 @@ def _top(values: Floats) -> int:
 def _exact_values(run: LearningRun, which: Any) -> Floats | None:
     """Where the trace holds both the model's tables and the policies themselves."""
     trace = run.trace
-    if not (mdp := trace.mdp) or (run.total and not mdp.terminal.any()):
+    if not (mdp := run.mdp) or (run.total and not mdp.terminal.any()):
         return None
     if table := greedy_table(trace):
         held = np.maximum(greedy(trace, trace.final(table)[which]), 0)

@@ -11,6 +11,7 @@ import numpy as np
 from fastac.analysis.exact.totals import require_end
 from fastac.analysis.target import valuation
 from fastac.engine.driver import check_progress
+from fastac.engine.following.judging import tables_for
 from fastac.engine.periods import over_periods
 from fastac.engine.play.frozen import Policies, restored
 from fastac.engine.play.intervals import estimates
@@ -176,9 +177,9 @@ def _given(base: Task, policy: Any) -> Trial:
 
 def _exact(task: Task, policies: Policies) -> Floats | None:
     """[policy]: the value of the start distribution, or the gain, with no time limit."""
-    if (mdp := task.mdp) is None or (task.total and not mdp.terminal.any()):
-        return None
     chances = policies.chances(task.model.states, task.model.actions)
     if (held := policies.tables if chances is None else chances) is None:
+        return None
+    if not (mdp := task.mdp or tables_for(task)) or (task.total and not mdp.terminal.any()):
         return None
     return mdp.from_start(valuation(mdp, task.discount, task.horizon)(held))

@@ -295,18 +295,21 @@ class StoredTrace:
     @cached_property
     def mdp(self) -> FiniteMDP | None:
         """The model's tables, if it has that form."""
+        if not self.settings["model"]["tables"]:
+            return None
+        mdp = self.read_tables()
+        if model_digest(mdp) != self.settings["model"]["tables"]:
+            raise self._damaged("its model does not match its checksum")
+        return mdp
+
+    def read_tables(self) -> FiniteMDP:
         with self.opened() as file:
-            if not self.settings["model"]["tables"]:
-                return None
             arrays: dict[str, Any] = {
                 name: self.fixed(f"model/{name}")
                 for name in file["model"]
                 if name in FiniteMDP.__dataclass_fields__
             }
-            mdp = FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
-        if model_digest(mdp) != self.settings["model"]["tables"]:
-            raise self._damaged("its model does not match its checksum")
-        return mdp
+            return FiniteMDP(**arrays | {"terminal": arrays["terminal"].view(bool)})
 
     @cached_property
     def state_paths(self) -> dict[str, str]:

@@ -119,7 +119,7 @@ def test_with_no_limit_on_an_order_base_stock_costs_what_is_published():
 
 def test_a_long_lead_time_needs_no_table():
     model = LostSales(lead_time=10)
-    assert isinstance(model.states, fastac.Box) and model.exact(1) is None
+    assert isinstance(model.states, fastac.Box)
     assert fastac.run(model, steps=100, replicas=1).settings["learner"]["name"] == "neural"
     assert -6.2 < fastac.evaluate(model, "base_stock", episodes=4).result.mean < -5.3
 
@@ -146,3 +146,18 @@ def test_emsr_b_earns_its_known_revenue():
 def test_bad_airlines(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         fastac.run("airline", set=wrong)
+
+
+def test_lost_sales_has_the_values_of_a_table_with_no_tail_to_cut():
+    """With a lead time of 1 the state is the stock. One outcome stands for all lost demand."""
+    model, demand, rows = LostSales(lead_time=1), stats.poisson(5), []
+    for stock, order in np.argwhere(model.available()):
+        for sold in range(stock):
+            rows.append((stock, order, stock - sold + order, demand.pmf(sold), sold - stock))
+        lost = demand.expect(lambda d, stock=stock: d - stock, lb=stock, conditional=True)
+        rows.append((stock, order, order, demand.sf(stock - 1), -4 * lost))
+    names = "state", "action", "next_state", "probability", "reward"
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    table = fastac.FiniteMDP.from_transitions(len(model.states), len(model.actions), **columns)
+    ours, theirs = (fastac.solve(each, discount=0.95) for each in (model, table))
+    assert ours.value == pytest.approx(theirs.value, rel=1e-9)

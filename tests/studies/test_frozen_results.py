@@ -26,7 +26,7 @@ class Bandit(fastac.Model):
         return 0
 
     def step(self, state, action, rng):
-        return 0, action + rng.normal(0.0, 1.0), False
+        return 0, action + rng.normal(0.0, 1.0) * (self.k > 0), False  # so it cannot be solved
 
 class Stubborn(fastac.Learner):
     '''It acts one way while it learns, and the other way once frozen.'''
