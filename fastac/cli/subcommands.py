@@ -281,13 +281,14 @@ def results(
 @options.threads
 @options.overwrite
 def reproduce(as_json: bool, **given: Any) -> None:
-    """Rerun both papers, and judge their claims.
+    """Rerun the papers, and judge their claims.
 
     A NAME is an experiment, or a paper for all of its own. The default is all of them.
 
     \b
-    gosavi  table-1 figure-2 exploration q-learning growth classical
+    gosavi  table-1 figure-2 exploration q-learning growth classical linear
     kimura  figures-4-8 figure-9 td-lambda equation-5 figure-11
+    sutton  baird w-2w random-walk cliff
 
     The exit status is 1 if a result leaves its reference range, not if a paper's claim fails.
     """

@@ -5,13 +5,18 @@ from collections.abc import Iterable
 from fastac.errors import unknown
 from fastac.papers import (
     actor_growth,
+    baird,
+    cliff,
+    doubling,
     equation_5,
     exploration_rates,
     figure_2,
     figure_9,
     figure_11,
     figures_4_8,
+    linear_bounded,
     q_learning,
+    random_walk,
     remedies,
     table_1,
     td_lambda,
@@ -26,6 +31,7 @@ PAPERS: dict[str, dict[str, Experiment]] = {
         "q-learning": q_learning,
         "growth": actor_growth,
         "classical": remedies,
+        "linear": linear_bounded,
     },
     "kimura": {
         "figures-4-8": figures_4_8,
@@ -34,6 +40,7 @@ PAPERS: dict[str, dict[str, Experiment]] = {
         "equation-5": equation_5,
         "figure-11": figure_11,
     },
+    "sutton": {"baird": baird, "w-2w": doubling, "random-walk": random_walk, "cliff": cliff},
 }
 EXPERIMENTS = {name: each for paper in PAPERS.values() for name, each in paper.items()}
 

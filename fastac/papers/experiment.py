@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from fastac.analysis.statistics import Statistic
+from fastac.analysis.statistics import Statistic, Z
+from fastac.kernels.primitives import Floats
 from fastac.reports import style
 from fastac.trace.reader import Trace
 
@@ -97,6 +99,19 @@ def near(centre: float, sd: float, ours: int, theirs: float, slack: float = 0.0)
     Where their count is not on record, callers give ours.
     """
     return within(centre, ERRORS * sd * math.sqrt(1 / ours + 1 / theirs) + slack)
+
+
+def about(measured: Statistic, exact: float) -> Range:
+    """Where a mean with this interval must lie, given its exact value."""
+    return within(exact, ERRORS * (measured.high - measured.low) / (2 * Z))
+
+
+def growth_rate(trace: Trace, name: str) -> Floats:
+    """[replica]: what a step adds to the logarithm of an array's size, in the second half."""
+    steps = trace.step[:]
+    middle = int(np.searchsorted(steps, steps[-1] / 2, side="right")) - 1
+    first, last = (abs(trace[name][row]).reshape(trace.replicas, -1).max(1) for row in (middle, -1))
+    return np.asarray(np.log(last / first) / (steps[-1] - steps[middle]))
 
 
 def near_share(centre: float, ours: int, theirs: int) -> Range:

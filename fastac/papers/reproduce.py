@@ -62,7 +62,7 @@ def reproduce(
 ) -> Reproduction:
     """Run the papers' experiments and judge their claims. With no `out`, all stays in memory.
 
-    names      experiments, or "gosavi" or "kimura" for all of one paper; by default, all
+    names      experiments, or "gosavi", "kimura" or "sutton" for all of one; by default, all
     out        the folder for claims.md, claims.csv, a figure for each experiment, and traces/
     format     of the figures: "png", "svg" or "pdf"
     progress   told the runs done and their total

@@ -30,6 +30,7 @@ FAILING = {
         *(f"Case {case}, T = 1, no clip: share" for case in cases.CASES),
         "Case 1, T = 1: share of runs that reach",
     ],
+    "linear": ["Features, exploration 0.1", "Features, exploration 0.75"],
     "figures-4-8": [
         "Figure 6: median",
         "Figure 4: 50,000",
