@@ -119,7 +119,7 @@ def _by_role(arrays: dict[str, Any], naming: Naming) -> dict[str, Any]:
         for role in [*difflib.get_close_matches(name.lower(), unfound, 1, 0.8), *begun][:1]:
             raise InputError(
                 f'unknown array {quoted(name)}. Did you mean "{role}"? Give '
-                f"{naming.option([(role, name)])}, or note in place of {role} to leave it out."
+                f"{naming.option([(role, name)])} if so, or note={name} to leave it out."
             )
     return found
 

@@ -59,7 +59,8 @@ def from_arrays(
     if (by_pair := grid.by_pair("R", rewards)) is not None:
         kept = by_pair[state, action] != -np.inf
         idle = np.isfinite(by_pair) & (by_pair != 0)
-        idle[state, action] = False
+        is_by_state = isinstance(grid, _Axes) and grid.is_by_state(rewards)
+        idle[state, slice(None) if is_by_state else action] = False
         for s, a in np.argwhere(idle)[:1]:
             raise InputError(
                 f"the probabilities of state {s}, action {a} add up to 0, not 1. "

@@ -181,7 +181,7 @@ class _Column:
             taken = (*self.header.roles, "note")
             return (
                 f"unknown column {quoted(self.title)} holds {quoted(text)}, which {error}. "
-                f"Leave it out with {self.header.naming.option([('note', self.title)])}, or in "
+                f"Give {self.header.naming.option([('note', self.title)])} to leave it out, or in "
                 f"place of note say {', '.join(r for r in HEADINGS if r not in taken)}"
             )
         fault = f"{quoted(text)} {error}" if text.strip(BLANK) else "is missing"

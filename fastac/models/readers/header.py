@@ -159,7 +159,7 @@ def _unfit(header: HeaderLine, lines: list[Splits]) -> InputError:
     else:
         fix = f" If this is their order, give {naming.option(order=tuple(roles))}"
     if roles and "reward" in naming.lacking(roles):
-        fix += f"{', and' if fix else ' Give'} --rewards FILE if the rewards are apart."
+        fix += f"{' and' if fix else ' Give'} --rewards FILE if the rewards are apart."
     return InputError(f"{header.place(line)}{cause}.{fix}")
 
 
