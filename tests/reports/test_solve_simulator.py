@@ -1,16 +1,24 @@
 """What `solve` makes of a simulator: its times, its source, the command, and known optima."""
 
+import collections
 import json
 import math
+import re
 from pathlib import Path
 
+import numpy as np
 import outcomes
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 import fastac
 from fastac import Discrete
 from fastac.cli import cli
+from fastac.engine.following.tabulation import follow
+from fastac.models.catalog import find
+
+PROBLEMS = Path(__file__).parents[2] / "scripts/problems"
 
 
 class Bursts(fastac.Model):
@@ -59,5 +67,38 @@ def test_the_command_solves_a_file_and_values_a_policy_from_one(tmp_path):
 
 @pytest.mark.parametrize(("name", "cost"), [("LostSales", "4.7285"), ("CrissCross", "14.102")])
 def test_two_problems_from_the_literature_have_their_optimal_costs(name, cost):
-    file = Path(__file__).parents[2] / "scripts/problems/tuning.py"
-    assert f"{-fastac.solve(f'{file}:{name}').gain:.5g}" == cost
+    assert f"{-fastac.solve(f'{PROBLEMS}/tuning.py:{name}').gain:.5g}" == cost
+
+
+def finite_problems():
+    for module in ("tuning", "fields", "fresh"):
+        text = (PROBLEMS / f"{module}.py").read_text()
+        yield from (
+            f"{module}.py:{name}" for name in re.findall(r"class (\w+)\(fastac.Model", text)
+        )
+
+
+@pytest.mark.parametrize("name", [*finite_problems()])
+def test_each_trial_problem_has_the_frequencies_of_its_own_code(name, monkeypatch):
+    monkeypatch.syspath_prepend(PROBLEMS.parent)
+    model, rng, count = find(f"{PROBLEMS}/{name}"), np.random.default_rng(0), 1500
+    found = follow(fastac.Task.of(model))
+    mdp = found.mdp
+    for pair in rng.choice(np.flatnonzero(mdp.available), 3):
+        state, action = divmod(int(pair), len(mdp.actions))
+        cell, own = model.states.item(found.positions[state]), slice(*mdp.first[pair : pair + 2])
+        steps = [model.step(cell, action, rng) for _ in range(count)]
+        seen = collections.Counter(None if s[-1] else tuple(s[0]) for s in steps)
+        chances = collections.Counter()
+        for to, ends, p in zip(
+            mdp.next_state[own], mdp.terminal[own], mdp.probability[own], strict=True
+        ):
+            chances[None if ends else model.states.item(found.positions[to])] += p
+        assert seen.keys() <= chances.keys()
+        hits, p = np.array([seen[x] for x in chances]), np.minimum([*chances.values()], 1)
+        assert (
+            np.minimum(stats.binom.cdf(hits, count, p), stats.binom.sf(hits - 1, count, p)).min()
+            > 1e-6
+        )
+        earned, mean = np.array([s[1] for s in steps]), mdp.probability[own] @ mdp.reward[own]
+        assert abs(earned.mean() - mean) <= 4 * earned.std() / count**0.5 + 0.01 * (1 + abs(mean))
