@@ -28,7 +28,6 @@ discount = click.option(
 )
 horizon = click.option("--horizon", metavar="N", help="End each episode after N periods.")
 average = click.option("--average", is_flag=True, help="Use the long-run average reward.")
-assignments = _pairs("--set", "Change a parameter that `fastac list` shows.")
 against = _pairs("--against", "Compare with this setting, not the best.")
 at = _pairs("--at", "Draw a policy with this coordinate at this value.")
 seed = click.option("--seed", default="0", metavar="S", show_default=True)
@@ -49,6 +48,24 @@ play = click.option(
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _if_given(context: click.Context, option: Any, value: str | None) -> None:
+    if value is not None:
+        context.params[option.name] = value
+
+
+def assignments(command: Any) -> Any:
+    """What changes a model, or says how to read it."""
+    for name, metavar, meaning in (
+        ("--columns", "NAMES", "A model file's columns in order, or NAME=HEADING, with commas."),
+        ("--rewards", "FILE", "A second file, with the reward of a state, pair or transition."),
+    ):
+        given = click.option(
+            name, metavar=metavar, help=meaning, expose_value=False, callback=_if_given
+        )
+        command = given(command)
+    return _pairs("--set", "Change a parameter that `fastac list` shows.")(command)
 
 
 def own_code(command: Any) -> Any:

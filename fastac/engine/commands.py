@@ -53,6 +53,7 @@ def run(
     """Run `learner` on `model` and return the trace, which stays in memory if there is no `out`.
 
     model        a built-in's name, a file, "gym:ID", "file.py:name", a FiniteMDP or a Model
+    rewards, columns   how to read a model's file: a second one, and what its columns are
     learner      a built-in's name, "file.py:name" or a Learner; by default the model's usual one
     discount     per unit time; 1 is the total reward of an episode
     horizon      periods in an episode, unless the model or learner has a parameter of this name
@@ -63,7 +64,7 @@ def run(
     play         end as the command does, by playing the frozen policies for `inspect` to report
     parameters   any that `fastac list` shows, as keywords or in the dictionary `set`
     """
-    spare(out, model, learner, start_from)
+    spare(out, model, learner, start_from, parameters.get("rewards"))
     destination = _destination(out, overwrite)  # before a large model takes seconds to load
     options: dict[str, Any] = parameters | {
         **{"steps": steps, "replicas": replicas, "seed": seed, "preset": preset, "set": set},

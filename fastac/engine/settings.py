@@ -123,12 +123,9 @@ def configure(
     old = None if start_from is None else reader.open(start_from)
     age = changes.pop(origin.AGE, None) if old else None
 
-    problem = models.find(model)
-    agent = (
-        learners.find(learner)
-        if learner is not None
-        else default_learner(problem, changes, paper, old)
-    )
+    agent = None if learner is None else learners.find(learner)
+    problem = models.find(model, changes, meanings(agent) if agent else ())
+    agent = agent or default_learner(problem, changes, paper, old)
     owners = {"model": problem, "learner": agent, "task": Task, "recording": Recording}
     free = mentioned(changes, problem, agent)
     given = {name: changes.pop(name) for name in free if name in changes}

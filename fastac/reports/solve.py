@@ -42,7 +42,8 @@ def solve(
     """
     if not isinstance(set, Mapping | None):
         raise InputError('set must be a dictionary of names and values, as {"noise": 1}.')
-    task = Task.asked(find(model), discount, average, horizon, {**parameters, **(set or {})})
+    changes = {**parameters, **(set or {})}
+    task = Task.asked(find(model, changes), discount, average, horizon, changes)
     require_end(task)
     if isinstance(task.model, LQR) and not task.horizon:
         return _regulator(task.model, task.discount, policy)

@@ -92,7 +92,7 @@ def evaluate(
                 "--model and --learner are for a trace. With --policy, the model comes first."
             )
         trial = _given(
-            Task.asked(catalog.find(source), discount, average, horizon, changes), policy
+            Task.asked(catalog.find(source, changes), discount, average, horizon, changes), policy
         )
     key = checked("seed", count(0, 2**128), seed)
     return trial.evaluation(episodes, time_limit, key, threads, backend, progress)

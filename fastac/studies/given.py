@@ -7,7 +7,8 @@ from typing import Any
 from fastac.errors import InputError
 from fastac.files import expanded
 from fastac.language.loading import is_reference
-from fastac.models import catalog, readers
+from fastac.models import catalog
+from fastac.models.readers.signatures import SUFFIXES
 from fastac.trace import reader
 
 
@@ -20,8 +21,7 @@ def is_model(source: Any) -> bool:
     text = os.fspath(source)
     if text in catalog.BUILT_IN:
         return not expanded(text).exists()
-    endings = *readers.TABLES, *readers.CASSANDRA, ".npz"
-    return is_reference(text) or text.startswith("gym:") or text.lower().endswith(endings)
+    return is_reference(text) or text.startswith("gym:") or text.lower().endswith(SUFFIXES)
 
 
 def trace(source: Any) -> reader.Trace:

@@ -102,8 +102,9 @@ class Study:
     def settings(self) -> list[Setting]:
         """Every combination, with the last list varying fastest. Each file is read once."""
         found, known = [], dict.fromkeys(ARGUMENTS)
-        for swept, model, learner, offered in self._combinations():
-            given = self.fixed | swept | {"model": None, "learner": None}
+        for swept, read, model, learner, offered in self._combinations():
+            given = self.fixed | swept | dict.fromkeys(["model", "learner", *read])
+            offered = offered | dict.fromkeys(read)
             offered = offered | dict.fromkeys(mentioned(given, model, learner))
             known |= offered
             given["start_from"] = self._beside(given.get("start_from"))
@@ -116,16 +117,23 @@ class Study:
                 raise unknown("key", name, (k for k in keys if k != name))
         return found
 
-    def _combinations(self) -> Iterator[tuple[dict[str, Any], Model, Learner, dict[str, None]]]:
+    def _combinations(self) -> Iterator[tuple[Any, Any, Model, Learner, dict[str, None]]]:
+        """What is swept, what was used in reading the model, and the names that may be set."""
         problems: dict[Any, Model] = {}
+        named: dict[Any, Learner] = {}
         agents: dict[Any, tuple[Learner, dict[str, None]]] = {}
         for steps in itertools.product(*self.axes):
             swept = _merged(*steps)
             given = self.fixed | swept
             if (source := given.get("model")) is None:
                 raise _no_model(given)
-            if (key := _key(source)) not in problems:
-                problems[key] = models.find(self._located(source))
+            if (who := given.get("learner")) is not None and _key(who) not in named:
+                named[_key(who)] = learners.find(self._located(who))
+            taken = () if who is None else meanings(named[_key(who)])
+            read = models.reading(source, given, taken)
+            if (key := tuple(map(_key, (source, *read.values())))) not in problems:
+                how = {k: self._located(v) if "rewards" in k else v for k, v in read.items()}
+                problems[key] = models.find(self._located(source), how)
             model, source = problems[key], given.get("learner")
             start = given.get("start_from") if source is None else None
             if (key := (key, _key(source), _key(start))) not in agents:
@@ -133,9 +141,9 @@ class Study:
                     old = None if start is None else reader.open(self._beside(start))
                     learner = default_learner(model, self.fixed, bool(given.get("preset")), old)
                 else:
-                    learner = learners.find(self._located(source))
+                    learner = named[_key(source)]
                 agents[key] = learner, _offered(model, learner)
-            yield swept, model, *agents[key]
+            yield swept, read, model, *agents[key]
 
     def _beside(self, trace: Any) -> Any:
         return (self.folder / expanded(trace)).absolute() if isinstance(trace, str) else trace
