@@ -27,6 +27,34 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "a narrowed uniform draw keeps its whole chance",
+        "engine/following/continuous.py",
+        "(high - low) / spread(walk, self.high - self.low)[index]",
+        "high - low",
+        "engine/test_following.py::test_a_random_simulator_has_the_tables_of_its_plain_twin",
+    ),
+    Mutation(
+        "merged outcomes keep only one's chance",
+        "engine/following/merging.py",
+        "np.bincount(kinds, chance)",
+        "chance[kept]",
+        "engine/test_following.py::test_the_tables_have_the_frequencies_of_numpys_draws",
+    ),
+    Mutation(
+        "a discounted time is taken at its mean",
+        "engine/following/steps.py",
+        " and self._discount == 1",
+        "",
+        "engine/test_following.py::test_what_cannot_be_followed_is_refused_with_its_cause",
+    ),
+    Mutation(
+        "a cut tail goes uncounted",
+        "engine/following/steps.py",
+        "return cut + failing, faults",
+        "return cut, faults",
+        "engine/test_following.py::test_a_failure_that_no_run_would_meet_is_cut_and_the_bound_covers_it",
+    ),
+    Mutation(
         "luck keeps its mean",
         "learners/parts/luck.py",
         "feature * (sum(slopes) - mean)",

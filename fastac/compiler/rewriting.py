@@ -26,7 +26,7 @@ from fastac.compiler.source import (
     syntax,
 )
 
-_US = "_fastac"
+US = "_fastac"
 
 
 _SIMPLE = frozenset([int, float, bool, str, type(None), np.ndarray])
@@ -186,9 +186,9 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     if (key := (code, code.co_filename)) not in _CODES:
         refuse_call_of_process(function)
         refuse_other_randomness(function)
-        node = None if _US in code.co_freevars else syntax(function)
-        tree = node and _Rewriter().visit(copy.deepcopy(node))
-        _CODES[key] = recompiled(tree, code, _US) if tree else None
+        node = None if US in code.co_freevars else syntax(function)
+        tree = node and Rewriter().visit(copy.deepcopy(node))
+        _CODES[key] = recompiled(tree, code, US) if tree else None
     return _CODES[key]
 
 
@@ -196,32 +196,32 @@ def _name(op: ast.AST) -> str:
     return str(meanings.OPERATORS[type(op)].__name__)
 
 
-def _through(helper: str, at: ast.AST, *arguments: Any) -> ast.Call:
-    function = ast.Attribute(ast.Name(_US, ast.Load()), helper, ast.Load())
+def through(helper: str, at: ast.AST, *arguments: Any) -> ast.Call:
+    function = ast.Attribute(ast.Name(US, ast.Load()), helper, ast.Load())
     given = [ast.Constant(x) if isinstance(x, str) else x for x in arguments]
     return ast.copy_location(ast.Call(function, given, []), at)
 
 
-class _Rewriter(ast.NodeTransformer):
+class Rewriter(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        return _through("operate", node, _name(node.op), node.left, node.right)
+        return through("operate", node, _name(node.op), node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.op, ast.Not):
             return node
-        return _through("operate_on", node, _name(node.op), node.operand)
+        return through("operate_on", node, _name(node.op), node.operand)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        node.func = _through("meaning", node, node.func)
-        return _through("plain", node, node)
+        node.func = through("meaning", node, node.func)
+        return through("plain", node, node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
-        node.slice = _through("index", node, node.slice)
-        return _through("plain", node, node) if isinstance(node.ctx, ast.Load) else node
+        node.slice = through("index", node, node.slice)
+        return through("plain", node, node) if isinstance(node.ctx, ast.Load) else node
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.pattern:
         return node
@@ -230,11 +230,9 @@ class _Rewriter(ast.NodeTransformer):
         target, before = self.visit(node.target), list[ast.stmt]()
         for part in ("value", "slice"):  # each is worked out once
             if any(isinstance(x, ast.Call) for x in ast.walk(getattr(target, part, ast.Pass()))):
-                before.append(
-                    ast.Assign([ast.Name(_US + part, ast.Store())], getattr(target, part))
-                )
-                setattr(target, part, ast.Name(_US + part, ast.Load()))
+                before.append(ast.Assign([ast.Name(US + part, ast.Store())], getattr(target, part)))
+                setattr(target, part, ast.Name(US + part, ast.Load()))
         old = copy.copy(target)
         old.ctx = ast.Load()
-        new = _through("augment", node, _name(node.op), old, self.visit(node.value))
+        new = through("augment", node, _name(node.op), old, self.visit(node.value))
         return [ast.copy_location(each, node) for each in (*before, ast.Assign([target], new))]

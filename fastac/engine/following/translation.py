@@ -5,9 +5,7 @@ import copy
 from types import CodeType, FunctionType
 from typing import Any
 
-from fastac.compiler.rewriting import _US as US
-from fastac.compiler.rewriting import _Rewriter as Rewriter
-from fastac.compiler.rewriting import _through as through
+from fastac.compiler.rewriting import US, Rewriter, through
 from fastac.compiler.source import recompiled, refuse_other_randomness, syntax
 
 _SCOPES = ast.FunctionDef, ast.Lambda, ast.ClassDef

@@ -106,27 +106,30 @@ def estimates(
     found: dict[str, Estimate] = {}
     for name, (amounts, per) in rows.items():
         estimate, is_reward = Estimate.of(amounts, per), name != "episode_length"
+        is_known = not found or (task.total and is_reward)
         doubt: Doubt | None
         if played.endless:
             doubt = Doubt.ENDLESS
         elif played.drift and is_reward:
             doubt = Doubt.DRIFT
-        elif truth is not None and (not found or (task.total and is_reward)):
-            reach = (
-                estimate.high
-                - estimate.low
-                + 10 * NEGLIGIBLE * abs(truth)
-                + _ROUNDING * kept["span"].max()
-            )
-            doubt = Doubt.MISSED if abs(estimate.mean - truth) > reach else None
+        elif truth is not None and is_known and task.mdp:
+            doubt = _missed(estimate, truth, kept)
         else:
             doubt = _from_shape(spread_of(amounts, per)[1], random)
             if is_reward and task.reward_bound is None and _has_heavy_rewards(task, kept):
                 doubt = Doubt.HEAVY
+            if truth is not None and is_known:  # a simulator's tables have only its mean rewards
+                doubt = doubt or _missed(estimate, truth, kept)
         if name == "episode_length" and not task.source.terminates:
             doubt = None
         found[name] = estimate.doubted(doubt)
     return found
+
+
+def _missed(estimate: Estimate, truth: float, kept: dict[str, Floats]) -> Doubt | None:
+    slack = 10 * NEGLIGIBLE * abs(truth) + _ROUNDING * kept["span"].max()
+    is_far = abs(estimate.mean - truth) > estimate.high - estimate.low + slack
+    return Doubt.MISSED if is_far else None
 
 
 def _is_certain(task: Task, exact: Floats | None) -> bool:
