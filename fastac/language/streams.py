@@ -6,6 +6,7 @@ from fastac.kernels import distributions, generator
 from fastac.kernels.distributions import FEET, WIDTHS
 from fastac.kernels.maths import exp
 from fastac.kernels.primitives import rarely
+from fastac.language.blame import Mistake
 from fastac.language.compiled import Array, Fixture
 from fastac.language.rng import Rng
 
@@ -42,11 +43,13 @@ class Stream(Light, Fixture):
     """An `rng` whose numbers depend only on the seed, the replica, the episode and its name."""
 
     word: int = Array(integer=True)
-    salt = 0
+    salt: int | None = None
 
     def fit(self, name: str, ledger: object) -> None:
         self.salt = salt_of(name)
 
     def bits(self) -> int:
+        if self.salt is None:
+            raise Mistake("only a model can have a Stream")
         bits, self.word = generator.splitmix(self.word)
         return bits

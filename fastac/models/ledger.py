@@ -50,7 +50,7 @@ class Ledger(Sealed):
         for i in range(len(self.averages)):
             self.averages[i].move(self.averages[i].initial)
         for i in range(len(self.streams)):
-            self.streams[i].word = self.seed(self.streams[i].salt, 0)
+            self.streams[i].word = self.seed(self.streams[i].salt, 0)  # type: ignore[arg-type]
 
     def seed(self, salt: int, number: int) -> int:
         return generator.offspring(generator.offspring(self.secret, 0, self.episodes), salt, number)

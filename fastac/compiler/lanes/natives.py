@@ -34,6 +34,7 @@ from fastac.compiler.lanes.values import (
 )
 from fastac.compiler.layout import SMALL, as_table
 from fastac.kernels import primitives
+from fastac.language.blame import Mistake
 
 NATIVES: dict[Any, Callable[..., Any]] = {}
 
@@ -269,6 +270,8 @@ def _zip(code: Code, *iterables: Any, strict: bool = False) -> Items:
 
 @native(len)
 def _len(code: Code, x: Any) -> Any:
+    if kind_of(x):
+        raise Mistake(f"it takes the len of {noun(x)}")
     if isinstance(x, Items):
         return code.call(max, x.length, 0)
     return x.shape[0] if isinstance(x, View) else len(x)

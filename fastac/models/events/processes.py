@@ -219,12 +219,12 @@ class Processes(Sealed):
         self.lists.insert(self.suspend("self.wait_until", patience), self.watchers)
         return self
 
-    def join(self, ticket: int) -> None:
-        me, row = self.suspend("a process's ticket", inf), self.row_of(ticket)
-        if not ticket & MARK:
+    def join(self, ticket: float) -> None:
+        if not MARK <= ticket <= TICKET:
             raise Fault(
-                f"{ticket} is no process's ticket. To wait so long, yield self.timeout(...)"
+                f"{ticket:.12g} is no process's ticket. For a delay, yield self.timeout(...)"
             )
+        me, row = self.suspend("a process's ticket", inf), self.row_of(ticket)
         self.lists.insert(me, self.joiners + row if row else self.lists.after[self.next_up])
 
     def _outcome(self) -> bool:

@@ -3,6 +3,7 @@
 from math import inf
 from typing import Any
 
+from fastac.errors import InputError
 from fastac.kernels.primitives import to_index
 from fastac.language.compiled import Fixture, Link, Wording
 from fastac.models.events.processes import NOWHERE, OFFER, Processes
@@ -19,6 +20,8 @@ class Line(Fixture):
     item_size = 0
 
     def fit(self, name: str, ledger: Any) -> None:
+        if not ledger.has_clock:
+            raise InputError(f"{name} is a {type(self).__name__}, which needs a fastac.EventModel.")
         self.label = Wording(name)
 
     def _connect(self, table: Processes, number: int) -> None:

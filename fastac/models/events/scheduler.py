@@ -279,7 +279,7 @@ class Scheduler(Solitary, Sealed):
         self.table.yielding = 1
 
     def accept(self, yielded: Any) -> Any:
-        if isinstance(yielded, int) and not isinstance(yielded, bool):
+        if isinstance(yielded, int | float) and not isinstance(yielded, bool):
             self.table.join(yielded)
             return self.table
         if not isinstance(yielded, Processes | Line | Decision):

@@ -42,12 +42,12 @@ COMMON = {
     "x = np.zeros(3)\nyield self.timeout(1)\nself.tank.put(x[0])": r"line 26\).* x is .*array",
     "x = 2**60 + self.box.count\nyield self.timeout(1)\nself.box.put(x)": r"x is an int above",
     "x = (1,) * 12\nyield self.timeout(1)\nself.box.put(x[0])": r"line 26.*process\(room=",
-    "yield 1.5": "HERE.*For a delay, yield self.timeout",
+    "yield": "HERE.*For a delay, yield self.timeout",
 }
 OTHERS = {
     "yield self.box.get()": "deadlock at time 1.*HERE",
     "yield self.a.request(patience=np.nan)": "patience of nan.*HERE",
-    "yield 3": "3 is no process's ticket.*HERE",
+    "yield 1.5": "1.5 is no process's ticket.*HERE",
     "self.timeout(1)": "self.timeout waits, so it must come straight after a `yield`.*HERE",
     "self.a.request()": "request waits, so it must.*HERE",
     "yield self.a": "must be a call that waits.*HERE",

@@ -261,6 +261,70 @@ def test_a_source_that_sleeps_for_ever_lets_the_model_run_dry():
     assert found["done"].total == 4.5 and found["jobs.waiting"].mean == 0.65
 
 
+class Overtaken(fastac.EventModel):
+    """An interrupt comes just after an item is handed over."""
+
+    box, log = fastac.Store(int), fastac.Array({"what": 2})
+
+    def start(self, rng):
+        self.spawn(self.giver, self.spawn(self.taker))
+
+    @fastac.process
+    def giver(self, taker, rng):
+        self.box.put(7)
+        yield self.timeout(0)
+        self.interrupt(taker, 2.5)
+
+    @fastac.process
+    def taker(self, rng):
+        try:
+            self.log[0] = yield self.box.get()
+            yield self.timeout(5)
+        except fastac.Interrupt as stop:
+            self.log[1] = stop.cause
+
+
+def test_an_interrupt_never_loses_an_item():
+    assert finished(opened(Overtaken, 1, backend="python"))["model.model.log"].tolist() == [
+        [7, 2.5]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("actions", "action"),
+    [(fastac.MultiDiscrete([3, 4]), (2, 1)), (fastac.Box([0, 0], [5, 5]), (1.5, 0.25))],
+)
+def test_a_process_gets_the_action_in_its_own_form_after_apply(actions, action):
+    class Asking(fastac.EventModel):
+        states, default_average, applied = fastac.Discrete(1), True, fastac.Array()
+
+        def start(self, rng):
+            self.spawn(self.asker)
+
+        def observe(self):
+            return 0
+
+        def apply(self, action, rng):
+            self.applied = action[0]
+
+        @fastac.process
+        def asker(self, rng):
+            while True:
+                self.applied = 0
+                _, second = yield self.decision()
+                self.earn(10 * self.applied + second)
+                yield self.timeout(1)
+
+    class Constant(Window):
+        def choose(self, state, rng):
+            return action
+
+    Asking.actions = actions
+    assert finished(opened(Asking, 3, window=Constant))["reward"] == 3 * (
+        10 * action[0] + action[1]
+    )
+
+
 def test_a_model_without_processes_is_free_to_use_their_words():
     class Old(Admission):
         timeout: float = 2.0
