@@ -255,6 +255,21 @@ class InRows(Own):
     def places(self, index: Any) -> Any:
         return index + self.rows()
 
+    def _alone(self, index: Any) -> ir.Value:
+        """In two steps, so that LLVM takes the first out of the loop."""
+        [start] = _addresses(self.code, self.base, self.rows())
+        return _addresses(self.code, start, index)[0]
+
+    def load(self, index: Any) -> ir.Value:
+        if self.code.build.lanes > 1:
+            return super().load(index)
+        return self.code.builder.load(self._alone(index))
+
+    def store(self, index: Any, value: Any, mask: Any) -> None:
+        if self.code.build.lanes > 1 or mask is not True:
+            return super().store(index, value, mask)
+        self.code.builder.store(self.code.emit(value, self.stored), self._alone(index))
+
 
 class SideBySide(Own):
     """On the stack, or in registers: an entry's lanes lie next to one another."""
