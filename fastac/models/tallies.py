@@ -144,10 +144,11 @@ class TimeAverage(Gauge):
     def move(self, value: float) -> None:
         """`set`, unchecked. A value that lasted no time is not an extreme."""
         moments, now = self.moments, self._ledger.span[NOW]  # type: ignore[attr-defined]
-        old, time = moments[VALUE], now - moments[SINCE]
-        moments[AREA] += old * time
-        moments[LOWEST] = minimum(where(time > 0.0, old, inf), moments[LOWEST])
-        moments[HIGHEST] = maximum(where(time > 0.0, old, -inf), moments[HIGHEST])
+        if now > moments[SINCE]:
+            old = moments[VALUE]
+            moments[AREA] += old * (now - moments[SINCE])
+            moments[LOWEST] = minimum(old, moments[LOWEST])
+            moments[HIGHEST] = maximum(old, moments[HIGHEST])
         moments[VALUE], moments[SINCE] = value, now
 
     def clear(self) -> None:

@@ -138,8 +138,10 @@ class Scheduler(Solitary, Sealed):
             return _FRESH | STUCK, row, NOWHERE
         if table.urgent.key() < rival:
             return table.urgent.pop()
-        if table.soon.key() < rival:
-            return table.soon.pop()
+        while table.soon.key() < rival:
+            key, row, line = table.soon.pop()
+            if row or lists.is_linked(table.first_line + line):  # or there is no one to serve
+                return key, row, line
         return 0, 0, 0
 
     def after_event(self, key: int, tag: float) -> Entry:
