@@ -14,6 +14,7 @@ from fastac.engine.play.finale import Finale
 from fastac.engine.settings import REPLICAS, STEPS, Settings, configure, refuse_swaps, restore
 from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stop, Stopping
+from fastac.engine.timeline.scenario import own_parts, restore_scenario
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, spare
 from fastac.language.parameters import checked, count
@@ -88,11 +89,15 @@ def start(
     backend: BackendName = "cpu",
     progress: Progress | None = None,
     stopping: Stopping | None = None,
+    **given: Any,
 ) -> Trace:
-    """Run checked settings. `threads`, `lanes` and `backend` change no bit of the result."""
+    """Run checked settings. `threads`, `lanes` and `backend` change no bit of the result.
+
+    `given` is what the user called any code of their own.
+    """
     job = Job(settings, _threads(threads), lanes, backend=backend)
     with _destination(out, overwrite) or contextlib.nullcontext() as destination:
-        return _carry_out(job, destination, progress, stopping)
+        return _carry_out(job, destination, progress, stopping, **given)
 
 
 def resume(
@@ -101,6 +106,7 @@ def resume(
     *,
     model: ModelSource | None = None,
     learner: LearnerSource | None = None,
+    policy: Any = None,
     same_code: bool = False,
     threads: int | None = None,
     backend: BackendName = "cpu",
@@ -108,10 +114,10 @@ def resume(
     stopping: Stopping | None = None,
     play: bool = False,
 ) -> Trace:
-    """Finish a run from its file, or extend it to `steps` in all. A finished run is left alone.
+    """Finish a run or a simulation from its file, or extend a run to `steps` in all.
 
-    `model` and `learner` are needed only if they are the user's own code. `same_code` is the
-    user's word that they do what they did, where their fingerprints have changed.
+    `model`, `learner` and a simulation's `policy` are needed only if they are the user's own code.
+    `same_code` is the user's word that they do what they did, where their fingerprints differ.
     """
     total = None if steps is None else checked("steps", count(1), steps)
     same_code = switch("same_code", same_code)
@@ -124,16 +130,24 @@ def resume(
     with Destination(path, overwrite=True) as destination:
         if _finished(old := Trace(path), total):  # by whoever held the lock until now
             return old
-        settings = dataclasses.replace(
-            restore(old, model, learner, same_code), steps=total or old.steps
-        )
-        refuse_swaps(old, settings.task, model, learner)
-        settings.check_schedules()
+        settings: Settings
+        if old.is_simulation:
+            settings, play = restore_scenario(old, model, policy, learner, same_code), False
+        elif policy is not None:
+            raise InputError(f"--policy is for a simulation, and {old.name} is a learner's run.")
+        else:
+            settings = restore(old, model, learner, same_code)
+            settings = dataclasses.replace(settings, steps=total or old.steps)
+            refuse_swaps(old, settings.task, model, learner)
+            settings.check_schedules()
         job = Job(settings, _threads(threads), old=old, backend=backend, same_code=same_code)
-        return _carry_out(job, destination, progress, stopping, play, model=model, learner=learner)
+        given = {"model": model, "learner": learner, "policy": policy}
+        return _carry_out(job, destination, progress, stopping, play, **given)
 
 
 def _finished(trace: Trace, total: int | None) -> bool:
+    if total is not None and trace.is_simulation:
+        raise InputError(f"{trace.name} is a simulation up to a set time, so it takes no --steps.")
     if total is not None and total < trace.steps:
         raise InputError(
             f"{trace.name} is a run of {trace.steps:,} steps. --steps is the new total, "
@@ -172,7 +186,7 @@ def _carry_out(
             job.begin(destination, stop.give_up)
             drive(job, stop, progress, finale)
             if job.simulation.done < total:
-                raise Interrupted(f"Stopped at step {job.simulation.done:,} of {total:,}.")
+                raise Interrupted(f"Stopped at {job.simulation.position()}.")
             if finale:
                 finale.play(stop)
         except OSError as error:
@@ -207,8 +221,8 @@ def _what_next(job: Job, given: dict[str, Any]) -> str:
         return "Nothing was changed."
     name = job.destination.name
     words = ["fastac", "resume", f"./{name}" if name.startswith("-") else name]
-    for kind in ("model", "learner"):
-        if (about := job.blueprint.settings[kind])["code"]:
+    for kind, about in own_parts(job.blueprint.settings).items():
+        if about["code"]:
             typed = given.get(kind)
             words += [f"--{kind}", typed if isinstance(typed, str) else f"FILE.py:{about['name']}"]
     return f"To go on:\n  {shlex.join(words)}"

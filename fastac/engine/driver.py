@@ -47,7 +47,7 @@ def _stream(
             job.advance(min(until, pause, end), waiting)
         if progress:
             try:
-                progress(simulation.done, job.settings.steps)
+                progress(*simulation.progress())
             except BaseException:
                 job.commit(wait=True)
                 raise

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastac.engine.following.judging import tables_for
 from fastac.engine.heritage.transfer import Heritage
 from fastac.engine.settings import Settings
-from fastac.engine.simulation import Simulation
 from fastac.engine.stretches import stretches
 from fastac.errors import InputError, RunError
 from fastac.files import Destination, size_text
@@ -18,7 +16,6 @@ from fastac.memory import memory_limit
 from fastac.trace.blueprint import Blueprint, lay_out, places
 from fastac.trace.checksums import SUMS
 from fastac.trace.episodes import unpacked
-from fastac.trace.extras import stored_tables
 from fastac.trace.format import PLAYED, SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
@@ -51,13 +48,7 @@ class Job:
         self.settings, self.old = settings, old
         task, replicas = settings.task, settings.replicas
         _fits_memory(16 * replicas * task.keep_episodes, "--set keep_episodes=N or --replicas")
-        if not task.mdp:
-            task = task.judged_by(
-                stored_tables(old) if old else tables_for(task, settings.steps * replicas)
-            )
-        how = settings.seed, threads, lanes, settings.steps, backend
-        age = settings.start["age"] if settings.start else None
-        self.simulation = Simulation(task, settings.learner, replicas, *how, age=age)
+        self.simulation, tables = settings.set_up(threads, lanes, backend, old)
         layout = self.simulation.layout
         self._heritage = Heritage(settings, layout) if settings.origin else None
         fields = as_recorded(layout.fields, old.names, old.settings) if old else layout.fields
@@ -83,7 +74,7 @@ class Job:
                 if not a.hint
             },
             width=layout.width,
-            mdp=task.mdp or task.followed,
+            mdp=tables,
             stretches=stretches(settings, old, same_code),
             available=task.available if described["model"]["code"] else None,
         )
@@ -199,7 +190,7 @@ class Job:
             self.simulation.inherit(self._heritage.hand_over, waiting)
             self._advance(0, waiting)
         if until > self.simulation.done:
-            self._advance(until, waiting)
+            self._advance(self.simulation.next_stop(until), waiting)
 
     def _advance(self, until: int, waiting: Callable[[], None] | None) -> None:
         most = max(PIECE_BYTES // (8 * self.selection.row_words), 1)

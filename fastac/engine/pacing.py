@@ -49,7 +49,7 @@ class Pace:
         """Lanes wait for the slowest, so a loop with a long tail is better without them."""
         simulation, self._may_try = self._job.simulation, False
         each = len(simulation.compiled[0]) / (rate * simulation.replicas)
-        if each > SLOW_STEP and self._job.settings.steps - simulation.done > rate * WORTH_A_TRIAL:
+        if each > SLOW_STEP and simulation.steps_left() > rate * WORTH_A_TRIAL:
             simulation.use_lanes(False)
             self._rate_in_lanes, self._steps = rate, max(int(rate * TRIAL_SECONDS), 1)
 

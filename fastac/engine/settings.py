@@ -11,10 +11,12 @@ import numpy as np
 
 from fastac.analysis.exact.totals import require_total
 from fastac.engine.constants import Constants, mentioned, settled
+from fastac.engine.following.judging import tables_for
 from fastac.engine.heritage import origin
 from fastac.engine.identity import PREFIX, extent, identity, parent
 from fastac.engine.old_identity import can_tell, old_identity
 from fastac.engine.periods import over_periods
+from fastac.engine.simulation import Simulation
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, located
 from fastac.language.component import Component
@@ -25,11 +27,13 @@ from fastac.learners import roster as learners
 from fastac.learners.learner import Learner, check_schedules, claimed_bounds, completed
 from fastac.learners.neural import Neural
 from fastac.models import catalog as models
+from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
 from fastac.models.stages import Stages, Unrolled
 from fastac.models.tabular import Loaded, Tabular, is_table
 from fastac.models.task import Task, switch
 from fastac.trace import reader
+from fastac.trace.extras import stored_tables
 from fastac.trace.format import model_digest
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Recording
@@ -60,6 +64,26 @@ class Settings:
         with located(f"k goes on from {age:,}, unless you set {origin.AGE}, and " * bool(age)):
             check_schedules(self.learner, self.task, age + self.steps)
 
+    @property
+    def work(self) -> int:
+        """The total that progress is told."""
+        return self.steps
+
+    def set_up(
+        self, threads: int | None, lanes: int | None, backend: str, old: Trace | None = None
+    ) -> tuple[Simulation, FiniteMDP | None]:
+        """Its loop, and the tables that its trace is to hold."""
+        if not (task := self.task).mdp:
+            size = self.steps * self.replicas
+            task = task.judged_by(stored_tables(old) if old else tables_for(task, size))
+        how = self.replicas, self.seed, threads, lanes, self.steps, backend
+        age = self.start["age"] if self.start else None
+        return Simulation(task, self.learner, *how, age=age), task.mdp or task.followed
+
+    def fingerprint(self, kind: str) -> str | None:
+        """Of the "model" or the "learner"."""
+        return identity(self.task.model if kind == "model" else self.learner, self.task)
+
     @cached_property
     def description(self) -> dict[str, Any]:
         """As a trace holds them. Equal descriptions give equal traces."""
@@ -69,13 +93,13 @@ class Settings:
                 "name": model.name,
                 "parameters": values_of(task.source),
                 "set": list(self.changed.get("model", ())),
-                "code": None if _stands_alone(task) else identity(model, task),
+                "code": None if stands_alone(task) else identity(model, task),
                 "tables": task.mdp and model_digest(task.mdp),
                 "tabular": isinstance(model, Tabular),
                 "states": extent(model.states),
                 "actions": extent(model.actions),
                 "reward_bound": task.reward_bound,
-                **({} if _stands_alone(task) else _outline(task)),
+                **({} if stands_alone(task) else _outline(task)),
             },
             "learner": {
                 "name": learner.name,
@@ -120,7 +144,7 @@ def configure(
     changes = {name: value for name, value in parameters.items() if value is not None}
     changes |= set or {}
     discount = changes.pop("discount", discount)
-    old = None if start_from is None else reader.open(start_from)
+    old = None if start_from is None else reader.open(start_from).of_learning()
     age = changes.pop(origin.AGE, None) if old else None
 
     agent = None if learner is None else learners.find(learner)
@@ -151,7 +175,7 @@ def default_learner(model: Model, changes: Any, paper: bool, old: Trace | None) 
     if old is None:
         return learners.usual(model, changes, paper)
     if (about := old.settings["learner"])["code"]:
-        return _again("learner", about, old, None)
+        return again("learner", about, old, None)
     return learners.built_in(about["name"])
 
 
@@ -181,35 +205,40 @@ def _share_out(
     return shares
 
 
+def restore_model(trace: Trace, model: Any, same_code: bool) -> Model:
+    """With its parameters as they were. Its code is yet to be checked."""
+    stored, about = trace.settings, trace.settings["model"]
+    if about["code"]:
+        problem: Model = again("model", about, trace, model and models.find(model))
+        return as_stored(problem, about) if same_code else problem
+    if about["tabular"] and trace.mdp and "horizon" in stored:
+        return Unrolled(table=trace.mdp, origin=about["name"], periods=stored["horizon"])
+    if about["tabular"] and trace.mdp:
+        return Loaded(table=trace.mdp, origin=about["name"])
+    return changed(models.built_in(about["name"]), about["parameters"])
+
+
+def task_of_run(model: Model, stored: Mapping[str, Any]) -> Task:
+    own = {name: stored.get(name) for name in meanings(Task)}
+    return over_periods(Task.of(model, stored["discount"], stored["discount"] is None, **own))
+
+
 def restore_task(trace: Trace, model: Any = None, same_code: bool = False) -> Task:
     """A trace's task. A user's own model has to be given again, unchanged."""
-    stored, same_code = trace.settings, switch("same_code", same_code)
-    about = stored["model"]
-    problem: Model
-    if about["code"]:
-        problem = _again("model", about, trace, model and models.find(model))
-        problem = _as_stored(problem, about) if same_code else problem
-    elif about["tabular"] and trace.mdp and "horizon" in stored:
-        problem = Unrolled(table=trace.mdp, origin=about["name"], periods=stored["horizon"])
-    elif about["tabular"] and trace.mdp:
-        problem = Loaded(table=trace.mdp, origin=about["name"])
-    else:
-        problem = changed(models.built_in(about["name"]), about["parameters"])
-    own = {name: stored.get(name) for name in meanings(Task)}
-    task = over_periods(Task.of(problem, stored["discount"], stored["discount"] is None, **own))
-    if about["code"] and not same_code:
-        _refuse_other("model", task.model, task, trace)
+    same_code = switch("same_code", same_code)
+    task = task_of_run(restore_model(trace.of_learning(), model, same_code), trace.settings)
+    if (about := trace.settings["model"])["code"] and not same_code:
+        _refuse_other("model", about, task.model, task, trace)
     return task
 
 
-def restore(
-    trace: Trace, model: Any = None, learner: Any = None, same_code: bool = False
-) -> Settings:
-    """A trace's settings. Names in it are looked up among the built-ins, and never imported."""
-    stored, task = trace.settings, restore_task(trace, model, same_code)
-    about, same_code = stored["learner"], switch("same_code", same_code)
+def restore_learner(
+    trace: Trace, stored: Mapping[str, Any], task: Task, learner: Any, same_code: bool
+) -> Learner:
+    """The one that the `stored` settings describe."""
+    about = stored["learner"]
     if about["code"]:
-        agent = _again("learner", about, trace, learner and learners.find(learner))
+        agent: Learner = again("learner", about, trace, learner and learners.find(learner))
     else:
         agent = changed(learners.built_in(about["name"]), about["parameters"])
     # What was left to the defaults is as it was then, whatever they are now.
@@ -217,9 +246,18 @@ def restore(
     agent = changed(agent, {name: about["parameters"].get(name) for name in unset})
     agent = completed(agent, task, stored["preset"] == "paper")
     if about["code"] and same_code:
-        agent = _as_stored(agent, about)
+        agent = as_stored(agent, about)
     elif about["code"]:
-        _refuse_other("learner", agent, task, trace)
+        _refuse_other("learner", about, agent, task, trace)
+    return agent
+
+
+def restore(
+    trace: Trace, model: Any = None, learner: Any = None, same_code: bool = False
+) -> Settings:
+    """A trace's settings. Names in it are looked up among the built-ins, and never imported."""
+    stored, task = trace.settings, restore_task(trace, model, same_code)
+    agent = restore_learner(trace, stored, task, learner, switch("same_code", same_code))
     recording = changed(Recording(), stored["recording"])
     sizes = trace.steps, trace.replicas, stored["seed"]
     return Settings(task, agent, *sizes, recording, start=stored.get("start_from"))
@@ -246,18 +284,18 @@ def refuse_swaps(trace: Trace, task: Task, model: Any, learner: Any) -> None:
             )
 
 
-def _again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
+def again(kind: str, about: dict[str, Any], trace: Trace, given: Any) -> Any:
     if given is None:
         raise InputError(
             f"{trace.name} was made with your own {kind}, {about['name']}, and a trace holds no "
             f"code. Give it again with --{kind} FILE.py:NAME."
         )
     if not meanings(given).keys() >= {*about["set"]}:
-        raise _changed(kind, about, trace)
+        raise has_changed(kind, about, trace)
     return changed(given, {name: about["parameters"][name] for name in about["set"]})
 
 
-def _as_stored(component: Any, about: dict[str, Any]) -> Any:
+def as_stored(component: Any, about: dict[str, Any]) -> Any:
     """The user's word covers the code. A default that has changed since must not alter the run.
 
     An object that a parameter holds is stored only as text, and cannot be put back.
@@ -272,8 +310,7 @@ def _as_stored(component: Any, about: dict[str, Any]) -> Any:
     return changed(component, changes)
 
 
-def _refuse_other(kind: str, component: Component, task: Task, trace: Trace) -> None:
-    about = trace.settings[kind]
+def _refuse_other(kind: str, about: Any, component: Component, task: Task, trace: Trace) -> None:
     known = [stretch[kind] for stretch in trace.stretches if kind in stretch]
     if known and identity(component, task) in known:
         return
@@ -285,10 +322,10 @@ def _refuse_other(kind: str, component: Component, task: Task, trace: Trace) -> 
             f"whether this {kind} is the {about['name']} that made it. If it is, say --same-code."
         )
     if about["code"] != (old_identity if is_old else identity)(component, task):
-        raise _changed(kind, about, trace)
+        raise has_changed(kind, about, trace)
 
 
-def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
+def has_changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
     then = trace.versions.get("python", "")
     python = f", or Python has (from {then})" * (
         not then.startswith("{}.{}.".format(*sys.version_info))
@@ -300,7 +337,7 @@ def _changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
     )
 
 
-def _stands_alone(task: Task) -> bool:
+def stands_alone(task: Task) -> bool:
     """Whether a trace is enough to make the model again."""
     return is_table(task.source) or models.is_built_in(task.source)
 

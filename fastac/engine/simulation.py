@@ -28,8 +28,8 @@ BackendName = Literal["cpu", "python"]
 class Failure(RunError):
     """The run went wrong at a known step. The rows before it are sound; the state is not."""
 
-    def __init__(self, step: int, cause: str) -> None:
-        super().__init__(f"at step {step:,}, {cause}.")
+    def __init__(self, step: int, cause: str, place: str = "") -> None:
+        super().__init__(f"{place or f'at step {step:,}'}, {cause}.")
         self.step = step
 
 
@@ -131,6 +131,23 @@ class Simulation:
         """[replica]: in the run's own steps; -1 if it has not."""
         return np.where((at := self["diverged_at"]) < 0, at, np.maximum(at - self.age, 0))
 
+    def steps_left(self) -> float:
+        return self.steps - self.done
+
+    def next_stop(self, wanted: int) -> int:
+        """Where a block that is to end at this step had better end."""
+        return wanted
+
+    def progress(self) -> tuple[int, int]:
+        """What is done, and the total."""
+        return self.done, self.steps
+
+    def position(self) -> str:
+        return f"step {self.done:,} of {self.steps:,}"
+
+    def failure(self, stopped: Stopped, step: int) -> Failure:
+        return Failure(step, stopped.cause)
+
     def inherit(self, hand_over: Callable[["Simulation"], None], waiting: Any) -> None:
         """Before step 0, and after the learner's own `start`, which would undo it."""
         self.advance(0, waiting=waiting)
@@ -178,7 +195,7 @@ class Simulation:
             _on_threads(work, shares, waiting)
         if stopped:
             first = min(stopped, key=lambda found: (found.step, found.replica))
-            raise Failure(first.step - ahead, first.cause) from first.error
+            raise self.failure(first, first.step - ahead) from first.error
         if self.age and self.done < 0:
             self["began"][:], self["deadline"][:] = self.age, self["deadline"] + self.age
         self.done = until

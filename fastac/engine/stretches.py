@@ -5,7 +5,6 @@ import sys
 import warnings
 from typing import Any
 
-from fastac.engine.identity import identity
 from fastac.engine.settings import Settings
 from fastac.trace.reader import Trace
 
@@ -20,9 +19,9 @@ def stretches(settings: Settings, old: Trace | None, same_code: bool) -> list[di
     if old is None:
         return [{"step": 0, "versions": versions}]
     code: dict[str, Any] = {}
-    for kind, component in (("model", settings.task.model), ("learner", settings.learner)):
+    for kind in ("model", "learner"):
         known = [old.settings[kind]["code"], *(each.get(kind) for each in old.stretches)]
-        if known[0] and (found := identity(component, settings.task)) not in known:
+        if known[0] and (found := settings.fingerprint(kind)) not in known:
             code |= {kind: found, "same_code": same_code}
     last = old.stretches[-1]["versions"]
     if last.get("fastac") != versions["fastac"]:

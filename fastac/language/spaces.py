@@ -14,6 +14,8 @@ from fastac.kernels.primitives import to_index
 from fastac.language.compiled import Fixed, Part
 
 MAX_PAIRS = 10**8
+MAX_SIZE = 2**53
+"""Of a set or a coordinate that only a rule plays."""
 MAX_DIMENSIONS = 64
 
 
@@ -49,21 +51,40 @@ class Discrete:
     def __init__(self, items: int | Iterable[Any]) -> None:
         if isinstance(items, float | np.floating):
             raise InputError(f"Discrete({items}): the size must be an int.")
-        if isinstance(items, int | np.integer) and items > MAX_PAIRS:
-            raise InputError(f"Discrete({items:,}) is above the limit of {MAX_PAIRS:,}.")
-        self.labels = labels(items)
-        if not len(self.labels):
-            raise InputError("a Discrete set needs at least one member.")
+        if isinstance(items, int | np.integer):
+            vars(self)["size"] = int(items)
+        else:
+            vars(self)["labels"] = labels(items)
+            vars(self)["size"] = len(self.labels)
+        if not 0 < self.size <= MAX_SIZE:
+            raise InputError(f"a Discrete set needs at least one member, and at most {MAX_SIZE:,}.")
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        return np.arange(len(self), dtype=np.int64)
+
+    @cached_property
+    def size(self) -> int:
+        """However large. `len` is for what numbers or lists the members, and has a limit."""
+        return len(self)
 
     def item(self, position: int) -> Any:
         """The member at a position, as Python code sees it."""
         return self.labels.item(position)
 
     def __len__(self) -> int:
-        return len(self.labels)
+        if self.size > MAX_PAIRS:
+            raise InputError(
+                f"{self} is above the limit of {MAX_PAIRS:,} members for learning and for tables. "
+                "A rule can play it, and a Box can be learned."
+            )
+        return self.size
+
+    def __bool__(self) -> bool:
+        return True
 
     def __repr__(self) -> str:
-        return f"Discrete({len(self)})"
+        return f"Discrete({self.size})"
 
 
 class MultiDiscrete(Discrete):
@@ -78,23 +99,22 @@ class MultiDiscrete(Discrete):
         if given.ndim != 1 or given.dtype.kind not in "iu" or given.min() < 1:
             raise InputError(f"MultiDiscrete({sizes}): give a list of whole numbers, from 1 up.")
         self.sizes: tuple[int, ...] = tuple(given.tolist())
-        if math.prod(self.sizes) > MAX_PAIRS or len(self.sizes) > MAX_DIMENSIONS:
+        if max(self.sizes) > MAX_SIZE or len(self.sizes) > MAX_DIMENSIONS:
             raise InputError(
-                f"{self} is above the limit of {MAX_PAIRS:,} cells or {MAX_DIMENSIONS} dimensions."
+                f"{self} is above the limit of {MAX_DIMENSIONS} dimensions of {MAX_SIZE:,} each."
             )
+        vars(self)["size"] = math.prod(self.sizes)
         self.names = _names(names, len(self.sizes))
 
     @cached_property
-    def labels(self) -> NDArray[Any]:  # type: ignore[override]
+    def labels(self) -> NDArray[Any]:
         """Such as "(2 0)": with no comma, so that a list of them can be typed."""
+        count = len(self)
         cells = itertools.product(*([*map(str, range(size))] for size in self.sizes))
-        return np.array([f"({' '.join(cell)})" for cell in cells], dtype=object)
+        return np.fromiter((f"({' '.join(cell)})" for cell in cells), object, count)
 
     def item(self, position: int) -> tuple[int, ...]:
         return tuple(map(int, np.unravel_index(position, self.sizes)))
-
-    def __len__(self) -> int:
-        return math.prod(self.sizes)
 
     def __repr__(self) -> str:
         return f"MultiDiscrete({list(self.sizes)})"

@@ -1,6 +1,7 @@
 """`fastac evaluate`: what policies earn with learning stopped, by simulation."""
 
 import difflib
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,10 +21,14 @@ from fastac.engine.play.yardsticks import yardstick
 from fastac.engine.simulation import BackendName
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats, Integers
+from fastac.language.loading import accepts, is_reference
 from fastac.language.parameters import checked, count
+from fastac.language.spaces import Discrete
 from fastac.learners.roster import LearnerSource
 from fastac.models import catalog
 from fastac.models.catalog import ModelSource
+from fastac.models.heuristics import Rule
+from fastac.models.model import Model
 from fastac.models.task import Task, switch
 from fastac.reports.given_policy import named_policy, policy_positions
 from fastac.studies import given
@@ -183,3 +188,19 @@ def _exact(task: Task, policies: Policies) -> Floats | None:
     if not (mdp := task.mdp or tables_for(task)) or (task.total and not mdp.terminal.any()):
         return None
     return mdp.from_start(valuation(mdp, task.discount, task.horizon)(held))
+
+
+def is_apart(model: Model, policy: Any, tabulated: int) -> bool:
+    """Whether it is a rule to compile, apart from the model. A function of the state alone is
+    rather called for each state, if they are at most `tabulated`."""
+    if isinstance(policy, Rule | functools.partial) or is_reference(policy):
+        return not (isinstance(policy, functools.partial) and _is_a_table(model, policy, tabulated))
+    if isinstance(policy, type):
+        return issubclass(policy, Rule)
+    return inspect.isfunction(policy) and not _is_a_table(model, policy, tabulated)
+
+
+def _is_a_table(model: Model, function: Any, tabulated: int) -> bool:
+    states, actions = model.states, model.actions
+    is_finite = isinstance(states, Discrete) and isinstance(actions, Discrete)
+    return is_finite and states.size <= tabulated and accepts(function, 1)  # type: ignore[union-attr]

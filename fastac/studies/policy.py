@@ -34,6 +34,8 @@ class Policy:
         """`inputs` are what it was made from, which its table must not replace."""
         self._learned, self._inputs = learned, inputs
         self.states, self.actions, self.replica = learned.states, learned.actions, learned.replica
+        self.trace, self.learner = learned.run.trace, inputs[2]
+        """Where it came from, and the user's own learner if it was given."""
         self.best = best
         """With replica="best": how it was chosen, and what it earns."""
         self.chances = learned.chances

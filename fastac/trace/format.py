@@ -100,6 +100,17 @@ def is_well_formed(settings: Any) -> bool:
                 return 0 <= age < 2**62
         return False
 
+    def is_a_simulation() -> bool:
+        match settings:
+            case {
+                "until": float(until),
+                "warm_up": float(warm_up),
+                "statistics": [*names],
+                "policy": {"kind": str()},
+            }:
+                return 0 <= warm_up < until and all(isinstance(name, str) for name in names)
+        return False
+
     match settings:
         case {
             "model": {
@@ -127,6 +138,7 @@ def is_well_formed(settings: Any) -> bool:
                 and all(isinstance(value, kind) for value in table.values())
                 for key, kind in (("constants", float), ("formulas", str))
             )
+            named = named and ("until" not in settings or is_a_simulation())
             return named and started and min(steps, replicas, seed + 1) > 0
     return False
 

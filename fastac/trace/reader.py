@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.errors import InputError
 from fastac.files import PathLike
 from fastac.trace import tables
 from fastac.trace.episodes import EPISODES, unpacked
@@ -21,6 +22,27 @@ class Trace(StoredTrace):
 
     to_xarray = tables.to_xarray
     to_pandas = tables.to_pandas
+
+    @property
+    def is_simulation(self) -> bool:
+        """Whether `fastac.simulate` made it, and so no learner took part."""
+        return "until" in self.settings
+
+    def of_learning(self) -> Self:
+        """Itself, for what makes sense only of a learner's run."""
+        if self.is_simulation:
+            raise InputError(
+                f"{self.name} is a simulation, in which nothing was learned. `fastac inspect` "
+                "gives its results."
+            )
+        return self
+
+    def __repr__(self) -> str:
+        if not self.is_simulation:
+            return super().__repr__()
+        model, until = self.settings["model"]["name"], self.settings["until"]
+        state = "" if self.complete else ", unfinished"
+        return f"<Trace of {model} up to time {until:,.10g}: {self.replicas:,} replicas{state}>"
 
     @cached_property
     def episode_length(self) -> NDArray[np.int64]:

@@ -1,0 +1,112 @@
+"""A statistic of many replicas together, with 95% intervals from how they differ."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from fastac.analysis.gauges import Distribution, Observed
+from fastac.analysis.statistics import Statistic, student
+from fastac.errors import InputError
+from fastac.kernels.primitives import Floats
+from fastac.language.roles import Role
+from fastac.models.tallies import BUCKETS
+
+_KINDS = {Role.TALLY: "tally", Role.TIME_AVERAGE: "time average", Role.COUNT: "rate"}
+
+
+@np.errstate(all="ignore")
+def pooled_mean(totals: Floats, weights: Floats) -> Statistic:
+    """Student's interval for a ratio, stretched to the side on which the replicas have a tail.
+
+    Queues are skewed: a few replicas that miss the rare long spells look both low and certain.
+    The stretch is the first term of the Cornish-Fisher series for Student's t.
+    """
+    count, mean = len(totals), float(totals.sum() / weights.sum())
+    if np.count_nonzero(weights) < 2 or not math.isfinite(mean):
+        return Statistic(mean, math.nan, math.nan)
+    deviations = (totals - mean * weights) / weights.mean()
+    if (size := float(np.abs(deviations).max())) <= 1e-14 * abs(mean):
+        return Statistic(mean, mean, mean)
+    deviations /= size
+    spread, t = float(deviations.std(ddof=1)), student(count - 1, 0.025)
+    skew = float(np.sum((deviations / spread) ** 3)) * count / max((count - 1) * (count - 2), 1)
+    error, lean = size * spread / math.sqrt(count), skew * (2 * t * t + 1) / (6 * math.sqrt(count))
+    return Statistic(mean, mean - (t - min(lean, 0)) * error, mean + (t + max(lean, 0)) * error)
+
+
+class Summary:
+    """`mean`, `low` and `high`: of a tally's observations, over time, or per unit time.
+
+    With one replica there is no interval, and the ends are NaN.
+    """
+
+    def __init__(self, observed: Observed) -> None:
+        self.observed, self.kind = observed, _KINDS[observed.role]
+        """`observed` has the same for each replica, as arrays."""
+        self.mean, self.low, self.high = pooled_mean(observed.total, observed.weight)
+        self.lowest, self.highest = float(self._all.lowest[0]), float(self._all.highest[0])
+        if self.low < 0 and (observed.total >= 0).all() and not self.lowest < 0:
+            self.low = 0.0
+
+    @cached_property
+    def _all(self) -> Observed:
+        return self.observed.pooled()
+
+    @property
+    def _tally(self) -> Distribution:
+        if not isinstance(self._all, Distribution):
+            raise InputError(f"only a Tally has a spread and quantiles, and this is a {self.kind}.")
+        return self._all
+
+    @property
+    def by_replica(self) -> Floats:
+        """Each one's mean."""
+        return self.observed.mean
+
+    @property
+    def count(self) -> float:
+        """For each replica on average: a Tally's observations, or a Count's total."""
+        if self.observed.role is Role.TIME_AVERAGE:
+            raise InputError("a time average has no count.")
+        is_tally = self.observed.role is Role.TALLY
+        return float((self.observed.weight if is_tally else self.observed.total).mean())
+
+    @property
+    def std(self) -> float:
+        """Of a Tally's observations."""
+        return float(self._tally.std[0])
+
+    def quantile(self, q: float) -> float:
+        """Of all the replicas' observations together."""
+        return float(self._tally.quantile(q)[0])
+
+    def quantile_interval(self, q: float) -> tuple[float, float]:
+        """Woodruff's: the interval for the share below the quantile, turned into values.
+
+        Its ends are those of their buckets, so it allows for the histogram's rounding too.
+        """
+        whole, value, each = self._tally, self.quantile(q), self.observed
+        assert isinstance(each, Distribution)
+        at = int(np.abs(whole.values - value).argmin())
+        share = pooled_mean(each.counts[:, : at + 1].sum(axis=1).astype(float), each.weight)
+        under = pooled_mean(each.counts[:, :at].sum(axis=1).astype(float), each.weight)
+        if math.isnan(value) or math.isnan(share.low):
+            return math.nan, math.nan
+        # A value that many share has the spread of the shares below it and above it on each side.
+        low = self.quantile(max(q - (under.high - under.value), 0))
+        high = self.quantile(min(q + (share.value - share.low), 1))
+        return max(low - _rounding(low), self.lowest), min(high + _rounding(high), self.highest)
+
+    def __repr__(self) -> str:
+        interval = (
+            "" if math.isnan(self.low) else f", 95% interval {self.low:.6g} to {self.high:.6g}"
+        )
+        return f"<{self.kind}: mean {self.mean:.6g}{interval}>"
+
+
+def _rounding(middle: float) -> float:
+    """Half a bucket's width. Small whole numbers have one each, and no other middle is whole."""
+    if middle.is_integer() and abs(middle) < 2 * BUCKETS:
+        return 0.0
+    return math.ldexp(1 / (4 * BUCKETS), math.frexp(middle)[1])

@@ -1,0 +1,129 @@
+"""Whether a simulated statistic has settled, from its means in the slices after the warm-up.
+
+In a settled system the first stretch is like any other. So it has to stand out in two ways: in most
+replicas, which rules out luck, and beyond what later stretches do, which rules out a cycle.
+"""
+
+import math
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from fastac.analysis.simulated_run import SLICES, Slices
+from fastac.analysis.statistics import student
+from fastac.kernels.primitives import Floats
+
+LEVEL = 0.02
+"""The most that the chance of a false alarm should be, for all statistics together."""
+FIRST_STRETCHES = 30, 12, 5, 2, 1
+"""Their lengths, in slices."""
+MARGIN, MARGIN_IN_A_SWING = 1.25, 3.0
+"""How many times further from the later mean it has to be than any later stretch."""
+BIAS = 0.3
+"""In standard errors. A smaller one costs a 95% interval less than one point of its coverage."""
+_ROUNDING = 1e-4
+
+
+class Trend(StrEnum):
+    GROWS = auto()
+    """It rises or falls all the way."""
+    STARTS = auto()
+    """The start has not died away, and moves the mean."""
+    SWINGS = auto()
+    """It goes up and down with time, in all replicas together. That is no fault."""
+
+
+class Change(NamedTuple):
+    trend: Trend
+    first: float
+    """Its mean early on; for a swing, the least."""
+    last: float
+    slices: int
+    """How many the early mean is of."""
+
+
+@np.errstate(all="ignore")
+def change_in(own: Slices, statistics: int) -> Change | None:
+    """`statistics` is how many are tested, each of which is a chance of a false alarm."""
+    if not (own.weight.any() and np.isfinite(own.total).all()):
+        return None
+    mean, risk = own.total.sum() / own.weight.sum(), LEVEL / statistics / len(FIRST_STRETCHES)
+    errors = (own.total - mean * own.weight).sum(axis=1) / own.weight.sum(axis=1).mean()
+    replicas, floor = len(errors), _ROUNDING * abs(mean)
+    error = errors.std(ddof=1) / math.sqrt(replicas) if replicas > 1 else 0.0
+    swing, quarters = _swing(own, risk, floor), _pooled(own, SLICES // 4)[:: SLICES // 4]
+    rise = quarters[-1] - quarters[0]
+    is_steady_rise = abs(rise) > floor and (np.diff(quarters) / rise > 0.08).all()
+    grows = Change(Trend.GROWS, float(quarters[0]), float(quarters[-1]), SLICES // 4)
+    if is_steady_rise and _is_a_ramp(own):
+        return grows
+    for length in FIRST_STRETCHES:
+        means, rest = _pooled(own, length), _pooled(own.within(slice(length, None)))[0]
+        gap, later = means[0] - rest, np.abs(means[max(2 * length, 12) // 2 + length // 2 :] - rest)
+        margin = MARGIN_IN_A_SWING if swing and not is_steady_rise else MARGIN
+        stands_out = abs(gap) > margin * np.nanmax(later, initial=0.0)
+        matters = abs(mean - rest) > max(BIAS * error, floor)
+        if stands_out and matters and _in_most(own, length, np.sign(gap), risk):
+            # A start that dies away slowly has done most of that by the second quarter.
+            if is_steady_rise and (quarters[-1] - quarters[1]) / rise > 0.4:
+                return grows
+            return Change(Trend.STARTS, float(means[0]), float(rest), length)
+    return swing
+
+
+def _pooled(own: Slices, length: int | None = None) -> Floats:
+    """The mean of all replicas in each run of so many slices; by default, in all."""
+    window = np.ones(length or own.weight.shape[1])
+    weight, total = (np.convolve(x.sum(axis=0), window, "valid") for x in own)
+    return total / weight
+
+
+def _batches(own: Slices, length: int) -> Slices:
+    return Slices(*(x.reshape(len(x), -1, length).sum(axis=2) for x in own))
+
+
+def _in_most(own: Slices, length: int, side: float, risk: float) -> bool:
+    """Whether in more replicas than luck allows the first stretch is on this side of later ones.
+
+    It goes by ranks: the means of short stretches are too skewed for Student's test.
+    """
+    batches = _batches(own, length)
+    means = batches.total / batches.weight
+    signs = side * np.sign(means[:, :1] - means[:, 1:])
+    signs = signs[~np.isnan(signs).all(axis=1)]
+    if len(signs) < 2:
+        return False
+    scores = np.nanmean(signs, axis=1)
+    least = math.sqrt(np.nanmean(np.abs(signs)) / 4) if len(scores) > 1 else 0.0
+    spread = max(float(scores.std(ddof=1)), least)
+    return bool(
+        scores.mean() * math.sqrt(len(scores)) > spread * student(len(scores) - 1, risk / 2)
+    )
+
+
+def _is_a_ramp(own: Slices) -> bool:
+    """So straight that even one replica shows it."""
+    means = _pooled(own, SLICES // 12)[:: SLICES // 12]
+    steps = np.diff(means)
+    return bool(abs(steps.mean()) * math.sqrt(len(steps)) > 4.5 * steps.std(ddof=1))
+
+
+def _swing(own: Slices, risk: float, floor: float) -> Change | None:
+    """Whether, after the first twelfth, the replicas rise together and fall together."""
+    if (replicas := len(own.weight)) < 2:
+        return None
+    for length in (SLICES // 12, 2):
+        weight, total = _batches(own.within(slice(SLICES // 12, None)), length)
+        means = total.sum(axis=0) / weight.sum(axis=0)
+        errors = ((total - means * weight) / weight.mean(axis=0)).var(axis=0, ddof=1) / replicas
+        known = means[np.isfinite(means)]
+        if len(known) < 3:
+            continue
+        reach = student(4 * (replicas - 1), risk / len(known) ** 2) * math.sqrt(
+            2 * np.nanmean(errors)
+        )
+        up, down = known - np.minimum.accumulate(known), np.maximum.accumulate(known) - known
+        if min(up.max(), down.max()) > max(reach, floor):
+            return Change(Trend.SWINGS, float(known.min()), float(known.max()), length)
+    return None

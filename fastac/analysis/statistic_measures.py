@@ -1,0 +1,56 @@
+"""A model's statistics as measures: `wait` is a mean, and `wait.p95` a quantile."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from fastac.analysis.gauges import Distribution, Observed, stored_statistics
+from fastac.analysis.measuring import Measure
+from fastac.analysis.simulated_run import REWARD, SimulatedRun
+from fastac.kernels.primitives import Floats
+from fastac.language.roles import Role
+from fastac.trace.reader import Trace
+
+PERCENTILES = 1, 5, 10, 25, 50, 75, 80, 90, 95, 99, 99.9
+WHILE_LEARNING = "learning."
+"""Before the name of a statistic that a learner's run kept, exploring and all."""
+
+Reading = Callable[[Any], Floats]
+
+
+def readings(name: str, observed: Observed) -> Iterator[tuple[str, str, Reading]]:
+    """Each measure's name and title, and what gives its [replica] from the statistic."""
+    title = f"{name} per unit time" if observed.role is Role.COUNT else f"mean of {name}"
+    yield name, title, lambda own: own.mean
+    if observed.role is not Role.COUNT:
+        yield f"{name}.max", f"largest {name}", lambda own: own.highest
+    if isinstance(observed, Distribution):
+        yield f"{name}.std", f"standard deviation of {name}", lambda own: own.std
+        for p in PERCENTILES:
+            quantile = partial(Distribution.quantile, q=p / 100)
+            yield f"{name}.p{p}", f"{p}% quantile of {name}", quantile
+
+
+def of_statistics(found: Mapping[str, Observed], prefix: str = "") -> Iterator[Measure]:
+    """They are known only at the end."""
+
+    def compute(read: Reading, observed: Observed, rows: Any, replicas: int) -> Floats:
+        return read(observed)[None, :replicas]
+
+    for statistic, observed in found.items():
+        for name, title, read in readings(statistic, observed):
+            title += " while learning" * bool(prefix)
+            own = partial(compute, read, observed)
+            if name == REWARD and not prefix:
+                yield Measure(name, "reward per unit time", True, -math.inf, "", own, history=0)
+            else:
+                yield Measure(prefix + name, title, None, math.nan, "", own, history=0)
+
+
+def of_trace(trace: Trace) -> Iterator[Measure]:
+    """A simulation's reward comes first, if it has any."""
+    if not trace.is_simulation:
+        return of_statistics(stored_statistics(trace), WHILE_LEARNING)
+    found = SimulatedRun(trace).statistics
+    return of_statistics({REWARD: found[REWARD]} | found if found[REWARD].total.any() else found)

@@ -1,0 +1,1 @@
+"""Simulating a model under a fixed policy, up to a simulated time."""

@@ -1,0 +1,149 @@
+"""The policies that a simulation can have, and how its trace knows each again."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastac.compiler.fingerprints import mentions, survey
+from fastac.engine import settings
+from fastac.engine.identity import extent, hash_of_code
+from fastac.engine.play.frozen import LookUp, Policies, greedy_table
+from fastac.engine.play.ways import ByLearner, ByRule, Way, at_random
+from fastac.errors import InputError
+from fastac.language.parameters import meanings, values_of
+from fastac.models.heuristics import RANDOM, Rule, rule_from, rules_of
+from fastac.models.model import Model
+from fastac.models.task import Task
+from fastac.trace.reader import Trace
+
+NONE, RULE, TABLE, LEARNED = "none", "rule", "table", "learned"
+"""With RANDOM, the kinds that a trace names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    kind: str = NONE
+    name: str = NONE
+    make_way: Callable[[Task], Way] | None = None
+    rule: Rule | None = None
+    named: tuple[str, ...] = ()
+    """The rule's parameters that the user set."""
+    is_apart: bool = False
+    """Whether the rule is not one of the model's own."""
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """Of a table or a learner, as [policy, ...]. A checkpoint has them, so a resume needs none."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """What a trace records of a table or a learner."""
+
+    def described(self, task: Task) -> dict[str, Any]:
+        """In the place of a run's learner."""
+        rule = self.rule
+        return {
+            "name": self.name,
+            "parameters": values_of(rule) if rule else {},
+            "set": list(self.named),
+            "code": hash_of_code(rule, task, None) if rule and self.is_apart else None,
+        }
+
+    def reads(self) -> set[str]:
+        """The names by which it may reach the model's members."""
+        rule = self.rule
+        return mentions(rule, "act") | survey(rule._code).names if rule else set()
+
+
+def randomly() -> Chooser:
+    return Chooser(RANDOM, RANDOM, at_random)
+
+
+def by_rule(model: Model, source: Any, is_apart: bool) -> Chooser:
+    """Unless it `is_apart`, the source is the name of one of the model's."""
+    rule = rule_from(source if is_apart else getattr(type(model), source))
+    name = rule.name if is_apart else source
+    return with_rule(Chooser(RULE, name, is_apart=is_apart), rule)
+
+
+def with_rule(chooser: Chooser, rule: Rule, named: Iterable[str] = ()) -> Chooser:
+    own: Any = {"rule": rule, "named": tuple(sorted(named)), "make_way": partial(ByRule, rule)}
+    return dataclasses.replace(chooser, **own)
+
+
+def by_table(name: str, positions: NDArray[Any]) -> Chooser:
+    """`positions` is [state]."""
+    table = np.maximum(positions, 0).astype(np.int64)
+    origin = {"checksum": hashlib.sha256(table.tobytes()).hexdigest()[:8]}
+    return Chooser(TABLE, name, _looking_up, arrays={"table": table[None]}, origin=origin)
+
+
+def _looking_up(task: Task) -> Way:
+    return ByLearner(LookUp(), task, 0)  # type: ignore[abstract]
+
+
+def by_learning(
+    trace: Trace, which: Any, model: Model, learner: Any, same_code: bool, name: str
+) -> Chooser:
+    """The frozen policies of the replicas `which`. The model need only have the same spaces."""
+    stored = trace.settings
+    kept = "learner", "discount", "preset", *meanings(Task)
+    origin = {key: stored[key] for key in kept if key in stored} | {
+        "model": {space: stored["model"][space] for space in ("states", "actions")},
+        "is_table": bool(greedy_table(trace)),
+        "step": trace.age + trace.steps_done,
+        "replicas": [int(replica) for replica in which],
+        "checksum": f"{trace.checkpoint([])[1].checksum:08x}",
+    }
+    task, agent = _learning(origin, trace, model, learner, same_code)
+    arrays = Policies.of_learner(trace, task, agent, which).arrays
+    return _learned(name, origin, task, agent, arrays)
+
+
+def _learning(
+    origin: dict[str, Any], trace: Trace, model: Model, learner: Any, same_code: bool
+) -> tuple[Task, Any]:
+    task = settings.task_of_run(model, origin)
+    for space, then in origin["model"].items():
+        if extent(now := getattr(task.model, space)) != then:
+            raise InputError(
+                f"the policy in {trace.name} was learned on other {space} than those of "
+                f"{model.name}, {now}."
+            )
+    if origin["is_table"]:
+        return task, LookUp()  # type: ignore[abstract]
+    return task, settings.restore_learner(trace, origin, task, learner, same_code)
+
+
+def _learned(name: str, origin: dict[str, Any], task: Task, agent: Any, arrays: Any) -> Chooser:
+    def make_way(_: Task) -> Way:
+        return ByLearner(agent, task, origin["step"])
+
+    return Chooser(LEARNED, name, make_way, arrays=arrays, origin=origin)
+
+
+def as_stored(trace: Trace, model: Model, policy: Any, learner: Any, same_code: bool) -> Chooser:
+    """A simulation's. Of the user's code it needs a rule that is apart, or a learner."""
+    about, origin = trace.settings["learner"], dict(trace.settings["policy"])
+    kind, name = origin.pop("kind"), about["name"]
+    if policy is not None and not about["code"] and policy != name:
+        raise InputError(f"{trace.name} holds its own policy, {name}. Leave out --policy.")
+    if kind == RULE:
+        if about["code"] and policy is None:
+            raise InputError(
+                f"{trace.name} was made with your own rule, {name}, and a trace holds no code. "
+                "Give it again with --policy FILE.py:NAME."
+            )
+        if not about["code"] and name not in rules_of(model):
+            raise InputError(f"{model.name} has no rule {name}, which made {trace.name}.")
+        found = by_rule(model, policy if about["code"] else name, bool(about["code"]))
+        assert found.rule
+        rule = settings.again("policy", about, trace, found.rule)
+        return with_rule(found, settings.as_stored(rule, about) if same_code else rule)
+    if kind == LEARNED:
+        return _learned(name, origin, *_learning(origin, trace, model, learner, same_code), {})
+    if kind == TABLE:
+        return Chooser(TABLE, name, _looking_up, origin=origin)
+    return randomly() if kind == RANDOM else Chooser()

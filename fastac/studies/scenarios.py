@@ -1,0 +1,122 @@
+"""From what a user asks to simulate, and under which policy, to a Scenario."""
+
+import inspect
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fastac.engine import settings
+from fastac.engine.timeline import choosers, scenario
+from fastac.engine.timeline.choosers import Chooser
+from fastac.engine.timeline.scenario import Scenario, Undiscounted
+from fastac.errors import InputError
+from fastac.language.parameters import changed
+from fastac.models import catalog
+from fastac.models.heuristics import RANDOM, rules_of
+from fastac.models.model import Model
+from fastac.models.task import switch
+from fastac.reports.given_policy import named_policy, policy_positions
+from fastac.studies import given
+from fastac.studies.evaluate import is_apart, sound_replicas
+from fastac.studies.policy import Policy
+from fastac.studies.policy import policy as learned_policy
+from fastac.trace.reader import Trace
+
+TABULATED = 10**6
+"""A plain function of the state is compiled if there are more states, and else called for each."""
+_TRACE = re.compile(r"(.*\.(?:h5|hdf5))(?::(\w+))?", re.IGNORECASE | re.DOTALL)
+
+
+def as_trace(source: Any) -> tuple[Trace, str | None] | None:
+    """A trace or its file, and the replica that "FILE.h5:3" or "FILE.h5:best" names."""
+    if isinstance(source, Trace):
+        return source, None
+    found = isinstance(source, str | os.PathLike) and _TRACE.fullmatch(os.fspath(source))
+    return (given.trace(found[1]), found[2]) if found else None
+
+
+def compose(
+    source: Any,
+    policy: Any = None,
+    *,
+    until: Any = None,
+    warm_up: Any = 0,
+    replicas: Any = settings.REPLICAS,
+    seed: Any = 0,
+    model: Any = None,
+    learner: Any = None,
+    same_code: bool = False,
+    set: Mapping[str, Any] | None = None,
+    **parameters: Any,
+) -> Scenario:
+    """See `fastac.simulate` for the arguments."""
+    span, sizes = scenario.times(until, warm_up), scenario.sizes(replicas, seed)
+    same_code, model = switch("same_code", same_code), given.code(model)
+    changes = parameters | given.mapping("set", set)
+    if trained := as_trace(source):
+        problem = settings.restore_task(trained[0], model, same_code).source
+        named = {*trained[0].settings["model"]["set"]}
+        policy = source if policy is None else policy
+    elif model is not None:
+        raise InputError("--model is for a trace. Here the model comes first.")
+    else:
+        problem, named = catalog.find(source, changes), {*()}
+    scenario.check_policy(problem, policy is not None)
+    rule = _rule(problem, policy)
+    shares = scenario.shared_out(changes, problem, rule and rule.rule)
+    code = model or problem, given.code(learner), same_code
+    problem = changed(problem, shares["model"])
+    if rule and rule.rule:
+        chooser = choosers.with_rule(rule, changed(rule.rule, shares["policy"]), shares["policy"])
+    else:
+        chooser = Chooser() if policy is None else _other(problem, policy, *code)
+    base = scenario.undiscounted(problem, chooser, shares["task"].get("time_limit"))
+    own = {"model": tuple(sorted(named | shares["model"].keys()))}
+    return Scenario.of(base, chooser, *span, *sizes, changed=own)
+
+
+def rule_among(model: Model, policy: Any) -> Any:
+    """The Rule that a policy is, if it is one."""
+    found = _rule(model, policy)
+    return found and found.rule
+
+
+def _rule(model: Model, policy: Any) -> Chooser | None:
+    """One of the model's, or one apart from it."""
+    if policy is None or not scenario.has_decisions(model):
+        return None
+    function = getattr(policy, "__func__", policy)
+    for name in rules_of(model):
+        if function is getattr(type(model), name) or (isinstance(policy, str) and policy == name):
+            return choosers.by_rule(model, name, False)
+    if inspect.ismethod(policy) and isinstance(policy.__self__, Model):
+        policy = function
+    return choosers.by_rule(model, policy, True) if is_apart(model, policy, TABULATED) else None
+
+
+def _other(problem: Model, policy: Any, model: Any, learner: Any, same_code: bool) -> Chooser:
+    trained = as_trace(policy)
+    if trained and trained[1] is not None:
+        own = model if trained[0].settings["model"]["code"] else None
+        code: Any = {"model": own, "learner": learner, "same_code": same_code}
+        policy = learned_policy(trained[0], trained[1], **code)
+    if isinstance(policy, Policy):
+        trace, which, learner = policy.trace, [policy.replica], learner or policy.learner
+        name = f"{_named(trace)}:{policy.replica}"
+    elif trained:
+        trace, name = trained[0].of_learning(), _named(trained[0])
+        which = sound_replicas(trace).tolist()
+    else:
+        task = Undiscounted(model=problem, discount=1.0, average=True)
+        if named_policy(task, policy) == RANDOM:
+            return choosers.randomly()
+        is_text = isinstance(policy, str | os.PathLike | int)
+        name = Path(str(policy)).name[:40] if is_text else getattr(policy, "__name__", "a table")
+        return choosers.by_table(name, policy_positions(task, policy)[0])
+    return choosers.by_learning(trace, which, problem, learner, same_code, name)
+
+
+def _named(trace: Trace) -> str:
+    return trace.path.name if trace.path else str(trace.settings["learner"]["name"])
