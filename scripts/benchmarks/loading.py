@@ -1,11 +1,15 @@
-"""Loading a large model from CSV, beside pandas.read_csv on the same file.
+"""Loading a large model from each format, beside the fastest plain way to read the same file.
 
-pandas alone makes a table, so it is also timed with the steps that make a checked model of it. Each
-reader runs in a fresh process, so its time includes its imports and its peak memory is its own.
-CPU time adds up all threads.
+Those ways make a table or arrays, and no model. So on CSV, pandas is also timed with the steps that
+make a checked model. Each reader runs in a fresh process, so its time includes its imports and its
+peak memory is its own. CPU time adds up all threads.
 """
 
 import argparse
+import gzip
+import importlib.util
+import multiprocessing
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,6 +30,34 @@ FiniteMDP.from_transitions(
     states, actions, state=both[: len(table)], action=action, next_state=both[len(table) :], **table
 )""",
 }
+FASTAC, _, PANDAS_MODEL = READERS.values()
+IMPORT = "from fastac.models.readers import read; "
+FRAME = "import pandas; table = pandas.read_pickle(path)"
+OTHERS = {
+    "model.csv.gz": {"fastac": FASTAC, "pandas.read_csv": READERS["pandas.read_csv"]},
+    "two files.csv": {
+        "fastac": IMPORT + "read(path, path + '.rewards')",
+        "pandas.read_csv and merge": "import pandas; "
+        "pandas.read_csv(path).merge(pandas.read_csv(path + '.rewards'), how='left')",
+    },
+    "DataFrame.pickle": {
+        "fastac": f"{FRAME}; {IMPORT}read(table)",
+        "pandas.factorize, then a model": PANDAS_MODEL.replace("read_csv", "read_pickle"),
+    },
+    "sparse cells.mat": {
+        "fastac": FASTAC,
+        "scipy.io.loadmat": "import scipy.io; scipy.io.loadmat(path)",
+    },
+    "a tenth.json": {"fastac": FASTAC, "json.load": "import json; json.load(open(path))"},
+    "a hundredth.xlsx": {
+        "fastac": FASTAC,
+        "pandas.read_excel": "import pandas; pandas.read_excel(path)",
+    },
+}
+if importlib.util.find_spec("python_calamine"):
+    OTHERS["a hundredth.xlsx"]["calamine"] = (
+        "import python_calamine as c; c.load_workbook(path).get_sheet_by_index(0).to_python()"
+    )
 TIMER = """
 import resource, sys, time
 path, began = sys.argv[1], time.perf_counter()
@@ -60,6 +92,38 @@ def write_model(path: Path, states: int, prefix: str = "") -> None:
             )
 
 
+def write_others(path: Path) -> None:
+    """The same model in the other formats; of the slow ones, the rows of its first states."""
+    import pandas
+    from scipy import io, sparse
+
+    gzipped, moves, frame, mat, records, book = (path.with_name(name) for name in OTHERS)
+    with path.open("rb") as source, gzip.open(gzipped, "wb", 1) as target:
+        shutil.copyfileobj(source, target)
+    with path.open() as source, moves.open("w") as target:
+        target.writelines(line.rpartition(",")[0] + "\n" for line in source)
+    table = pandas.read_csv(path)
+    table.to_pickle(frame)
+    pairs = table[::BRANCHES]
+    pairs[["state", "action", "reward"]].to_csv(f"{moves}.rewards", index=False)
+    table[: len(table) // 1000 * 100].to_json(records, orient="records", double_precision=15)
+    table[: len(table) // 10000 * 100].to_excel(book, index=False)
+    states = pandas.Index(table.state.unique())
+    cells = np.empty(ACTIONS, object)
+    for action, rows in table.groupby("action"):
+        where = states.get_indexer(rows.state), states.get_indexer(rows.next_state)
+        cells[action] = sparse.csc_array((rows.probability, where), shape=(len(states),) * 2)
+    io.savemat(mat, {"P": cells, "R": pairs.reward.to_numpy().reshape(-1, ACTIONS)})
+
+
+def race(readers: dict[str, str], path: Path) -> None:
+    """Readers take turns, so that none alone pays for cold memory."""
+    rounds = [{name: measure(readers[name], path) for name in readers} for _ in range(ROUNDS)]
+    for name in readers:
+        seconds, cpu, peak = min(results[name] for results in rounds)
+        print(f"  {name:<32}{seconds:6.2f} s {cpu:6.2f} s of CPU {peak / 1e9:6.2f} GB")
+
+
 def measure(code: str, path: Path) -> tuple[float, ...]:
     """Seconds, CPU seconds and peak bytes."""
     output = subprocess.check_output([sys.executable, "-c", TIMER.format(code), path], text=True)
@@ -74,11 +138,13 @@ def main(states: int = 10**5, prefix: str = "") -> None:
             f"Loading {states:,} states and {states * ACTIONS * BRANCHES:,} transitions "
             f"from {path.stat().st_size / 1e6:.0f} MB of CSV (best of {ROUNDS})"
         )
-        # Readers take turns, so that none alone pays for cold memory.
-        rounds = [{name: measure(READERS[name], path) for name in READERS} for _ in range(ROUNDS)]
-        for name in READERS:
-            seconds, cpu, peak = min(results[name] for results in rounds)
-            print(f"  {name:<32}{seconds:6.2f} s {cpu:6.2f} s of CPU {peak / 1e9:6.2f} GB")
+        race(READERS, path)
+        # Apart, because a new process starts with its parent's peak memory.
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(write_others, (path,))
+        for name, readers in OTHERS.items():
+            print(f"{name}, {path.with_name(name).stat().st_size / 1e6:.0f} MB")
+            race(readers, path.with_name(name))
 
 
 if __name__ == "__main__":

@@ -38,18 +38,18 @@ def meaning(name: str) -> str:
 def from_archive(archive: Archive, paid: Archive | None, naming: Naming) -> FiniteMDP:
     """`paid` holds the rewards, if they are arrays in a second file."""
     with located(f"{archive.origin}: "):
-        found = _by_role(archive.arrays, naming)
+        found = _by_role(archive, naming)
         if "reward" not in naming.needs and "reward" in found:
             raise InputError("both this file and --rewards give the reward. Keep one.")
     origin = archive.origin
     if paid:
         with located(f"{paid.origin}: "):
-            found["reward"] = _by_role(paid.arrays, naming.for_rewards())["reward"]
+            found["reward"] = _by_role(paid, naming.for_rewards())["reward"]
         origin += f" with {paid.origin}"
     found.setdefault("reward", 0.0)
     with located(f"{origin}: "):
         for name in found.keys() & {"layout", "discount"}:
-            value = np.asarray(found[name])
+            value = np.asarray(found[name], object)
             found[name] = value.item() if value.size == 1 else str(value)
         if "next_state" not in found:
             return _from_grids(found, naming, archive.is_matlab)
@@ -68,8 +68,8 @@ def _shape(value: Any) -> tuple[int, ...] | None:
         return None
 
 
-def _by_role(arrays: dict[str, Any], naming: Naming) -> dict[str, Any]:
-    names = [*arrays]
+def _by_role(archive: Archive, naming: Naming) -> dict[str, Any]:
+    arrays, names = archive.arrays, [*archive.arrays]
     chosen = naming.chosen(names)
     naming.used.update(chosen.values())
     roles = {name: meaning(name) for name in names}
@@ -105,6 +105,10 @@ def _by_role(arrays: dict[str, Any], naming: Naming) -> dict[str, Any]:
                 f"two arrays give {_SHOWN.get(role, role)}: {quoted(name)} and "
                 f"{quoted(others[0])}. Choose one, as with {naming.option([(roles[name], name)])}"
             )
+        is_sure = name == "R" or (name == role and not archive.is_matlab)
+        is_sure |= names.index(name) in chosen or role in OPTIONS or "next_state" in needs
+        if _shape(arrays[name]) == () and not is_sure:  # as a workspace's r, time or done
+            raise _doubt(f"{quoted(name)} is one number.", name, roles[name], naming)
         if arrays[name] is None:
             raise InputError(
                 f"{quoted(name)} holds Python objects or MATLAB's, which are not loaded. Save "
@@ -117,11 +121,15 @@ def _by_role(arrays: dict[str, Any], naming: Naming) -> dict[str, Any]:
     for name in (name for name in names if roles[name] == "unknown"):
         begun = (role for role in unfound if key(name).startswith(key(role)))
         for role in [*difflib.get_close_matches(name.lower(), unfound, 1, 0.8), *begun][:1]:
-            raise InputError(
-                f'unknown array {quoted(name)}. Did you mean "{role}"? Give '
-                f"{naming.option([(role, name)])} if so, or note={name} to leave it out."
-            )
+            raise _doubt(f"unknown array {quoted(name)}.", name, role, naming)
     return found
+
+
+def _doubt(cause: str, name: str, role: str, naming: Naming) -> InputError:
+    return InputError(
+        f'{cause} Did you mean "{role}"? Give {naming.option([(role, name)])} if so, or '
+        f"note={name} to leave it out."
+    )
 
 
 def _negative(values: Any) -> Any:
@@ -160,7 +168,7 @@ def _from_grids(found: dict[str, Any], naming: Naming, is_matlab: bool) -> Finit
             f"Give {first} for MDPtoolbox's layout, {others[0]} for QuantEcon's, or {others[1]} "
             "for MATLAB's."
         )
-    if is_matlab and (is_cells or layout == "matlab"):
+    if is_matlab and (layout == "matlab" or (is_cells and not layout)):
         # A cell array has a matrix for each action, and a dense array may stand beside one.
         for role, value in found.items():
             if isinstance(value, np.ndarray) and value.ndim == 3:
@@ -184,7 +192,7 @@ def _from_positions(found: dict[str, Any]) -> FiniteMDP:
     _refuse_uneven({name: found[name] for name in found.keys() - {"discount", "start"}})
     counts = max(found["state"].max(), found["next_state"].max()), found["action"].max()
     names = [
-        int(last) + 1 if given is None else np.ravel(given)
+        int(last) + 1 if given is None else np.asarray(given, object).ravel()
         for given, last in zip((states, actions), counts, strict=True)
     ]
     return FiniteMDP.from_transitions(*names, **found)
@@ -194,7 +202,8 @@ def _from_labels(origin: str, found: dict[str, Any]) -> FiniteMDP:
     from fastac.models.readers.columns import from_columns
     from fastac.models.readers.frames import from_frame
 
-    columns = {role: np.asarray(found[role]) for role in found if role not in OPTIONS}
+    given = {role: found[role] for role in found if role not in OPTIONS}
+    columns = {r: np.asarray(c, getattr(c, "dtype", object)) for r, c in given.items()}
     with located(f"{origin}: "):
         _refuse_uneven(columns)
     whole = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))

@@ -263,7 +263,7 @@ def _flags(values: np.ndarray) -> np.ndarray:
 
 
 def _labels(name: str, given: Any, count: int) -> Any:
-    if given is not None and not (hasattr(given, "__len__") and np.shape(given)[:1] == (count,)):
+    if given is not None and np.asarray(given, object).shape[:1] != (count,):
         raise InputError(f"{name} must be a list of {count} labels.")
     return count if given is None else given
 

@@ -140,6 +140,8 @@ class _Parser:
     def __init__(self) -> None:
         self.entries = {"T": _Entries(), "R": _Entries()}
         self.preamble: dict[str, Any] = {}
+        self.padded: set[str] = set()
+        """Probabilities that end in zeros, which say how little they are rounded."""
         self.axes: tuple[_Labels, ...] = ()
 
     def enter(self, line: int, words: list[str]) -> None:
@@ -200,6 +202,10 @@ class _Parser:
         cell = [axis[name] for axis, name in zip(self.axes, names, strict=False)]
         size, free = self.axes[1].size, 3 - len(cell)
         form = (words[0], free, data[0] if len(data) == 1 else "")
+        if words[0] == "T":
+            for word in data:
+                if word[-1] == "0" and "." in word:
+                    self.padded.add(word)
         if not free:
             entries.add(line, cell, _number("".join(data) if data[0] in "+-" else " ".join(data)))
         elif form in (("T", 1, "uniform"), ("T", 2, "uniform")):
@@ -214,6 +220,13 @@ class _Parser:
                 raise InputError('"reset" needs a "start:" above it.')
             entries.replace(line, cell, index := np.nonzero(values), values[index])
             check_size(size, 1, len(entries.values))
+
+    def _decimals(self, probability: np.ndarray) -> np.ndarray:
+        typed = {float(word): min(len(word.partition(".")[2]), 99) for word in sorted(self.padded)}
+        values = np.array([*sorted(typed), math.inf])
+        counts = np.array([typed.get(value, 0) for value in values.tolist()], np.int8)
+        found = np.searchsorted(values, probability)
+        return counts[found] * (values[found] == probability)
 
     def finish(self, path: Path) -> FiniteMDP:
         if not self.axes:
@@ -235,6 +248,7 @@ class _Parser:
             start=self.preamble.get("start"),
             discount=self.preamble.get("discount"),
             place=lambda rows: at(path, lines[rows]),
+            decimals=self._decimals(probability),
         )
         # The format has no unavailable actions, so a missing row is a mistake.
         for s, a in np.argwhere(~mdp.available)[:1]:

@@ -133,6 +133,8 @@ class NumberReader:
             raise ValueError("is not a number")
         if point is not None and point == comma:
             return point
+        if not self.mark and (point is None or comma is None):  # a mark of another script
+            return number_in(text) or 0.0
         if self.mark:
             raise ValueError(
                 f"does not fit {quoted(self.example)}, which has a decimal {MARKS[self.mark]}. "

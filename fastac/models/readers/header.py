@@ -116,7 +116,9 @@ def _in_order(blank: HeaderLine, lines: Iterator[Splits], orders: Sequence[Order
                     if fits(row, order, _is_word):
                         titles = [*row, *header.titles][: len(order)]
                         return replace(header, line=number, titles=titles)
-                    if header.line == number - 1 and sum(map(bool, row)) < 2:  # a title
+                    # A title, unless it is the first line of a quoted cell.
+                    is_title = sum(map(bool, row)) < 2 and '"' not in "".join(cells)
+                    if header.line == number - 1 and is_title:
                         header = replace(header, line=number)
                 return header
         above.append(splits)

@@ -1,10 +1,10 @@
 """What the readers of files share: opening one within its limits, and pointing into it."""
 
+import gzip
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, TextIO, cast
 
@@ -52,11 +52,10 @@ def binary(path: Path, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
             return
         from zlib_ng.gzip_ng import GzipNGFile
 
-        with GzipNGFile(fileobj=raw) as file:
-            with decoding(path, "a gzip file"):
-                for _ in iter(partial(file.read, 2**22), b"") if max_bytes else ():
-                    refuse_size(file.tell(), max_bytes or 0, raw.tell())
-                file.seek(0)
+        with decoding(path, "a gzip file"), GzipNGFile(fileobj=raw) as counted:
+            while max_bytes and counted.read(2**22):
+                refuse_size(counted.tell(), max_bytes, raw.tell())
+        with gzip.open(path) as file:  # zlib-ng is quicker, but loses its place after a rewind
             yield cast(IO[bytes], file)
 
 

@@ -18,7 +18,7 @@ from fastac.models.readers.frames import from_frame
 from fastac.models.readers.lines import at, opened
 from fastac.models.readers.naming import LUMPS, NAMES, Naming
 
-MAX_BYTES = 10**9
+MAX_BYTES = 5 * 10**8
 MAX_COLUMNS = 100
 GYMNASIUM = ("state", "action", "probability", "next_state", "reward", "terminal")
 _LISTS = (list, tuple, np.ndarray)

@@ -54,9 +54,12 @@ def container(path: Path) -> Container:
     text = head.decode("utf-8-sig", "replace").replace("\r", "\n")
     if re.match(r"""\s*(\[\s*([{\[\]]|[-\d.,\s]+\]\s*$)|\{\s*(["'}]|\d+:))""", text):
         return Container.JSON
+    suffixes = {*Path(path.name.lower()).suffixes[-2:]}
+    if suffixes & {".json", ".jsonl"} and "{" in text:  # so that the fault is put in JSON's terms
+        return Container.JSON
     text = re.sub("#.*", "", text)
     said = {*re.findall(r"(?<!\S)(discount|values|states|actions|T|R)\s*:", text)}
-    is_named = any(suffix in CASSANDRA for suffix in Path(path.name.lower()).suffixes[-2:])
+    is_named = suffixes & {*CASSANDRA}
     if said >= {"states", "actions", "T"} or (is_named and (said or not text.strip())):
         return Container.CASSANDRA
     return Container.TEXT

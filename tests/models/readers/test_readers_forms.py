@@ -64,6 +64,7 @@ FORMS = {
     "no header": (text(*ROWS), None, ORDER),
     "no header, a title": (b"My garden\n\n" + text(*ROWS, delimiter=";"), None, HEAD),
     "no header, another order": (text(*(["x", *r[::-1]] for r in ROWS)), None, ["_", *HEAD[::-1]]),
+    "no header, two lines in a cell": (text(*ROWS).replace(b"dry", b'"very\ndry"'), None, ORDER),
     "names over a header": (text(FOREIGN, *ROWS), None, ORDER),
     "names for headings": (text(FOREIGN, *ROWS), None, dict(zip(HEAD, FOREIGN, strict=True))),
     "a heading overruled": (
@@ -228,6 +229,9 @@ DOUBTS = [
     ((CSV + b"#REF!,#REF!,#REF!,#REF!,#REF!",), 'line 7: the probability "#REF!"'),
     ((saved(np.savez, P=P, R=R, terminal_states=[1]), None, AXES), 'Did you mean "terminal"?'),
     ((saved(np.savez, P=P, R=R, costs=R), None, AXES), "two arrays give R"),
+    ((mat(P=MATLAB, R=R, done=1),), '"done" is one number'),
+    ((mat(P=MATLAB, pay=R, r=0.05),), '"r" is one number'),
+    ((b"states: 3 actions: 1 T: * : * : * 0.3300",), "add up to 0.99,"),
     ((mat(P=P, R=R),), "its axes must be named"),
     ((mat(P=np.full((2, 2, 2), 0.5), R=R),), "its axes must be named"),
     ((workbook(a=[HEAD, *ROWS], b=[HEAD, *ROWS]),), 'sheets "a" and "b" both fit'),
@@ -282,6 +286,12 @@ def test_a_random_model_is_the_same_in_each_container(load, seed):
         (version_73(P=moves, R=cells(*map(sparse.csc_array, R))),),
     ):
         assert rows(load(*given)) == expected
+
+
+def test_a_long_gzip_file_is_read_whole(load):
+    paid = np.random.default_rng(0).normal(size=10**5).tolist()
+    packed = gzip.compress(text(HEAD, *([s, 0, s, 1, r] for s, r in enumerate(paid))), 1)
+    assert load(packed).reward.tolist() == paid
 
 
 def test_gymnasiums_own_table_gives_its_values():
