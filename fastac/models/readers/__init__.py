@@ -20,9 +20,7 @@ from fastac.models.readers.cassandra import read_cassandra
 from fastac.models.readers.gym import read_gym
 from fastac.models.readers.naming import Naming
 from fastac.models.readers.npz import array_in, arrays_in
-from fastac.models.readers.signatures import SUFFIXES, Container, container
-
-TABLES, CASSANDRA = SUFFIXES, ()
+from fastac.models.readers.signatures import Container, container
 
 
 def read(source: object, rewards: object = None, columns: object = None) -> FiniteMDP:
@@ -52,7 +50,7 @@ def read(source: object, rewards: object = None, columns: object = None) -> Fini
     return model
 
 
-def is_data(source: object) -> bool:
+def _is_data(source: object) -> bool:
     """Whether it is a table or an array in memory."""
     kinds = Mapping | list | tuple | np.ndarray
     return isinstance(source, kinds) or any(
@@ -86,7 +84,7 @@ def _contents(source: Any, naming: Naming) -> Any:
     """A model, an Archive, or a table's Gathered columns."""
     if isinstance(source, FiniteMDP):
         return source
-    if is_data(source):
+    if _is_data(source):
         return _in_memory(_name(source) + " of rewards" * naming.is_second, source, naming)
     if hasattr(source, "unwrapped") or (isinstance(source, str) and source.startswith("gym:")):
         return read_gym(source)
@@ -105,7 +103,7 @@ def _contents(source: Any, naming: Naming) -> Any:
 
 def _in_memory(origin: str, data: Any, naming: Naming) -> Any:
     if isinstance(data, np.ndarray):
-        if data.dtype.names:
+        if (data := np.asarray(data)).dtype.names:
             data = {name: data[name].ravel() for name in data.dtype.names}
         elif data.ndim != 2 or (naming.is_second and not naming.order):
             return Archive(origin, {"R" if naming.is_second else "P": data})

@@ -85,9 +85,9 @@ def _items(value: Any) -> Sequence[Any]:
 
 
 def _depth(value: Any) -> int:
-    """How many lists lead to a plain value; -1 if they lead to a dictionary."""
+    """How many lists, up to 4, lead to a plain value; -1 if they lead to a dictionary."""
     depth = 0
-    while isinstance(value, _LISTS) and np.iterable(value) and len(value):
+    while depth < 4 and isinstance(value, _LISTS) and np.iterable(value) and len(value):
         value, depth = value[0], depth + 1
     return -1 if isinstance(value, Mapping) else depth
 
