@@ -10,7 +10,8 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().with_name("benchmarks")
 NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
-NAMES += ["simulators", "events", "loading", "solving", "analysis", "sweeps", "learning"]
+NAMES += ["simulators", "events", "processes"]
+NAMES += ["loading", "solving", "analysis", "sweeps", "learning"]
 NAMES += ["features"]
 
 if __name__ == "__main__":
