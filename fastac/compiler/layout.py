@@ -226,7 +226,9 @@ class Layout:
 
     def _attribute(self, frame: Frame, name: str, raw: Any) -> Any:
         source = frame.source
-        if name in getattr(source, "__dict__", ()) or not hasattr(raw, "__get__"):
+        if name in getattr(source, "__dict__", ()):  # a cached property may have come since `raw`
+            return self._member(vars(source)[name], frame, name)
+        if not hasattr(raw, "__get__"):
             return self._member(raw, frame, name)
         for cls in type(source).__mro__[1:]:  # `super()` reaches these
             if isinstance(inherited := vars(cls).get(name), FunctionType | property):
