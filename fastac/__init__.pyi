@@ -49,6 +49,7 @@ from .models.events.queues import Signal as Signal
 from .models.events.resources import Resource as Resource
 from .models.events.stores import Level as Level
 from .models.events.stores import Store as Store
+from .models.heuristics import Rule as Rule
 from .models.heuristics import rule as rule
 from .models.mdp import FiniteMDP as FiniteMDP
 from .models.model import Model as Model
@@ -64,11 +65,13 @@ from .reports.inspection import inspect as inspect
 from .reports.listing import list as list
 from .reports.page import report as report
 from .reports.plots import plot as plot
+from .reports.simulated import UnsettledWarning as UnsettledWarning
 from .reports.solve import solve as solve
 from .studies.compare import compare as compare
 from .studies.evaluate import evaluate as evaluate
 from .studies.policy import policy as policy
 from .studies.results import results as results
+from .studies.simulate import simulate as simulate
 from .studies.study import Study as Study
 from .studies.sweep import sweep as sweep
 from .trace.compress import compress as compress

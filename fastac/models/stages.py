@@ -30,7 +30,7 @@ class Stages(Discrete):
         return cls(periods, Discrete([text[3:-1] for text in labels[: len(labels) // periods]]))
 
     @cached_property
-    def labels(self) -> NDArray[Any]:  # type: ignore[override]
+    def labels(self) -> NDArray[Any]:
         own = self.states.labels.tolist()
         return np.array([f"({p} {s})" for p in range(self.periods) for s in own], dtype=object)
 
