@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastac.analysis import entries, growth
 from fastac.analysis.growth import GROWING, Kind
 from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.sampler import Rows
+from fastac.analysis.sampler import PIECE, Rows
 from fastac.analysis.statistics import median
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Bounds, Role
@@ -35,6 +35,8 @@ def bounds(run: LearningRun) -> dict[str, float] | str:
     peaks = [f"peak_{name}" for name in names]
     if run.trace.settings["learner"]["bounds"] != Bounds.THEOREM_2:
         return "claim"
+    if run.shares_features:
+        return "features"
     if not all(peak in run.peaks and run.paths[peak].startswith("learner.") for peak in peaks):
         return "peaks"
     if run.discount == 1:
@@ -140,15 +142,30 @@ def _entries(
 def _judged(
     run: LearningRun, name: str, steps: Any, peaks: Floats, found: growth.Growth, pool: bool
 ) -> tuple[dict[str, Any], NDArray[np.bool_]]:
-    role, reach, excused = _role(run, name), _largest_value(run), _is_excused(run, name, peaks[-1])
+    size = _as_values(run, name, peaks[-1])
+    role, reach, excused = _role(run, name), _largest_value(run), _is_excused(run, name, size)
     found.kind[excused & np.isin(found.kind, GROWING)] = Kind.UNCLEAR
     facts = growth.summary(steps, peaks, found, pool=pool and not np.all(excused))
 
     gone = found.kind == Kind.EXPONENTIAL
     # A recorded array with neither a peak nor a role may be a count or a sum.
     if reach is not None and role not in _UNBOUNDED and (role or pool):
-        gone |= (found.kind == Kind.POWER) & (peaks[-1] > np.maximum(10 * reach, 2 * peaks[0]))
+        gone |= (found.kind == Kind.POWER) & (size > 10 * reach) & (peaks[-1] > 2 * peaks[0])
     return facts, gone
+
+
+def _as_values(run: LearningRun, name: str, peaks: Floats) -> Floats:
+    """[replica]: how large weights are in a value's unit, which small features are far from."""
+    if not (name in run.linear and run.is_table(name) and run.features):
+        return peaks
+
+    def largest(piece: Floats) -> Floats:
+        values = np.nan_to_num(run.table(name, piece), nan=np.inf, neginf=0.0)
+        return np.abs(values).reshape(len(piece), -1).max(axis=1)
+
+    if run.features.cost + len(peaks) * run.features.states > PIECE:
+        return peaks * math.sqrt(run.features.basis.largest)
+    return run.apply(name, largest, run.latest(name), len(peaks))[0]
 
 
 def _role(run: LearningRun, name: str) -> Role | None:

@@ -1,6 +1,7 @@
 """Does it converge? Where each replica stands, how fast it moves, and when its policy settled."""
 
 import math
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastac.analysis.exact.linear import EPSILON, largest
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import (
     ended_lately,
-    errors,
+    errors_of,
     final,
     has_episodes,
     measure,
@@ -21,12 +22,13 @@ from fastac.analysis.measures import (
 from fastac.analysis.sampler import EFFORT, PIECE
 from fastac.analysis.statistics import median, share_interval
 from fastac.analysis.target import across
+from fastac.analysis.theory import theory_of
 from fastac.kernels.primitives import Floats
 
 NEAR = 0.1
 """The regulator's w1 is near the optimum within this share of it."""
 CLOSE = 0.01
-"""The critic is near J* within this share of its size."""
+"""The critic is near J*, or its fixed point, within this share of its size."""
 
 
 def standing(run: LearningRun, solve: bool, effort: float) -> dict[str, Any]:
@@ -40,20 +42,42 @@ def standing(run: LearningRun, solve: bool, effort: float) -> dict[str, Any]:
         near = final(run, "w1_error") <= NEAR * abs(best)
         facts |= {"optimal_w1": best, "share_near_optimal": float(near.mean())}
     errs = offered.keys() & {f"{run.critic}_error", f"{run.gain}_error"}
-    if solve and (run.policy or errs) and run.target:
+    if solve and (run.policy or errs) and not run.predicts and run.target:
         reached = run.target.reached
         facts["optimal_gain" if run.average else "optimal_value"] = run.target.worth
         facts["reachable_states"] = int(reached.sum())
         # An error is compared with that of a critic of zeros.
         facts["size_of_J"] = size = float(run.target.value_error(np.zeros((1, len(reached))))[0])
-        if run.has_critic:
+        if run.has_values:
             facts[f"{run.critic}_near_optimal"] = facts[f"{run.critic}_error"].value <= CLOSE * size
         if run.policy and run.target.resolved:
             facts |= _policies(run, max(int(effort / run.policy_cost), 1))
         elif run.policy:
             facts["withheld"] = "rounding"
-    if run.has_tables and not run.policy:
+    if run.predicts and solve and run.has_tables and run.has_values:
+        facts |= _prediction(run, offered)
+    if run.has_tables and not (run.policy or run.predicts):
         facts["withheld"] = "policy"
+    return facts
+
+
+def size_of_values(run: LearningRun) -> float:
+    """What a prediction's errors are compared with: the largest value at its fixed point, or else
+    of its target policy. If those are all 0, it is the largest that it began with."""
+    theory, critic = theory_of(run), run.critic or ""
+    goal = theory.values if theory.fixed_values is None else theory.fixed_values
+    size = first = 0.0 if goal is None else float(largest(goal[theory.counted]))
+    if run.recorded(critic):
+        values = run.table(critic, run.read(critic, np.array([0]), 1)[0])[0]
+        first = float(largest(values[theory.counted]))
+    return size if size > 1e-8 * first else first
+
+
+def _prediction(run: LearningRun, offered: Container[str]) -> dict[str, Any]:
+    theory, size = theory_of(run), size_of_values(run)
+    facts = {"size_of_V": size, "counted_states": int(theory.counted.sum())}
+    for name in [n for n in ("fixed_point_error", f"{run.critic}_error") if n in offered][:1]:
+        facts["share_converged"] = float(np.mean(final(run, name) <= CLOSE * size))
     return facts
 
 
@@ -111,17 +135,18 @@ def _straying(run: LearningRun, policy: str) -> float:
 
 def rates_of(run: LearningRun) -> dict[str, Any]:
     """For each error: how it fell over about the last decade."""
-    found, offered, target = {}, measures(run), run.target
+    found, offered, target = {}, measures(run), None if run.predicts else run.target
     last = int(run.steps(np.array([run.trace.rows - 1]))[0])
     rows = run.decades(last)
     rows = rows[rows > 0]
-    for name in errors(run.roles):
+    for name in errors_of(run):
         if name not in offered or not run.recorded(array := offered[name].array) or len(rows) < 2:
             continue
         steps, error = measure(run, name, rows, run.sample(array, len(rows))[1])
         scale = (
             max(largest(target.solution.value[target.counted]), abs(target.worth)) if target else 1
         )
+        scale = size_of_values(run) if run.predicts else scale
         # In float32 only the storage rounds so coarsely, so its errors do not add up.
         rounding = 10 * 2.0**-23 if run.trace[array].dtype == np.float32 else 1000 * EPSILON
         floor = max(rounding * scale, 1e-300)

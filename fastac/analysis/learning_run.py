@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact.bellman import DENSE_STATES
-from fastac.analysis.sampler import Sampler
+from fastac.analysis.feature_map import FeatureMap
+from fastac.analysis.sampler import PIECE, Rows, Sampler
+from fastac.analysis.statistics import could_be_drawn
 from fastac.analysis.target import Target
 from fastac.errors import InputError
 from fastac.files import PathLike
@@ -68,10 +70,16 @@ _TAKEN = [
     "start_from",
     "revisit",
     "last_restart",
+    *("linear", "predicts", "theory", "fixed_point", "stable", "eigenvalues", "ode", "spread"),
 ]
 
 CHANCES = "frozen.chances"
 """Where a checkpoint keeps how often the frozen form of a user's learner took each action."""
+
+_RANKING = Role.LOGITS, Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q
+_LINEAR: dict[object, int] = {Role.OPTIMAL_VALUE: 1, Role.POLICY_VALUE: 1}
+"""The roles that weights may have, and with how many axes."""
+_LINEAR |= dict.fromkeys(_RANKING, 2)
 
 _solved: dict[tuple[str, float], Target | None] = {}
 """The last model solved. The traces of a study share theirs."""
@@ -89,12 +97,17 @@ def chances_of(logits: Floats) -> Floats:
     return weights / np.maximum(weights.sum(axis=2, keepdims=True), 1)
 
 
-def with_roles(trace: Trace) -> Iterator[tuple[Role, str]]:
-    """The role and the path of each of the learner's arrays that has one."""
+def with_roles(trace: Trace, linear: bool = False) -> Iterator[tuple[Role, str]]:
+    """The role and the path of each of the learner's tables that has one, or of its weights."""
     for path, field in trace.state_layout.items():
-        fits = _fits(field["role"], (*field["shape"],), _pairs(trace))
-        if path.startswith("learner.") and fits and not field.get("linear"):
-            yield Role(field["role"]), path
+        if path.startswith("learner.") and bool(field.get("linear")) == linear:
+            shape, pairs = (*field["shape"],), _pairs(trace)
+            if linear:
+                actions = trace.settings["model"]["actions"]
+                fits = shape[:1] and _LINEAR.get(field["role"]) == len(shape)
+                fits = fits and shape[1:] in ((), (actions,))
+            if fits if linear else _fits(field["role"], shape, pairs):
+                yield Role(field["role"]), path
 
 
 def _pairs(trace: Trace) -> tuple[int, int] | None:
@@ -146,16 +159,24 @@ class LearningRun(Sampler):
 
         self.roles: dict[Role, str] = {}
         """The learner's first array in each role."""
-        for role, path in with_roles(self.trace):
+        weights = [*with_roles(self.trace, linear=True)]
+        for role, path in (*with_roles(self.trace), *weights):
             name = path.rpartition(".")[2]
             if role not in self.roles and name not in self.roles.values():
                 self.roles[role], self.paths[name] = name, path
+        self.linear = [n for role, n in self.roles.items() if (role, self.paths[n]) in weights]
+        """Those of them that have a row for each feature."""
         self.critic = self.first(Role.OPTIMAL_VALUE, Role.POLICY_VALUE)
         self.exploits = "exploit" in settings["learner"]
         self.is_network = "network" in settings["learner"]
         """Whether its arrays are weights that it rescales, and its numbers sizes of values."""
-        ranking = self.first(Role.LOGITS, Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q)
+        ranking = self.first(*_RANKING)
+        self.predicts = "target_policy" in self.parameters and not ranking
+        """Whether it learns the values of a given policy, and seeks no better one."""
+        ranking = ranking if self.is_table(ranking) else None
         draws, self.unjudged = self._polled()
+        if self.predicts or (ranking in self.linear and self._is_borne_out(ranking, draws)):
+            draws, self.unjudged = 0, np.zeros(self.trace.replicas, bool)
         self.draws = draws or 0
         # fastac 0.1.0 stored no roles, and the name of a user's table does not say how it acts.
         declared = (
@@ -167,17 +188,83 @@ class LearningRun(Sampler):
         """The array that holds the policy."""
         self.softmax = self.actor is not None and self.actor == self.first(Role.LOGITS)
         self.restart: float = settings["restart"]
+        self.last_restart = self.restart
+        if fading := settings.get("restart_fading"):
+            steps = self.trace.age + self.trace.steps_done
+            self.last_restart = 1 - (1 - self.restart) ** (1 / (1 + steps / fading))
         self.revisit: float = settings.get("revisit") or 0.0
         self.has_whole_episodes = not (self.restart or self.revisit)
         """A restart cuts one short and a revisit begins it late. The trace does not say which."""
         self.q, self.gain = self.first(Role.OPTIMAL_Q), self.first(Role.GAIN)
-        self.has_critic = bool(
-            self.critic and self.pairs and self.shape(self.critic) == self.pairs[:1]
-        )
-        """Whether the critic has a value for each state of a finite model."""
+        self.q = self.q if self.is_table(self.q) else None
+        self.has_values = self.is_table(self.critic)
+        """Whether the critic gives a value for each state of a finite model."""
+        self.has_critic = self.has_values and self.critic not in self.linear
+        """Whether it holds them as they are."""
         self.is_regulator = self.model == "lqr" and Role.GAUSSIAN_WEIGHTS in self.roles
         self.peaks = [name for name in self.trace.names if name.startswith("peak_")]
         self.peaks.sort(key=lambda name: name != f"peak_{self.critic}")
+        self.theory: Any = None
+        """Kept for `theory_of`."""
+
+    @cached_property
+    def features(self) -> FeatureMap | None:
+        return FeatureMap.of(self.trace) if self.linear and self.has_tables else None
+
+    @property
+    def shares_features(self) -> bool:
+        """Whether learning about one state may move another's value."""
+        return bool(self.linear) and not (self.features and self.features.basis.is_table)
+
+    def is_table(self, name: str | None) -> bool:
+        """Whether an array in a role is, or stands for, one with a row for each finite state."""
+        if name in self.linear:
+            return bool(name and self.features and self.shape(name)[0] == len(self.features.basis))
+        return bool(
+            name and self.pairs and (name != self.critic or self.shape(name) == self.pairs[:1])
+        )
+
+    def table(self, name: str | None, piece: Floats) -> Floats:
+        """[replica, state, ...], from a piece of such an array."""
+        if not (name in self.linear and self.features and self.mdp):
+            return piece
+        values = self.features.table(piece)
+        return values if values.ndim == 2 else np.where(self.mdp.available, values, -np.inf)
+
+    def _table_size(self, name: str) -> int:
+        """What weights come to when they are spread over the states; 0 for other arrays."""
+        if not (name in self.linear and self.features):
+            return 0
+        return self.features.states * math.prod(self.shape(name)[1:])
+
+    def pieces(self, name: str, rows: Rows | None, replicas: int) -> Iterator[NDArray[Any]]:
+        count = max(PIECE // (self._table_size(name) or 1), 1)
+        for piece in super().pieces(name, rows, replicas):
+            yield from (piece[first : first + count] for first in range(0, len(piece), count))
+
+    def sample(self, name: str, most_rows: int, cost: float = 0.0) -> tuple[Rows, int]:
+        if (size := self._table_size(name)) and self.features:
+            cost += size * (1 + self.features.basis.active / 4) + math.prod(self.shape(name))
+        return super().sample(name, most_rows, cost)
+
+    def _is_borne_out(self, ranking: Any, draws: int | None) -> bool:
+        """Whether the policy is the one that some weights stand for, which then gives its history.
+
+        That of a learner of ours is. Another's must have answered so as the run ended.
+        """
+        if draws == 0 or not self.trace.settings["learner"]["code"]:
+            return True
+        if not draws or self.unjudged.any():
+            return False
+        count = min(max(PIECE // self._table_size(ranking), 1), self.trace.replicas)
+        sound = self.trace.diverged_at[:count] < 0
+        h = self.table(ranking, self.read(ranking, None, count)[0][sound])
+        shares = self.read(CHANCES, None, count)[0][sound]
+        if ranking == self.first(Role.LOGITS):
+            fits = sound.any() and could_be_drawn(shares * draws, chances_of(h))
+            return bool(fits and not self.exploits)
+        best = h.max(axis=2, keepdims=True)
+        return bool(sound.any() and np.isclose(h, best, 1e-12, 0)[shares > 0].all())
 
     def _polled(self) -> tuple[int | None, NDArray[np.bool_]]:
         """How many calls in each state the kept chances come from, and [replica] where there are
@@ -210,7 +297,7 @@ class LearningRun(Sampler):
         is_table = self.trace.settings["model"]["tables"]
         return bool(is_table and self.policy) or (self.is_regulator and not self.exploits)
 
-    @property
+    @cached_property
     def mdp(self) -> FiniteMDP | None:
         return self._given or stored_tables(self.trace)
 
@@ -271,7 +358,7 @@ class LearningRun(Sampler):
     def preferences(self, piece: Floats) -> Floats:
         """[replica, state, action], from a piece of the actor."""
         assert self.pairs
-        return piece.reshape(len(piece), *self.pairs)
+        return self.table(self.actor, piece).reshape(len(piece), *self.pairs)
 
     def chances(self, piece: Floats) -> Floats:
         """[replica, state, action], from a piece of a policy that may be random."""

@@ -4,7 +4,7 @@ A diverged replica is never left out: from that step on it has the measure's `wo
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,18 +16,14 @@ from fastac.analysis.learning_run import LearningRun, Source, key_of, learning_r
 from fastac.analysis.measuring import Measure
 from fastac.analysis.own_measures import Wanted, asked
 from fastac.analysis.sampler import Rows
-from fastac.analysis.target import Target
+from fastac.analysis.target import Target, across
+from fastac.analysis.theory import Theory, theory_of
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
 
 MOST_ROWS = 200
 MOST_VALUES = 1 << 23
-_DISTANCES = {
-    Role.OPTIMAL_VALUE: "max |{} − J*|",
-    Role.POLICY_VALUE: "max |{} − J*|",
-    Role.OPTIMAL_Q: "max |{} − Q*|",
-    Role.GAIN: "|{} − ρ*|",
-}
+_GOALS = {Role.OPTIMAL_VALUE: "J*", Role.POLICY_VALUE: "J*", Role.OPTIMAL_Q: "Q*"}
 
 
 def measures(trace: Source, solve: bool = True) -> dict[str, Measure]:
@@ -78,16 +74,28 @@ def newest(run: LearningRun, wanted: Measure, replicas: int | None = None) -> Fl
     return wanted.values(run, run.latest(wanted.array), count)[0]
 
 
-def symbol(array: str) -> str:
-    """How a formula writes an array's name."""
-    return {"rho": "ρ"}.get(array, array)
+def symbol(array: str, linear: Container[str] = ()) -> str:
+    """How a formula writes an array's name, or the table that its weights stand for."""
+    return "Φ" * (array in linear) + {"rho": "ρ"}.get(array, array)
 
 
-def errors(roles: Mapping[Role, str]) -> dict[str, str]:
-    """The measures that would be distances from the optimum, each with its formula."""
-    named = ((roles[role], form) for role, form in _DISTANCES.items() if role in roles)
-    found = {f"{array}_error": form.format(symbol(array)) for array, form in named}
+def errors(
+    roles: Mapping[Role, str], linear: Container[str] = (), predicts: bool = False
+) -> dict[str, str]:
+    """The measures that would be distances from where it should be, each with its formula."""
+    found = {}
+    for array, goal in ((roles[role], goal) for role, goal in _GOALS.items() if role in roles):
+        own = symbol(array, linear)
+        found[f"{array}_error"] = f"max |{own} − {'V' if predicts else goal}|"
+        if predicts:
+            found |= {"rms_error": f"rms ({own} − V)", "fixed_point_error": f"max |{own} − {own}*|"}
+    if gain := roles.get(Role.GAIN):
+        found[f"{gain}_error"] = f"|{symbol(gain)} − ρ*|"
     return found | {"w1_error": "|w1 − w1*|"}
+
+
+def errors_of(run: LearningRun) -> dict[str, str]:
+    return errors(run.roles, run.linear, run.predicts)
 
 
 def has_episodes(run: LearningRun) -> bool:
@@ -111,7 +119,9 @@ def find(run: LearningRun, wanted: Wanted | Measure) -> Measure:
 
 def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
     inf, nan, each = math.inf, math.nan, partial(_each, run)
-    if solve and (run.policy or run.has_critic or run.gain) and run.target:
+    if run.predicts:
+        yield from _of_prediction(run) if solve and run.has_tables and run.has_values else ()
+    elif solve and (run.policy or run.has_values or run.gain) and run.target:
         yield from _against(run, run.target)
     if run.is_regulator:
         w, best = run.roles[Role.GAUSSIAN_WEIGHTS], regulator.optimal_weight(run.discount)
@@ -165,17 +175,45 @@ def _against(run: LearningRun, target: Target) -> Iterator[Measure]:
 
     def error(array: str, rule: Callable[[Any], Any]) -> Measure:
         name = f"{array}_error"
-        return Measure(name, errors(run.roles)[name], False, inf, *_each(run, array, rule))
+        each = _each(run, array, lambda piece: rule(run.table(array, piece)))
+        return Measure(name, errors_of(run)[name], False, inf, *each)
 
     inf = math.inf
     if not run.unjudged.any():
         yield from of_policy(run, target)
-    if run.critic and run.has_critic:
+    if run.critic and run.has_values:
         yield error(run.critic, target.value_error)
     if run.q:
         yield error(run.q, target.q_error)
     if run.gain and run.average:
         yield error(run.gain, lambda gain: np.abs(gain - target.worth))
+
+
+def _of_prediction(run: LearningRun) -> Iterator[Measure]:
+    """Each replica is judged in the states that it keeps visiting."""
+    classes, critic = theory_of(run).classes, run.critic or ""
+
+    def distance(name: str, goals: list[Any], is_rms: bool = False) -> Iterator[Measure]:
+        def rule(theory: Theory, goal: Floats, piece: Floats) -> Floats:
+            gaps = np.abs(run.table(critic, piece) - goal)[:, theory.counted]
+            largest = np.nan_to_num(across(np.maximum, gaps), nan=math.inf, posinf=math.inf)
+            if not (is_rms and theory.chain):
+                return largest
+            unit = largest.clip(1e-300, 1e300)  # a runaway's square would overflow
+            return unit * np.sqrt((gaps / unit[:, None]) ** 2 @ theory.chain.visits[theory.counted])
+
+        def compute(rows: Rows | None, replicas: int) -> Floats:
+            pairs = zip(classes, goals, strict=True)
+            each = [run.apply(critic, partial(rule, *pair), rows, replicas) for pair in pairs]
+            return np.select([theory.members[:replicas] for theory in classes], each, each[0])
+
+        if all(goal is not None for goal in goals):
+            yield Measure(name, errors_of(run)[name], False, math.inf, critic, compute)
+
+    values = [theory.values for theory in classes]
+    yield from distance("rms_error", values, is_rms=True) if classes[0].chain else ()
+    yield from distance(f"{critic}_error", values)
+    yield from distance("fixed_point_error", [theory.fixed_values for theory in classes])
 
 
 def _unit(run: LearningRun, space: str) -> float:

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.convergence import NEAR
+from fastac.analysis.convergence import CLOSE, NEAR
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final
 from fastac.analysis.rates import Trend
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.target import across
+from fastac.analysis.theory import theory_of
 from fastac.kernels.primitives import Floats
 from fastac.language.formula import evaluate
 from fastac.language.roles import Role
@@ -173,6 +174,35 @@ def _small_steps(name: str, size: float, sum: float, needed: float) -> Causes:
         yield {"cause": "steps_too_small", "name": name, "size": size, "sum": sum, "needed": needed}
 
 
+def _features(run: LearningRun, facts: dict[str, Any]) -> Causes:
+    """Whether they can hold Q* at all."""
+    assert run.features and run.target
+    if facts["share_optimal"] < 1 and run.features.cost < PIECE:
+        exact = run.target.solution.q
+        weights = run.features.nearest(exact, (exact > -np.inf) & run.target.reached[:, None])
+        fit = run.table(run.linear[0], weights[None])
+        share = float(run.target.q_error(fit)[0]) / max(facts["size_of_J"], 1e-300)
+        wrong = int(run.target.wrong(run.target.greedy(fit)).sum())
+        if share > 1e-6 and (wrong or share > CLOSE):
+            yield {"cause": "coarse_features", "share": share, "wrong": wrong}
+
+
+def _prediction(run: LearningRun, facts: dict[str, Any]) -> Causes:
+    """The ODE tells how much of the error is the way still to go, and the rest is noise."""
+    theory, critic = theory_of(run), run.critic or ""
+    if facts.get("stable") and facts["verdict"] in ("diverging", "diverged"):
+        yield {"cause": "overshooting"}
+    elif facts.get("stable") and "fixed_point_error" in facts and theory.can_follow:
+        path = theory.path([run.trace.steps_done])
+        assert theory.system and path is not None
+        left = np.abs(run.table(critic, path)[0] - theory.fixed_values)[theory.counted].max()
+        time, slowest = theory.time([run.trace.steps_done])[0], -theory.system.modes.real.max()
+        if left > max(facts["fixed_point_error"].value / 2, CLOSE * facts["size_of_V"]):
+            yield {"cause": "on_its_way", "left": left, "time": time, "needed": 1 / slowest}
+        else:
+            yield {"cause": "noise", "left": left}
+
+
 def _regulator(run: LearningRun, facts: dict[str, Any]) -> Causes:
     if (gone := np.mean(~(np.abs(final(run, "w1")) < RUNAWAY))) > 0.1:
         yield {"cause": "runaway", "share": gone, "limit": RUNAWAY}
@@ -198,6 +228,10 @@ def stalls(run: LearningRun, facts: dict[str, Any]) -> list[dict[str, Any]]:
         if ending.wrong.any():
             found += [*ending.exploration(), *ending.coverage(), *ending.clipping()]
         found += [*ending.step_sizes(), *ending.on_policy()]
+    if run.shares_features and facts.get("share_optimal") is not None:
+        found += _features(run, facts)
+    if run.predicts:
+        found += _prediction(run, facts)
     by_gradient = run.first(Role.LOGITS, Role.GAUSSIAN_WEIGHTS, Role.WEIGHTS)
     if by_gradient and (size := _schedule(run, "actor_step", ahead=1.5)) is not None:
         found += _small_steps("actor_step", size, size * run.trace.steps_done, 1.0)

@@ -91,3 +91,14 @@ def moments(values: Floats) -> tuple[float, float]:
     scaled = values / scale
     error = float(scaled.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
     return float(scaled.mean()) * scale, error * scale
+
+
+def could_be_drawn(counts: Floats, chances: Floats) -> bool:
+    """Whether counts[..., outcome] fit these chances, by Chernoff's bound on each."""
+    from scipy.special import rel_entr
+
+    sizes = counts.sum(axis=-1, keepdims=True)
+    with np.errstate(invalid="ignore"):  # a terminal state has no draws
+        shares = counts / sizes
+        surprise = sizes * (rel_entr(shares, chances) + rel_entr(1 - shares, 1 - chances))
+    return not (surprise > math.log(1e5 * counts.size)).any()

@@ -12,9 +12,12 @@ from fastac.analysis.growth import Kind
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.sampler import EFFORT
 from fastac.analysis.stalls import stalls
+from fastac.analysis.theory import theory_of
+from fastac.analysis.theory.expectations import expectations
 
 GLANCE = 1 << 21
 """What the short form may spend after even the shortest run, as so many numbers read."""
+ARRIVED = "optimal", "near optimal", "converged"
 STRAYING = 0.01
 """A softmax is near optimal if no state gives the worse actions more than this chance."""
 
@@ -23,19 +26,27 @@ def findings(run: LearningRun, short: bool) -> dict[str, Any]:
     """The facts, under the keys that docs/analysis.md lists."""
     effort = GLANCE + run.trace.steps_done * run.trace.replicas / 20 if short else 4 * EFFORT
     facts = {"short": short} | _about(run) | boundedness(run, effort)
-    solve = not (short and run.has_tables and 30 * run.transitions > effort)
+    solve = not (short and run.has_tables and _cost(run) > effort)
     facts |= convergence.standing(run, solve, effort)
+    facts |= expectations(run, short) if solve else {}
     facts["verdict"] = _verdict(facts, run, solve)
+    facts["diverging"] = max(facts["diverging"], facts.pop("escaping", 0))
     if not short:
         facts["rate"] = convergence.rates_of(run)
         if changes := convergence.last_change(run):
             facts["last_change"] = changes
     cheap = run.pairs is None or math.prod(run.pairs) * run.trace.replicas < effort / 4
     near = facts.get(f"{run.critic}_near_optimal", True)
-    arrived = facts["verdict"] in ("optimal", "near optimal") and near
+    arrived = facts["verdict"] in ARRIVED and near
     wanted = not arrived and (cheap or not short) and solve
     facts["stalls"] = stalls(run, facts) if wanted else []
     return facts
+
+
+def _cost(run: LearningRun) -> float:
+    """Of what the run is judged against, as so many numbers read."""
+    cost = 30 * run.transitions + (run.features.cost if run.features else 0)
+    return cost + theory_of(run).cost if run.predicts and run.has_values else cost
 
 
 def _about(run: LearningRun) -> dict[str, Any]:
@@ -53,10 +64,12 @@ def _about(run: LearningRun) -> dict[str, Any]:
         "restart": run.restart,
         "time_limit": settings["time_limit"],
     }
-    if run.restart and (fading := settings.get("restart_fading")):
-        facts["last_restart"] = 1 - (1 - run.restart) ** (
-            1 / (1 + (trace.age + trace.steps_done) / fading)
-        )
+    if run.restart and settings.get("restart_fading"):
+        facts["last_restart"] = run.last_restart
+    if run.linear:
+        facts["linear"] = run.linear
+    if run.predicts:
+        facts["predicts"] = True
     if run.revisit:
         facts["revisit"] = run.revisit
     if "start_from" in settings:
@@ -77,8 +90,15 @@ def _verdict(facts: dict[str, Any], run: LearningRun, solved: bool) -> str:
         return "diverged"
     found = *facts["growth"].values(), *facts["entries"].values()
     wild = any({Kind.EXPONENTIAL, Kind.OVERFLOWED} & {*each.get("kinds", ())} for each in found)
-    if facts["diverging"] and (wild or facts.get("share_optimal") != 1):
+    is_held = facts.get("share_optimal") == 1 or facts.get("stable")
+    if (facts["diverging"] and (wild or not is_held)) or facts.get("escaping"):
         return "diverging"
+    if facts.get("stable") is False and run.predicts:
+        return "not converged"
+    if facts.get("share_converged", 0) >= 0.9:
+        return "converged"
+    if "share_converged" in facts and facts["fixed_point"] is not None:
+        return "not converged"
     if "share_optimal" in facts:
         straying = facts.get("straying", 0)
         if facts["share_optimal"] < 1 or straying > STRAYING:

@@ -9,6 +9,7 @@ from fastac.reports.text import counted, percent, printable
 NO_BOUND = {
     "claim": "Theorem 2 is about the bounded learner, and others that claim its bounds",
     "peaks": "Theorem 2 needs arrays in the roles OPTIMAL_VALUE and OPTIMAL_Q, with peak=True",
+    "features": "Theorem 2 is about tables, and here states share features",
     "discount": "Theorem 2 needs a discount below 1",
     "reward_bound": "Theorem 2 needs a model that declares a reward_bound",
     "least_time": "Theorem 2 needs a least time between decisions, and this simulator states none",
@@ -31,6 +32,15 @@ _STALLS = {
     "runaway": "w1 has run past ±{limit} in {often} of replicas.{remedy}",
     "steps_too_large": "A constant actor_step keeps w1 wandering about the optimum, and its "
     "error shows no clear fall. Lower it, or let it fall with k.",
+    "coarse_features": "The features cannot hold Q*: the nearest fit is off by {often} of J*, and "
+    "its greedy policy is {fit}. More steps may not help, where more features would.",
+    "overshooting": "The ODE is stable, so it is the size of the steps that throws the weights "
+    "out. Lower them.",
+    "on_its_way": "The ODE itself is still {left:.3g} from the fixed point. The step sizes add up "
+    "to {time:.3g}, and its slowest direction takes {needed:.3g} to shrink by a factor of e. Raise "
+    "them, or take more steps.",
+    "noise": "The ODE is within {left:.2g} of the fixed point, so most of the error is noise. "
+    "Smaller steps at the end would lessen it.",
     "biased_gradient": "trace_decay, {decay:g}, is below the discount, so the critic's errors "
     "bias the actor's gradient. Raise it, or use more boxes.",
 }
@@ -49,6 +59,7 @@ def on(stall: dict[str, Any], run: LearningRun) -> str:
         remedy=f" Raise {raising}." if raising else lower,
         restarts=" Restarts are off: try --set restart=0.01." * restarts_would_help,
         often=percent(stall.get("share", stall.get("chance", 0))),
+        fit=f"wrong in {counted(stall['wrong'], 'state')}" if stall.get("wrong") else "optimal",
         times=counted(stall.get("tries", 0), "time"),
         pair=_pair(run, *stall["example"]) if "example" in stall else "",
     )

@@ -8,7 +8,9 @@ from fastac.analysis.verdicts import findings
 from fastac.language.parameters import changed
 from fastac.models.task import switch
 from fastac.reports import advice, wording
+from fastac.reports.forecast import equipped
 from fastac.reports.text import plain
+from fastac.reports.theory_wording import on_schedule
 from fastac.trace.extras import stored_play
 
 
@@ -49,9 +51,16 @@ def inspect(
 
     With no exact optimum it gives what the frozen policies earned as the run ended. If they were
     not played then, the full form plays them now, given any `model` and `learner` of the user's.
+    A `learner` that is given has its mean field worked out from its `update`.
     """
     run = judged(learning_run(trace), model, learner, same_code)
+    if learner and not switch("short", short):
+        equipped(run, model, learner, same_code)
     facts = Inspection(findings(run, switch("short", short)))
+    if "schedules" in facts:
+        facts["schedules"] = [
+            {"cause": s["cause"], "text": on_schedule(s)} for s in facts["schedules"]
+        ]
     facts["stalls"] = [{"cause": s["cause"], "text": advice.on(s, run)} for s in facts["stalls"]]
     if "no_bound" in facts:
         facts["no_bound"] = advice.NO_BOUND[facts["no_bound"]]
@@ -78,7 +87,7 @@ def judged(
 
 
 def _played_now(run: LearningRun, model: Any, learner: Any, same_code: bool) -> Any:
-    if not run.trace.complete or (run.has_optimum and not (model or learner)):
+    if run.predicts or not run.trace.complete or (run.has_optimum and not (model or learner)):
         return None
     from fastac.engine.play import ending, frozen  # they bring Numba
 

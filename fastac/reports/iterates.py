@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.sampler import SEEK
+from fastac.analysis.theory import theory_of
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
@@ -63,7 +64,8 @@ def iterates(
         if targets is not None:
             ax.axhline(targets[entry], **REFERENCE).set_color(line.get_color())
     if targets is not None:
-        ax.plot([], [], label="J*" if name == run.critic else "Q*", **REFERENCE)
+        exact_name = "fixed point" if run.predicts else "J*" if name == run.critic else "Q*"
+        ax.plot([], [], label=exact_name, **REFERENCE)
     names = ["box" if axis == "state" and not run.pairs else axis for axis in axes]
     narrow = all(len(label) < 12 for label in ax.get_legend_handles_labels()[1])
     style.legend(ax, title=literal(", ".join(names)), ncols=1 + (narrow and len(shown) > 4))
@@ -73,13 +75,17 @@ def iterates(
     some = len(chosen) * each < total or len(shown) == MOST_CHOSEN < total
     weights = run.first(Role.LOGITS, Role.GAUSSIAN_WEIGHTS, Role.WEIGHTS)
     titles = {run.critic: "Critic", run.actor: "Actor", weights: "Actor's weights"}
+    titles |= {own: f"{'Critic' if own == run.critic else 'Actor'}'s weights" for own in run.linear}
     title = titles.get(name, literal(name)) + f": {len(shown)} of {total:,} entries" * some
     return title, style.BAND, replicas
 
 
 def _exact(run: LearningRun, name: str, recorded: NDArray[Any]) -> Floats | None:
     """[recorded state, ...]; NaN in states that do not count. Average reward frees the level."""
-    estimates = run.has_critic if name == run.critic else name == run.q
+    if run.predicts:
+        point = theory_of(run).fixed_points.get(name)
+        return point if point is not None and len(point) == len(recorded) else None
+    estimates = run.has_critic if name == run.critic else name == run.q and name not in run.linear
     if not estimates or not (target := run.target):
         return None
     exact = (target.solution.value if name == run.critic else target.solution.q).copy()

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
+from fastac.analysis.measures import symbol
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.statistics import quantiles
+from fastac.analysis.verdicts import ARRIVED
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, spare, writing
 from fastac.reports import played, plots, style, wording
@@ -107,7 +109,7 @@ def _in_play(facts: dict[str, Any]) -> Iterator[str]:
 def _body(run: LearningRun, **code: Any) -> Iterator[str]:
     facts = inspect(run := judged(run, **code), **code)
     yield _paragraphs(wording.heading(facts))
-    good = " good" * (facts["verdict"] in ("optimal", "near optimal") and facts["complete"])
+    good = " good" * (facts["verdict"] in ARRIVED and facts["complete"])
     yield f'<div class="verdict{good}">{_paragraphs(wording.verdict(facts))}</div>'
     yield from _in_play(facts)
     for title, lines in wording.sections(facts).items():
@@ -158,10 +160,14 @@ def _policy(run: LearningRun) -> str:
         "usual action": [mdp.actions[np.bincount(policies[:, s]).argmax()] for s in shown],
         "replicas right": [percent(1 - share) for share in wrong[shown]],
     }
-    if (critic := run.critic) and run.has_critic and not run.average:
-        j = run.apply(critic, lambda piece: piece[:, shown], run.latest(critic), replicas)[0]
+    if (critic := run.critic) and run.has_values and not run.average:
+        j = run.apply(
+            critic, lambda x: run.table(critic, x)[:, shown], run.latest(critic), replicas
+        )[0]
         columns["J*"] = [f"{value:.6g}" for value in solution.value[shown]]
-        columns[f"median {critic}"] = [f"{value:.6g}" for value in quantiles(j.T, 0.5)[0]]
+        columns[f"median {symbol(critic, run.linear)}"] = [
+            f"{value:.6g}" for value in quantiles(j.T, 0.5)[0]
+        ]
     caption = (
         "Each state" if len(shown) == len(reached) else f"{len(shown)} of {len(reached):,} states"
     )

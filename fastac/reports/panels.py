@@ -11,11 +11,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fastac.analysis.boundedness import bounds
 from fastac.analysis.learning_run import LearningRun, key_of
-from fastac.analysis.measures import errors, has_episodes, history, measures, newest
+from fastac.analysis.measures import errors_of, has_episodes, history, measures, newest, symbol
 from fastac.analysis.measuring import Measure
 from fastac.analysis.sampler import EFFORT, PIECE
 from fastac.analysis.statistics import quantiles, share_interval
-from fastac.reports import style
+from fastac.analysis.theory import theory_of
+from fastac.reports import style, theory_panels
 from fastac.reports.growth_wording import magnitude
 from fastac.reports.iterates import iterates
 from fastac.reports.policy_map import KINDS, PolicyMap
@@ -36,13 +37,14 @@ def panels(
     offered = {name: m for name, m in measures(run).items() if run.recorded(m.array)}
     found: dict[str, Panel] = {**(policy or PolicyMap(run)).panels()}
     found |= {key_of(name): partial(iterates, run, name, states) for name in _tables(run)}
-    if run.critic:
+    if run.critic and (run.has_values or run.critic not in run.linear):
         found["values"] = partial(_values, run, run.critic)
-    if distances := [offered[name] for name in errors(run.roles) if name in offered]:
+    if distances := [offered[name] for name in errors_of(run) if name in offered]:
         found["error"] = partial(_errors, run, distances)
+    found |= {name: partial(theory_panels.KINDS[name], run) for name in theory_panels.known(run)}
     if run.peaks:
         found["peaks"] = partial(_peaks, run, [offered[name] for name in run.peaks])
-    for name in offered.keys() - {*errors(run.roles), *run.peaks}:
+    for name in offered.keys() - {*errors_of(run), *run.peaks}:
         if name == "episode_length" and not has_episodes(run):
             continue
         found[name] = of_measure(run, offered[name])
@@ -76,19 +78,23 @@ def overview(run: LearningRun, policy: PolicyMap, kinds: dict[str, Panel]) -> li
     tables, critic = _tables(run), run.critic or ""
     tables *= not run.is_network  # each replica's weights are its own, and their median is noise
     wanted = [*map(key_of, [*tables, run.gain or ""]), "values", "error", "peaks"]
-    wanted += ["optimal", "loss"]
+    wanted += ["optimal", "loss", "ode", *["spread"] * (run.trace.replicas >= 8)]
     if run.is_regulator:
         wanted = ["w1", "sigma", key_of(critic), "error", "peaks", "reward_rate"]
-    elif "optimal" not in kinds:
+    elif "optimal" not in kinds and not run.predicts:
         wanted += ["episode_length", "episodes", "reward_rate"]
         wanted += ["episode_return"] if "episode_return" in kinds and _returns_tell(run) else []
-    if critic in tables and (not run.has_critic or run.trace[critic].shape[2] <= 6):
+    is_few = critic in tables and critic not in run.linear and run.trace[critic].shape[2] <= 6
+    exact = theory_of(run).values if run.predicts and run.has_values else None
+    is_few |= exact is not None and not np.ptp(exact)  # they would all be drawn in one place
+    if is_few or (critic in tables and not run.has_values):
         wanted = [name for name in wanted if name != "values"]
     slow = "loss" in kinds and run.policy_cost > EFFORT / 16
     chosen = [name for name in wanted if name in kinds and not (slow and _is_valued(run, name))]
     if "optimal" in kinds and "episode_length" in kinds:
         chosen.append("episode_length")
-    return [name for name in KINDS if name in kinds and policy.is_telling] + chosen
+    maps = KINDS[1:] if run.predicts else KINDS  # its policy is given
+    return [name for name in maps if name in kinds and policy.is_telling] + chosen
 
 
 def _returns_tell(run: LearningRun) -> bool:
@@ -181,20 +187,26 @@ def _distribution(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str
 
 def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, str, int]:
     style.logarithmic(ax, "xy")
-    counts = []
+    counts, drawn = [], list[Any]()
     for wanted in distances:
         steps, values = _history(run, wanted)
-        floor = 1e-16 * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
+        if wanted.name == "fixed_point_error" and drawn and np.allclose(values, drawn[0], 1e-6, 0):
+            continue  # the fixed point has the true values
+        drawn.append(values)
+        floor = 1e-16 * next(iter(values[np.isfinite(values) & (values > 0)]), 1)
         style.band(
             ax,
             steps,
             np.maximum(values, floor),
             literal(wanted.title),
-            **_pen(run, ax, wanted.array),
+            **_pen(
+                run, ax, wanted.array if wanted.name == f"{wanted.array}_error" else wanted.name
+            ),
         )
         counts.append(values.shape[1])
-    ax.set(xlabel="step", ylabel="distance from the optimum")
-    shifted = literal(" and ".join(filter(None, [run.critic, run.q]))) * run.average
+    ax.set(xlabel="step", ylabel="distance" + " from the optimum" * (not run.predicts))
+    tables = (symbol(name, run.linear) for name in (run.critic, run.q) if name)
+    shifted = literal(" and ".join(tables)) * run.average
     return "Error" + f", {shifted} up to a constant" * bool(shifted), style.BAND, min(counts)
 
 
@@ -229,30 +241,46 @@ def _peaks(run: LearningRun, peaks: list[Measure], ax: Axes) -> tuple[str, str, 
 
 def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
     """Every state at once, which curves cannot show."""
-    target, size = run.target if run.has_critic else None, math.prod(run.shape(critic))
-    shown = np.flatnonzero(target.reached) if target else np.arange(size)
-    stride = -(-len(shown) // MOST_POINTS)
-    shown = shown[::stride]
+    size = run.pairs[0] if run.has_values and run.pairs else math.prod(run.shape(critic))
+    theory, name = theory_of(run), literal(symbol(critic, run.linear))
+    exact, shown = theory.values if run.has_values else None, np.arange(size)
+    if exact is not None:
+        shown = np.flatnonzero(
+            run.target.reached if run.target and not run.predicts else theory.counted
+        )
+    shown = shown[:: -(-len(shown) // MOST_POINTS)]
     replicas = min(run.trace.replicas, PIECE // len(shown))
-    j = run.apply(critic, lambda p: p.reshape(-1, size)[:, shown], run.latest(critic), replicas)[0]
-    x = target.solution.value[shown] if target else shown
-    if target and run.average:
+
+    def picked(piece: Any) -> Any:
+        return run.table(critic, piece).reshape(-1, size)[:, shown]
+
+    j = run.apply(critic, picked, run.latest(critic), replicas)[0]
+    x, is_shifted = shown if exact is None else exact[shown], exact is not None and run.average
+    if is_shifted:
         with np.errstate(all="ignore"):
             j = j - np.median(j - x, axis=1, keepdims=True)
     low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
     colour = style.colour(ax, run.key, critic)
     ax.vlines(x, low, high, color=colour, alpha=0.25, linewidth=1)
     ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=colour)
-    if target:
-        ax.plot(*[[x.min(), x.max()]] * 2, label=f"{literal(critic)} = J*", **REFERENCE)
-    else:
+    goal = "target policy's value V" if run.predicts else "optimal value J*"
+    if exact is None:
+        goal = "position of the state" if run.pairs else "box"
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if np.nanmax(np.abs(middle), initial=0) > 1e3 * (np.abs(x).max() if target else 1e5):
+    else:
+        ax.plot(*[[x.min(), x.max()]] * 2, label=f"{name} = {goal.split()[-1]}", **REFERENCE)
+    if run.predicts and run.has_values and (fixed := theory.fixed_values) is not None:
+        ax.plot(x, fixed[shown], "+", color="black", label="fixed point")
+    if np.nanmax(np.abs(middle), initial=0) > 1e3 * (
+        1e5 if exact is None else np.abs(x).max() or 1
+    ):
         style.rescale(ax, "y", True)
-    place = "position of the state" if run.pairs else "box"
-    ax.set(xlabel="optimal value J*" if target else place, ylabel=f"{literal(critic)} at the end")
-    title = f"Critic in {len(shown):,} of {size:,} states"
-    return title + ", shifted" * bool(target and run.average), style.BAND, replicas
+    ax.set(xlabel=goal, ylabel=f"{name} at the end")
+    return (
+        f"Critic in {len(shown):,} of {size:,} states" + ", shifted" * is_shifted,
+        style.BAND,
+        replicas,
+    )
 
 
 def _episodes(run: LearningRun, name: str, ax: Axes) -> tuple[str, str, int]:

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -17,7 +18,8 @@ from fastac.analysis.measures import find
 from fastac.analysis.own_measures import Wanted, several
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, spare
-from fastac.reports import style
+from fastac.reports import style, theory_panels
+from fastac.reports.forecast import equipped
 from fastac.reports.look import Look, look_of
 from fastac.reports.panels import Panel, of_measure, overview, panels
 from fastac.reports.policy_map import PolicyMap
@@ -55,7 +57,7 @@ def plot(
     axes     the one or two coordinates to draw a policy along; by default the longest
     at       values for the other coordinates, by name; by default typical ones
     replica  whose policy to draw; by default the first that is sound
-    model, learner   the user's own code, if the policy is that of a learner of their own
+    model, learner   the user's own code, for the policy or the ODE of a learner of their own
     look     size, font_size, title, xlabel, ylabel, xscale, yscale, xlim, ylim, and `labels`, a
              dictionary of words to replace
     """
@@ -66,11 +68,17 @@ def plot(
     if not isinstance(at, Mapping | None):
         raise InputError('at must be a dictionary of coordinates and values, as {"stock": 3}.')
     policy = PolicyMap(run, listed(axes), at or {}, replica, model, learner, same_code)
-    offered = panels(run, listed(states), policy)
     asked = listed(kind) or []
+    if theory_panels.KINDS.keys() & asked or (
+        learner and not (asked or wanted or policy.is_asked_for)
+    ):
+        equipped(run, model, learner, same_code)
+    offered = panels(run, listed(states), policy)
     for name in asked:
         if name == "policy" and name not in offered:
             policy.learned  # noqa: B018  It says why not.
+        if name in theory_panels.KINDS and name not in offered:
+            offered[name] = partial(theory_panels.KINDS[name], run)  # it will say why not
         if name not in offered:
             try:
                 offered[name] = of_measure(run, find(run, name))

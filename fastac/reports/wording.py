@@ -11,7 +11,7 @@ from fastac.analysis.rates import Trend
 from fastac.analysis.statistics import Statistic
 from fastac.language.roles import Role
 from fastac.models.mdp import quoted
-from fastac.reports import growth_wording, played
+from fastac.reports import growth_wording, played, theory_wording
 from fastac.reports.text import (
     counted,
     criterion,
@@ -112,6 +112,8 @@ def verdict(facts: Facts) -> Lines:
         )
     elif facts["short"] and facts["verdict"] == "not checked":
         yield "Convergence not checked: this model is slow to solve. `fastac inspect FILE` does it."
+    elif "predicts" in facts:
+        yield from theory_wording.verdict(facts)
     elif facts["verdict"] == "diverging":
         return
     elif "withheld" in facts:
@@ -123,7 +125,11 @@ def verdict(facts: Facts) -> Lines:
 def in_play(facts: Facts) -> Lines:
     if "played" in facts:
         yield from played.lines(facts["played"], facts["replicas"])
-    elif facts["verdict"] == "unknown" and not facts.keys() & {"withheld", "share_optimal"}:
+    elif facts["verdict"] == "unknown" and not facts.keys() & {
+        "withheld",
+        "share_optimal",
+        "predicts",
+    }:
         yield "`fastac evaluate FILE` plays the frozen policies, and says what they earn."
 
 
@@ -183,12 +189,16 @@ def _shortfall(facts: Facts, who: str, s: str, typical: Statistic) -> str:
     return text
 
 
+def _errors(facts: Facts) -> dict[str, str]:
+    return errors(facts["roles"], facts.get("linear", ()), "predicts" in facts)
+
+
 def _error(facts: Facts, name: str) -> str:
-    error, formula = facts[name], printable(errors(facts["roles"])[name])
+    error, formula = facts[name], printable(_errors(facts)[name])
     tabular = name not in ("w1_error", f"{facts['roles'].get(Role.GAIN)}_error")
     text = f"{formula}{', up to a constant,' * (tabular and facts['discount'] is None)} is "
     text += number(error.value, 3) if facts["short"] else estimate(error)
-    if tabular and facts["size_of_J"] and math.isfinite(error.value):
+    if tabular and facts.get("size_of_J") and math.isfinite(error.value):
         text += f", or {percent(error.value / facts['size_of_J'])} of J*"
     if not (rate := facts.get("rate", {}).get(name)) or math.isinf(rate["power"].value):
         return f"{text}."
@@ -215,7 +225,12 @@ def _trend(rate: Facts) -> str:
 
 
 def _convergence(facts: Facts) -> Lines:
-    yield from (_error(facts, name) for name in errors(facts["roles"]) if name in facts)
+    repeated = ["fixed_point_error"] * theory_wording.is_exact(facts)
+    yield from (_error(facts, n) for n in _errors(facts) if n in facts and n not in repeated)
+    if "counted_states" in facts and (
+        left := facts["states"] - facts["terminal_states"] - facts["counted_states"]
+    ):
+        yield f"Left out: {counted(left, 'state')} that the run does not keep visiting."
     if (change := facts.get("last_change")) and facts["diverged"] < facts["replicas"] / 2:
         yield _last_change(change, facts)
     if (reached := facts.get("reachable_states")) and (
@@ -242,6 +257,8 @@ def _last_change(change: Facts, facts: Facts) -> str:
 
 
 def _levels(facts: Facts) -> Lines:
+    if "predicts" in facts:  # what it earns is its given policy's doing
+        return
     gain = facts["roles"].get(Role.GAIN)
     titles = {key_of(gain): f"The gain estimate {printable(symbol(gain))}"} if gain else {}
     for name, title in (titles | _LEVELS).items():
@@ -280,6 +297,7 @@ def sections(facts: Facts) -> dict[str, list[str]]:
     found = {
         "Boundedness": list(growth_wording.peaks(facts)),
         "Convergence": list(_convergence(facts)),
+        "Theory": list(theory_wording.expected(facts)),
         "What holds it back": list(_stalls(facts)),
     }
     return {title: lines for title, lines in found.items() if lines}
@@ -298,9 +316,10 @@ def short(facts: Facts) -> str:
     if (error := f"{critic}_error") in facts and math.isfinite(facts[error].value):
         lead = "In the median replica," if facts["replicas"] > 1 else "At the end,"
         if facts["verdict"] == "optimal" and not facts[f"{critic}_near_optimal"]:
-            lead = f"{printable(critic)} has not reached J*:"
+            lead = f"{printable(symbol(critic, facts.get('linear', ())))} has not reached J*:"
         lines.append(f"{lead} {_error(facts, error)}")
     if "share_optimal" not in facts:
         lines += list(_levels(facts))[: 1 if "w1" in facts else None]
-    lines += [*growth_wording.peaks(facts), *(stall["text"] for stall in facts["stalls"])]
+    causes = *facts["stalls"], *facts.get("schedules", ())
+    lines += [*growth_wording.peaks(facts), *(cause["text"] for cause in causes)]
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from fastac.engine.play.frozen import Memento
 from fastac.engine.simulation import Simulation
 from fastac.engine.stopping import Stop
 from fastac.errors import Interrupted
+from fastac.learners.prediction import Prediction
 from fastac.models.heuristics import rules_of
 
 EARLIER, LATEST = 2 / 3, 0.9
@@ -24,6 +25,7 @@ class Finale:
         task, layout = job.settings.task, job.simulation.layout
         self._has_rules = bool(rules_of(task.source))
         may_play = self._has_rules or not task.mdp or "frozen.step" in layout.fields
+        may_play &= not isinstance(job.settings.learner, Prediction)  # its policy is given
         self._wanted = may_play and not ending.is_tiny(self._steps, job.settings.replicas)
         self._looks_back = self._wanted and layout.width <= ending.MOST_WORDS
 
