@@ -8,7 +8,7 @@ Q-learning's b is the best action in j, and SARSA's is the one that it takes nex
 
 import dataclasses
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from fastac.kernels import updates
 from fastac.kernels.primitives import Floats, where
@@ -50,6 +50,17 @@ class _ActionValues(TabularLearner):
             self.J[t.state] = max(self.H[t.state])
         self.learn_gain(target - q)
         self.learn_level(t, target - q, greedy)
+
+    def _suited(
+        self, task: Task, tuned: dict[str, Any], paper: bool
+    ) -> tuple[Self, dict[str, Any]]:
+        """The largest of noisy values is too large. Where nothing is discounted and a policy can
+        draw an episode out, that adds up without end, so values rise slowly from 0."""
+        learner, tuned = super()._suited(task, tuned, paper)
+        is_open = not (paper or task.horizon or self.actor_step) and self.initial is None
+        if task.total and is_open and learner._is_table(task):
+            return learner, {"initial": 0, "actor_step": "1/(8*A+0.03*n)"} | tuned
+        return learner, tuned
 
     def _move(self, t: Transition, q: float, target: float, alpha: float) -> None:
         self.H[t.state, t.action] = updates.towards(q, target, alpha)

@@ -24,7 +24,7 @@ from fastac.learners.learner import Transition, fading_restarts, formulas
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levelling, usual_level
 from fastac.learners.parts.counter import Counter
-from fastac.learners.parts.criteria import Average, Discounted, Paced, WarmUp
+from fastac.learners.parts.criteria import Average, Discounted, Impatient, Paced, WarmUp
 from fastac.learners.parts.explorers import Explorer, MostlyGreedy
 from fastac.learners.parts.weighted import Counts, Weighted
 from fastac.models.mdp import check_size
@@ -41,6 +41,11 @@ class TabularLearner(LinearLearner):
     critic_step: Formula = schedule("the step size of J")
     exploration: Formula = schedule("chance of a non-greedy action", uses=BEFORE_ACTING)
     gain_step: Formula = schedule("the step size of rho, under --average", uses=("k",))
+    idle_loss: Formula = schedule(
+        "under --discount 1, the share of a value that a step with no reward loses; auto: a little, "
+        "unless you set a step",
+        uses=("k", "m"),
+    )
     initial: float = parameter(None, "the first J and H; auto: each action's first target")
     warm_up: int = parameter(None, "steps whose mean reward sets J and H anew", count())
     levelling: bool = parameter(
@@ -130,7 +135,7 @@ class TabularLearner(LinearLearner):
 
     def target(self, t: Transition, next_value: float) -> float:
         """The one-step return, under either criterion."""
-        return self.criterion.target(t, next_value)
+        return self.criterion.target(t, next_value, self._counter.m(t.state))
 
     def learn_gain(self, error: float) -> None:
         """Moves rho under --average, and otherwise does nothing."""
@@ -173,7 +178,11 @@ class TabularLearner(LinearLearner):
         untouched = self.actor_step is None and self.critic_step is None and self.initial is None
         endless = task.discount < 1 and not (task.mdp and task.mdp.terminal.any())
         on_policy = getattr(self.J, "role", None) is Role.POLICY_VALUE
+        if self.idle_loss and not task.total:
+            raise InputError("idle_loss is for --discount 1.")
+        may_loop = task.total and not task.horizon
         return {
+            "idle_loss": "0.01/sqrt(1+m)" if may_loop and untouched and is_table else None,
             "levelling": untouched and endless and is_table and not self.warm_up,
             "exploring_starts": on_policy and bool(task.revisit) and self.exploration is None,
         }
@@ -243,6 +252,8 @@ def table(form: Any, task: Task, first: float, by_action: bool = False) -> Any:
 
 
 def _criterion(learner: TabularLearner, task: Task, pairs: Any, gain: float) -> Discounted:
+    if learner.idle_loss and learner.idle_loss.tree:
+        return Impatient(learner.idle_loss)
     if not task.average:
         paced = task.model.timed and not task.total and _counts_discounting(learner)
         return Paced(task.discount) if paced else Discounted()

@@ -35,7 +35,7 @@ class Baird(Tabular):
             "td": {"critic_step": 0.01},
             "tdc": {"critic_step": 0.005, "correction_step": 0.05},
         }
-        if learner == "emphatic":
+        if learner == "emphatic":  # stable in the mean, but its variance here is infinite
             return {"critic_step": 1e-6}
         return problem | steps[learner] if learner in steps else {}
 

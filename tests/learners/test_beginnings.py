@@ -142,3 +142,9 @@ def test_a_variants_own_array_keeps_its_name():
         error = fastac.Array(initial=7)
 
     assert fastac.run("gosavi-1", Variant, steps=100, replicas=1).final("error")[0] == 7
+
+
+@pytest.mark.parametrize("learner", ["bounded", "q-learning"])
+def test_a_loop_that_earns_nothing_does_not_hold_the_policy(learner):
+    run = fastac.run("gym:FrozenLake-v1", learner, discount=1, steps=2e6, record="none")
+    assert fastac.inspect(run, short=True).share_optimal == 1

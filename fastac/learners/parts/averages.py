@@ -21,7 +21,7 @@ class RunningMean(Part):
         self.path, self.after, size = tuple(path.split(".")), after, math.prod(array.shape)
         self.name, self.has_axes = f"mean_{self.path[-1]}", bool(array.axes)
         self.is_sampled, self.every = size > SWEPT, size // SMALL
-        plain = {"integer": False, "peak": False, "role": None, "linear": False}
+        plain: Any = {"integer": False, "peak": False, "role": None, "linear": False}
         setattr(self, self.name, dataclasses.replace(array, record=True, swept=True, **plain))
 
     def note(self, learner: Any) -> None:

@@ -19,7 +19,7 @@ class Discounted(Part):
     def note(self, t: Transition, visits: Floats) -> None:
         """Before each update."""
 
-    def target(self, t: Transition, next_value: float) -> float:
+    def target(self, t: Transition, next_value: float, m: float = 0.0) -> float:
         return fma(t.discount, next_value, t.reward)
 
     def learn_gain(self, error: float) -> None:
@@ -28,6 +28,19 @@ class Discounted(Part):
     def pace(self, t: Transition, greedy: bool) -> float:
         """What a count of updates is multiplied by before a step size reads it."""
         return 1.0
+
+
+class Impatient(Discounted):
+    """For total reward. A loop that earns nothing would keep any value that luck once gave it, and
+    the greedy policy would then go round it for ever. So a step with no reward loses a little.
+    """
+
+    def __init__(self, idle_loss: Formula) -> None:
+        self.idle_loss = idle_loss
+
+    def target(self, t: Transition, next_value: float, m: float = 0.0) -> float:
+        kept = where(t.reward == 0.0, 1.0 - self.idle_loss(0.0, m), 1.0)
+        return fma(t.discount * kept, next_value, t.reward)
 
 
 class Paced(Discounted):
@@ -75,7 +88,7 @@ class Average(Discounted):
             self.mean_time[t.state, t.action] = mean + (t.elapsed - mean) / count
         self.time_so_far += t.elapsed
 
-    def target(self, t: Transition, next_value: float) -> float:
+    def target(self, t: Transition, next_value: float, m: float = 0.0) -> float:
         time = t.elapsed if self.mean_time is None else self.mean_time[t.state, t.action]
         return fma(t.discount, next_value, t.reward - self.rho * time)
 
