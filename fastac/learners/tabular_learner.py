@@ -42,8 +42,8 @@ class TabularLearner(LinearLearner):
     exploration: Formula = schedule("chance of a non-greedy action", uses=BEFORE_ACTING)
     gain_step: Formula = schedule("the step size of rho, under --average", uses=("k",))
     idle_loss: Formula = schedule(
-        "under --discount 1, the share of a value that a step with no reward loses; auto: a little, "
-        "unless you set a step",
+        "under --discount 1, the share of a value that a step with no reward loses; auto: a "
+        "little, unless you set a step",
         uses=("k", "m"),
     )
     initial: float = parameter(None, "the first J and H; auto: each action's first target")
@@ -182,7 +182,7 @@ class TabularLearner(LinearLearner):
             raise InputError("idle_loss is for --discount 1.")
         may_loop = task.total and not task.horizon
         return {
-            "idle_loss": "0.01/sqrt(1+m)" if may_loop and untouched and is_table else None,
+            "idle_loss": "0.04/sqrt(1+m)" if may_loop and untouched and is_table else None,
             "levelling": untouched and endless and is_table and not self.warm_up,
             "exploring_starts": on_policy and bool(task.revisit) and self.exploration is None,
         }
