@@ -35,10 +35,11 @@ def guessed(rows: Sequence[Sequence[str]], known: list[str], naming: Naming) -> 
 
     if naming.is_second:
         paid = [i for i in free if i in numeric][-1:] if "reward" in lacking else []
-        if "reward" in lacking and not (paid and len({*free} & {*numeric}) <= len(NAMES) + 1):
+        keys = [i for i in free if i not in paid]
+        is_grid = any(x < 0 or x % 1 for i in keys for x in numeric.get(i, ()))
+        if is_grid or ("reward" in lacking and not paid):
             return None
         roles |= dict.fromkeys(paid, "reward")
-        keys = [i for i in free if i not in paid]
         roles |= dict(zip(keys, (role for role in NAMES if role not in known), strict=False))
     else:
         wanted = [role for role in lacking if role in NEEDED]

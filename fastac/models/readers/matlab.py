@@ -5,7 +5,6 @@ None stands for what is no array, such as a function or an object.
 """
 
 import struct
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -13,12 +12,14 @@ from typing import IO, Any
 import numpy as np
 import scipy.io
 from scipy import sparse
+from zlib_ng import zlib_ng
 
 from fastac.errors import InputError
 from fastac.models.readers.lines import binary, decoding, refuse_size
 
 MAX_BYTES = 2 * 10**9
-_COMPRESSED = 15
+_MATRIX, _COMPRESSED = 14, 15
+_TYPES = (1, 2, 3, 4, 5, 6, 7, 9, 12, 13, _MATRIX, 16, 17, 18)
 _NUMERIC = ("double", "single", "logical", "int", "uint")
 
 
@@ -30,23 +31,32 @@ def variables_in(path: Path) -> dict[str, Any]:
 
             with h5py.File(file) as root:
                 return dict(_flat(_Version73().value(root)))
-        refuse_size(sum(_sizes(file)) if version else 0, MAX_BYTES)
+        if version == 1:
+            _check(file)
         file.seek(0)
         loaded = scipy.io.loadmat(file)
         return dict(_flat({name: _plain(loaded[name]) for name in loaded if name[:2] != "__"}))
 
 
-def _sizes(file: IO[bytes]) -> Iterator[int]:
-    """What each variable takes once it is unpacked, which its first bytes say."""
+def _check(file: IO[bytes]) -> None:
+    """What SciPy takes on trust: the variables' sizes, and their types, where a wrong one crashes."""
     file.seek(126)
-    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
+    tag, total = struct.Struct("<II" if file.read(2) == b"IM" else ">II"), 0
     while head := file.read(tag.size):
         kind, size = tag.unpack(head)
-        end = file.tell() + size
+        data = file.read(size)
         if kind == _COMPRESSED:
-            _, size = tag.unpack(zlib.decompressobj().decompress(file.read(1024), tag.size))
-        yield size
-        file.seek(end)
+            _, declared = tag.unpack(zlib_ng.decompressobj().decompress(data[:1024], tag.size))
+            refuse_size(total + declared, MAX_BYTES)
+            data = zlib_ng.decompressobj().decompress(data, MAX_BYTES + 1 - total)
+        refuse_size(total := total + len(data), MAX_BYTES)
+        start = 0
+        while start + tag.size <= len(data):
+            kind, size = tag.unpack_from(data, start)
+            if kind & 0xFFFF not in _TYPES:
+                raise ValueError(f"it has data of type {kind & 0xFFFF}")
+            # A matrix is made of more such parts, and a small one keeps its data in its tag.
+            start += tag.size + (0 if kind == _MATRIX or kind >> 16 else -(-size // 8) * 8)
 
 
 def _plain(value: Any) -> Any:

@@ -132,6 +132,12 @@ def test_a_mat_file_leads_to_no_other_file_and_no_loop(result, tmp_path):
     assert "damaged" in result(version_73(link_to_itself, P=P, R=R))
 
 
+def test_a_wrong_type_in_a_mat_file_does_not_crash_scipy(result):
+    whole = saved(scipy.io.savemat, {"P": P, "R": R})
+    doubles = struct.pack("<II", 9, R.nbytes)
+    assert "data of type 99" in result(whole.replace(doubles, struct.pack("<II", 99, R.nbytes)))
+
+
 def test_files_that_matlab_itself_saved():
     folder = Path(scipy.io.matlab.__file__).parent / "tests" / "data"
     if not folder.exists():
