@@ -101,6 +101,8 @@ def gathered(header: HeaderLine, blocks: Iterable[Block]) -> Gathered:
                 parts["decimals"].append(column.decimals(numbers.mark))
     if not parts:
         raise InputError(f"{header.place(0)}there are no rows below the header.")
+    if not any(map(np.any, parts["decimals"])):
+        del parts["decimals"]
     whole = {
         r: (pa.chunked_array if r in NAMES else np.concatenate)(parts.pop(r)) for r in [*parts]
     }
@@ -158,17 +160,16 @@ class _Column:
 
     def decimals(self, mark: str) -> np.ndarray:
         """How many were typed, where the last is a zero; elsewhere 0."""
-        counts = np.zeros(len(self.texts), np.int8)
+        counts = np.broadcast_to(np.int8(0), len(self.texts))
         if self.is_text and mark:
-            texts = self.texts.combine_chunks()
-            texts = pc.ascii_rtrim(texts, " ") if _holds(self.texts, " ") else texts
+            texts = pc.ascii_rtrim(self.texts, " ") if _holds(self.texts, " ") else self.texts
             rows = pc.indices_nonzero(pc.ends_with(texts, "0"))
-            found = (
-                rows,
-                pc.find_substring(texts := texts.take(rows), mark),
-                pc.binary_length(texts),
-            )
+            if not len(rows):
+                return counts
+            texts = texts.take(rows).combine_chunks()
+            found = rows, pc.find_substring(texts, mark), pc.binary_length(texts)
             rows, point, length = (np.from_dlpack(array).astype(int) for array in found)
+            counts = counts.copy()
             counts[rows] = np.where(point < 0, 0, np.minimum(length - point - 1, 99))
         return counts
 

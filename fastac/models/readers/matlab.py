@@ -39,7 +39,7 @@ def variables_in(path: Path) -> dict[str, Any]:
 
 
 def _check(file: IO[bytes]) -> None:
-    """What SciPy takes on trust: the variables' sizes, and their types, where a wrong one crashes."""
+    """SciPy takes sizes on trust, and types too, where a wrong one crashes it."""
     file.seek(126)
     tag, total = struct.Struct("<II" if file.read(2) == b"IM" else ">II"), 0
     while head := file.read(tag.size):

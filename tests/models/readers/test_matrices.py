@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.io import savemat
 
 import fastac
 from fastac.learners.parts.features import basis_of, features
@@ -39,6 +40,10 @@ def test_every_container_gives_the_same_features(tmp_path):
     np.save(tmp_path / "a.npy", CLEAN)
     np.savez(tmp_path / "b.npz", phi=CLEAN)
     sparse.save_npz(tmp_path / "c.npz", sparse.csc_array(CLEAN))
+    savemat(tmp_path / "d.mat", {"phi": sparse.csc_array(CLEAN)})
+    FRAME[::-1].to_excel(tmp_path / "e.xlsx")
+    FRAME.to_csv(tmp_path / "f.csv.gz")
+    FRAME.to_json(tmp_path / "g.json", orient="values")
     typed = "1,0; .5,.5; .25,.75", "[[1, 0], [0.5, 0.5], [0.25, 0.75]]"
     for given in (
         *tmp_path.iterdir(),
