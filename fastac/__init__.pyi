@@ -61,6 +61,7 @@ from .models.tallies import TimeAverage as TimeAverage
 from .models.task import Task as Task
 from .papers.reproduce import reproduce as reproduce
 from .reports.export import export as export
+from .reports.forecast import theory as theory
 from .reports.inspection import inspect as inspect
 from .reports.listing import list as list
 from .reports.page import report as report

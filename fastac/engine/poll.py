@@ -6,13 +6,14 @@ checkpoint holds this instead, and the analysis can judge the policy that the le
 
 import contextlib
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.learning_run import chances_of
+from fastac.analysis.statistics import could_be_drawn
 from fastac.engine.simulation import Simulation
 from fastac.errors import InputError, RunError
 from fastac.kernels.primitives import Floats, Integers
@@ -72,14 +73,9 @@ class Answers(NamedTuple):
     """[replica]: whether they are those of one policy, of available actions."""
 
     def follow(self, logits: Floats) -> bool:
-        """Whether they could be draws from the softmax, by Chernoff's bound on each count."""
-        from scipy.special import rel_entr, softmax
-
-        sizes = self.counts.sum(axis=-1, keepdims=True)
-        with np.errstate(invalid="ignore"):  # a terminal state has no draws
-            p, q = softmax(logits.reshape(self.counts.shape), axis=-1), self.counts / sizes
-            surprise = sizes * (rel_entr(q, p) + rel_entr(1 - q, 1 - p))
-        return bool(self.sound.all() and not (surprise > math.log(1e5 * q.size)).any())
+        """Whether they could be draws from the softmax."""
+        chances = chances_of(logits.reshape(self.counts.shape))
+        return bool(self.sound.all()) and could_be_drawn(self.counts, chances)
 
 
 def is_certain(learner: Any) -> bool:

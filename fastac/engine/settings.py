@@ -26,6 +26,7 @@ from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
 from fastac.learners import roster as learners
 from fastac.learners.learner import Learner, check_schedules, claimed_bounds, completed
 from fastac.learners.neural import Neural
+from fastac.learners.parts import bases
 from fastac.models import catalog as models
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
@@ -108,6 +109,7 @@ class Settings:
                 "code": (None if learners.is_built_in(learner) else identity(learner, task)),
                 "bounds": claimed_bounds(learner),
                 **({"exploit": True} if hasattr(learner, "exploit") else {}),
+                **_grid(learner, model.states),
                 **({"network": True} if isinstance(learner, Neural) else {}),
             },
             "discount": None if task.average else task.discount,
@@ -335,6 +337,12 @@ def has_changed(kind: str, about: dict[str, Any], trace: Trace) -> InputError:
         f"parameters or a value it reads has changed{python}. If you are sure that it does the "
         "same, say --same-code."
     )
+
+
+def _grid(learner: Learner, states: Space) -> dict[str, Any]:
+    """What lets analysis work out tiles or Fourier features on finite states."""
+    is_recipe = isinstance(getattr(learner, "features", None), str)
+    return {"grid": [*bases.sizes(states)]} if is_recipe and isinstance(states, Discrete) else {}
 
 
 def stands_alone(task: Task) -> bool:

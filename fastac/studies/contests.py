@@ -77,7 +77,8 @@ def _common(offers: list[dict[str, Measure]]) -> dict[str, Measure]:
 def _measure(pools: list[Pool], wanted: OwnMeasure | None) -> Measure:
     common = _common(offers := _offers(pools))
     if wanted is None:
-        return common[next(key for key in DEFAULTS if key in common)]
+        # A prediction's policy is given, so it is ranked by its error, which comes first.
+        return common[next(key for key in (*DEFAULTS, *common) if key in common)]
     name = wanted.root.of
     if isinstance(name, str) and name not in common and any(name in own for own in offers):
         raise InputError(f"only some of the runs have {name}. Choose from: {', '.join(common)}.")

@@ -246,7 +246,8 @@ class Results:
 
 
 def offered(run: LearningRun) -> dict[str, Measure]:
-    return measures(run) | {frozen_results.NAME: frozen_results.measure(run.trace)}
+    played = {} if run.predicts else {frozen_results.NAME: frozen_results.measure(run.trace)}
+    return measures(run) | played
 
 
 def _without_play(run: LearningRun) -> dict[str, Measure]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.learning_run import chances_of, with_roles
+from fastac.analysis.learning_run import LearningRun, chances_of, with_roles
 from fastac.compiler.layout import Layout
 from fastac.engine import settings
 from fastac.engine.poll import ask, is_certain
@@ -182,18 +182,26 @@ class Policies:
         return loop
 
 
-def _with_role(trace: Trace, role: Role) -> str | None:
+def _with_role(trace: Trace, role: Role, linear: bool = False) -> str | None:
     """The learner's array that has this role, unless its own `exploit` is its policy."""
     if "exploit" in trace.settings["learner"]:
         return None
-    return next((path for its, path in with_roles(trace) if its is role), None)
+    return next((path for its, path in with_roles(trace, linear) if its is role), None)
 
 
 def greedy_table(trace: Trace) -> str | None:
     """The array whose largest entries are the frozen form. The trace alone is then enough."""
     if _with_role(trace, Role.LOGITS) or _with_role(trace, Role.CHANCES):
         return None
-    return next(filter(None, (_with_role(trace, role) for role in GREEDY)), None)
+    return next(filter(None, (_with_role(trace, role) for role in GREEDY)), _greedy_weights(trace))
+
+
+def _greedy_weights(trace: Trace) -> str | None:
+    """On a model with tables, weights that stand for such an array."""
+    if not any(_with_role(trace, role, linear=True) for role in GREEDY):
+        return None
+    run = LearningRun(trace)
+    return run.paths[run.actor] if run.actor and not run.softmax else None
 
 
 def own_code(trace: Trace) -> list[str]:
@@ -215,6 +223,9 @@ def restored(trace: Trace, model: Any, learner: Any, same_code: bool) -> tuple[T
 
 def greedy(trace: Trace, h: Floats) -> NDArray[Any]:
     """[..., state]: the first of the best actions of its table; -1 where there is no action."""
+    if _greedy_weights(trace):
+        tables = LearningRun(trace).preferences(h.reshape(-1, *h.shape[-2:]))
+        h = tables.reshape(*h.shape[:-2], *tables.shape[1:])
     if trace.mdp:  # a user's table need not mark what is unavailable
         h = np.where(trace.mdp.available, h, -np.inf)
     return np.where(h.max(axis=-1) == -np.inf, -1, h.argmax(axis=-1))

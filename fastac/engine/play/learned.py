@@ -36,7 +36,7 @@ def needs_code(trace: Trace) -> bool:
 def has_values(run: LearningRun) -> bool:
     is_linear = any(field.get("linear") for field in run.trace.state_layout.values())
     can_say = (run.critic or is_linear) and not run.trace.settings["learner"]["code"]
-    return bool(run.has_critic or run.is_network or can_say)
+    return bool(run.has_values or run.is_network or can_say)
 
 
 class Learned:
@@ -104,11 +104,11 @@ class Learned:
 
     def values(self, states: NDArray[Any]) -> Floats:
         """The critic's estimates. Under average reward only their differences mean anything."""
-        return self._critic[states] if self.run.has_critic else self._inquiry.ask(states)[1]
+        return self._critic[states] if self.run.has_values else self._inquiry.ask(states)[1]
 
     @cached_property
     def _critic(self) -> Floats:
-        return self._final(self.run.critic)
+        return self.run.table(self.run.critic, self._final(self.run.critic)[None])[0]
 
     def _final(self, name: Any) -> NDArray[Any]:
         return self.run.trace.final(self.run.paths[name])[self.replica]
@@ -148,7 +148,7 @@ class Learned:
         run, count = self.run, len(self.states)
         names = [name for name in (run.actor, run.has_critic and run.critic) if name]
         is_whole = run.actor and all(run.recorded(name) > self.replica for name in names)
-        if not is_whole or "start_from" in run.trace.settings:
+        if not is_whole or run.linear or "start_from" in run.trace.settings:
             return None
         pairs = [(run.trace[name][0, self.replica], self._final(name)) for name in names]
         moved = [(first != last.astype(first.dtype)).reshape(count, -1) for first, last in pairs]

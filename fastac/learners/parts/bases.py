@@ -127,8 +127,8 @@ class Cube(Part):
         if isinstance(states, Box):
             self.low, self.scale = states.low, 1 / (states.high - states.low)
         else:
-            self.lattice = Lattice(sizes := _sizes(states))
-            self.low, self.scale = np.full(len(sizes), -0.5), 1 / np.array(sizes)
+            self.lattice = Lattice(counts := sizes(states))
+            self.low, self.scale = np.full(len(counts), -0.5), 1 / np.array(counts)
 
     def point(self, state: Any) -> Point:
         """Beyond the edge is the edge, and NaN is 0."""
@@ -137,14 +137,14 @@ class Cube(Part):
         return tuple(minimum(maximum(each, 0.0), 1.0) for each in scaled)
 
 
-def _sizes(states: Discrete) -> tuple[int, ...]:
+def sizes(states: Discrete) -> tuple[int, ...]:
     if isinstance(states, Stages):
         return states.periods, len(states.states)
     return states.sizes if isinstance(states, MultiDiscrete) else (len(states),)
 
 
 def dimensions(states: Space) -> int:
-    return len(states) if isinstance(states, Box) else len(_sizes(states))
+    return len(states) if isinstance(states, Box) else len(sizes(states))
 
 
 class Tiles(Basis):
