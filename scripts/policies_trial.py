@@ -19,7 +19,6 @@ import numpy as np
 import fastac
 from fastac.analysis.exact import optimum, policy_values
 from fastac.engine.following.tabulation import follow
-from fastac.kernels.networks import LEAK
 
 
 def models(name):
@@ -42,21 +41,6 @@ def solved(cls):
     return mdp, discount, solution.gain if model.default_average else solution.value @ mdp.start
 
 
-def preferences(trace, sizes):
-    """[replica, state, action]"""
-    if "learner.H" in trace.state_layout:
-        return trace.final("H")
-    x = np.indices(sizes).reshape(len(sizes), -1).T - trace.final("centre")[:, None]
-    x, w = np.clip(x * trace.final("scale")[:, None], -10, 10), trace.final("played")
-    about = trace.settings["learner"]["parameters"]
-    for width in [*[about["width"]] * about["layers"], trace.settings["model"]["actions"]]:
-        layer, w = np.split(w, [(x.shape[-1] + 1) * width], axis=1)
-        layer = layer.reshape(len(w), -1, width)
-        totals = x @ layer[:, :-1] + layer[:, -1:]
-        x = np.maximum(totals, LEAK * totals)
-    return totals
-
-
 def values(cls, trace):
     """Of each replica's policy, under the model's criterion if there is an optimum to compare."""
     if not solved(cls):
@@ -65,8 +49,8 @@ def values(cls, trace):
     if hasattr(cls, "chain"):
         return fastac.evaluate(trace, model=cls, episodes=100).average_reward.by_replica
     mdp, discount, _ = solved(cls)
-    liked = preferences(trace, cls.states.sizes)[:, mdp.states]
-    tables = np.where(mdp.available, liked, -np.inf).argmax(axis=2)
+    policies = (fastac.policy(trace, replica=r, model=cls) for r in range(trace.replicas))
+    tables = np.array([policy.positions[mdp.states] for policy in policies]).clip(0)
     return policy_values(mdp, discount, tables)[:, mdp.start > 0] @ mdp.start[mdp.start > 0]
 
 
