@@ -116,6 +116,8 @@ def _in_memory(origin: str, data: Any, naming: Naming) -> Any:
 
 
 def _in_file(path: Path, naming: Naming) -> Any:
+    if not path.exists():
+        raise InputError(f"{path}: no such file.")
     match container(path):
         case Container.CASSANDRA:
             return read_cassandra(path)

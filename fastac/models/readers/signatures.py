@@ -1,6 +1,7 @@
 """What kind of file this is, by its first bytes."""
 
 import re
+import stat
 import zipfile
 from enum import Enum, auto
 from pathlib import Path
@@ -36,8 +37,8 @@ class Container(Enum):
 
 
 def container(path: Path) -> Container:
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a' if path.exists() else 'no such'} file.")
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError(f"{path}: not a file.")
     with binary(path) as file, decoding(path, "a compressed file"):
         head = file.read(2**16)
         for signature, what in _UNREAD.items():

@@ -47,6 +47,14 @@ def test_evaluate(tmp_path):
     assert json.dumps(apart).replace("t.csv", "whole.csv") == json.dumps(whole)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_simulate(tmp_path):
+    (tmp_path / "whole.csv").write_bytes(text(HEAD, *ROWS))
+    play = {"policy": "water,skip", "until": 50, "replicas": 2, "backend": "python", "threads": 1}
+    apart = fastac.simulate("t.csv", rewards=HOW["rewards"], columns=HOW["columns"], **play)
+    assert str(apart).replace("t.csv", "whole.csv") == str(fastac.simulate("whole.csv", **play))
+
+
 def test_a_study_sweeps_rewards_from_beside_its_file(tmp_path, monkeypatch):
     (tmp_path / "s.csv").write_text("dry,1\nlush,2\n")
     (tmp_path / "study.toml").write_text(
