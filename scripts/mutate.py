@@ -27,6 +27,34 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "weights take a new value without giving up the old",
+        "learners/parts/weighted.py",
+        "fma(-x, old, weights[i, column])",
+        "weights[i, column]",
+        "learners/test_linear.py::test_one_hot_features_give_the_table_bit_for_bit",
+    ),
+    Mutation(
+        "weights: a late entry is paid for earlier steps",
+        "learners/parts/traces.py",
+        "fma(amount, self.distance, self.excused[i])",
+        "self.excused[i]",
+        "learners/test_linear.py::test_a_deferred_trace_is_up_to_date_at_each_period",
+    ),
+    Mutation(
+        "weights: an off-policy trace leaves out the ratio",
+        "learners/prediction.py",
+        "ratio * decay",
+        "decay",
+        "learners/test_linear.py::test_td_follows_its_twin",
+    ),
+    Mutation(
+        "weights: tdc's correction has the wrong sign",
+        "learners/prediction.py",
+        "-step * t.discount",
+        "step * t.discount",
+        "learners/test_linear.py::test_tdc_follows_its_twin",
+    ),
+    Mutation(
         "a narrowed uniform draw keeps its whole chance",
         "engine/following/continuous.py",
         "(high - low) / spread(walk, self.high - self.low)[index]",
