@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastac.analysis import regulator
+from fastac.analysis import regulator, statistic_measures
 from fastac.analysis.learning_run import LearningRun, Source, key_of, learning_run
 from fastac.analysis.measuring import Measure
 from fastac.analysis.own_measures import Wanted, asked
@@ -118,6 +118,9 @@ def find(run: LearningRun, wanted: Wanted | Measure) -> Measure:
 
 
 def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
+    if run.trace.is_simulation:
+        yield from statistic_measures.of_trace(run.trace)
+        return
     inf, nan, each = math.inf, math.nan, partial(_each, run)
     if run.predicts:
         yield from _of_prediction(run) if solve and run.has_tables and run.has_values else ()
@@ -150,6 +153,7 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
         )
     for peak in run.peaks:
         yield Measure(peak, f"largest |{peak[5:]}| so far", False, inf, *each(peak))
+    yield from statistic_measures.of_trace(run.trace)
 
 
 def _each(run: LearningRun, array: str, rule: Callable[[Any], Any] = np.asarray) -> tuple[str, Any]:

@@ -9,6 +9,7 @@ from fastac.language.parameters import changed
 from fastac.models.task import switch
 from fastac.reports import advice, wording
 from fastac.reports.forecast import equipped
+from fastac.reports.simulated import Simulated
 from fastac.reports.text import plain
 from fastac.reports.theory_wording import on_schedule
 from fastac.trace.extras import stored_play
@@ -43,7 +44,7 @@ def inspect(
     model: Any = None,
     learner: Any = None,
     same_code: bool = False,
-) -> Inspection:
+) -> Any:
     """Judge a finished, live or killed run. docs/analysis.md lists the keys of the result.
 
     `short` is what `fastac run` ends with. It leaves out rates, policy changes and whatever would
@@ -52,8 +53,11 @@ def inspect(
     With no exact optimum it gives what the frozen policies earned as the run ended. If they were
     not played then, the full form plays them now, given any `model` and `learner` of the user's.
     A `learner` that is given has its mean field worked out from its `update`.
+    Of a simulation's trace it gives what `fastac.simulate` did.
     """
-    run = judged(learning_run(trace), model, learner, same_code)
+    if (run := learning_run(trace)).trace.is_simulation:
+        return Simulated(run.trace)
+    run = judged(run, model, learner, same_code)
     if learner and not switch("short", short):
         equipped(run, model, learner, same_code)
     facts = Inspection(findings(run, switch("short", short)))

@@ -17,11 +17,12 @@ from fastac.analysis.statistics import quantiles
 from fastac.analysis.verdicts import ARRIVED
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, spare, writing
-from fastac.reports import played, plots, style, wording
+from fastac.reports import played, plots, simulated, style, wording
 from fastac.reports.inspection import inspect, judged
 from fastac.reports.panels import overview, panels
 from fastac.reports.policy_map import KINDS, PolicyMap
-from fastac.reports.text import percent, printable
+from fastac.reports.simulated_figures import drawings, usual_kinds
+from fastac.reports.text import brief, percent, printable
 
 MOST_STATES = 20
 
@@ -77,7 +78,11 @@ def report(
         run = learning_run(trace)
         names = (run.trace.settings[part]["name"] for part in ("learner", "model"))
         body = _body(run, model=model, learner=learner, same_code=same_code)
-        page = _PAGE.format(title=_text(" on ".join(names)), body="\n".join(body))
+        title = " on ".join(names)
+        if run.trace.is_simulation:
+            found = simulated.Simulated(run.trace)
+            title, body = found.heading(), _of_simulation(found)
+        page = _PAGE.format(title=_text(title), body="\n".join(body))
         draft.write_text(page, encoding="utf-8")
     return expanded(out)
 
@@ -134,6 +139,28 @@ def _body(run: LearningRun, **code: Any) -> Iterator[str]:
     yield f'<h2>Settings</h2>\n<div class="grid">{"".join(_settings(run))}</div>'
 
 
+def _of_simulation(found: simulated.Simulated) -> Iterator[str]:
+    remarks = found.remarks() or ["No statistic was seen to change with time."]
+    yield f'<div class="verdict{" good" * bool(found.settled)}">{_paragraphs(remarks)}</div>'
+    header, *rows = simulated.table(simulated.worth_showing(found))
+    yield _table("Statistics", rows, header)
+    yield '<h2>Figures</h2>\n<div class="grid">'
+    for kind in usual_kinds(found):
+        with plots.plain_text():
+            plots.arrange([ax := style.dress(plots.blank().add_subplot())])
+            image = _image(ax.figure, drawings(found)[kind](ax))
+        yield image
+    settings = found.trace.settings
+    own = {key: settings[key] for key in ("until", "warm_up", "replicas", "seed", "time_limit")}
+    tables = {"Simulation": own} | {
+        caption: {"name": settings[part]["name"]} | settings[part]["parameters"]
+        for caption, part in (("Model", "model"), ("Policy", "learner"))
+    }
+    yield '</div>\n<h2>Settings</h2>\n<div class="grid">'
+    yield from _tables(tables | {"Versions": found.trace.versions})
+    yield "</div>"
+
+
 def _image(figure: Any, description: str) -> str:
     style.render(figure, drawing := io.BytesIO(), "svg")
     source = base64.b64encode(drawing.getvalue()).decode()
@@ -188,6 +215,10 @@ def _settings(run: LearningRun) -> Iterator[str]:
         "Recording": settings["recording"],
         "Versions": run.trace.versions,
     }
+    return _tables(tables)
+
+
+def _tables(tables: dict[str, Any]) -> Iterator[str]:
     for caption, values in tables.items():
         given = {name: value for name, value in values.items() if value is not None}
         if given:
@@ -195,5 +226,7 @@ def _settings(run: LearningRun) -> Iterator[str]:
 
 
 def _setting(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = (
+        value if isinstance(value := brief(value), str) else json.dumps(value, ensure_ascii=False)
+    )
     return text if len(text) <= 400 else f"{text[:400]}…"

@@ -23,6 +23,8 @@ from fastac.reports.forecast import equipped
 from fastac.reports.look import Look, look_of
 from fastac.reports.panels import Panel, of_measure, overview, panels
 from fastac.reports.policy_map import PolicyMap
+from fastac.reports.simulated import Simulated
+from fastac.reports.simulated_figures import drawings, usual_kinds
 from fastac.reports.text import counted, criterion, number
 from fastac.trace.tables import Names, listed
 
@@ -65,6 +67,11 @@ def plot(
         style.check(out, overwrite)
         spare(out, trace, model, learner)
     chosen, wanted, run = look_of(look), several(measure), learning_run(trace)
+    if run.trace.is_simulation:
+        if wanted or any(x is not None for x in (states, axes, at or None, replica)):
+            raise InputError("a simulation's plot takes --kind. For a replica, use `fastac watch`.")
+        drawn = _of_simulation(Simulated(run.trace), listed(kind), ax, out, overwrite, chosen)
+        return drawn[0] if len(drawn) == 1 and isinstance(kind, str) else drawn
     if not isinstance(at, Mapping | None):
         raise InputError('at must be a dictionary of coordinates and values, as {"stock": 3}.')
     policy = PolicyMap(run, listed(axes), at or {}, replica, model, learner, same_code)
@@ -106,6 +113,29 @@ def plot(
             style.save(figure, out, overwrite)
     is_one = isinstance(kind, str) or not (measure is None or isinstance(measure, list | tuple))
     return places[0] if len(places) == 1 and is_one else places
+
+
+def _of_simulation(
+    found: Simulated, kinds: Any, ax: Any, out: PathLike | None, overwrite: bool, look: Look
+) -> list[Axes]:
+    offered, kinds = drawings(found), kinds or usual_kinds(found)
+    for name in (name for name in kinds if name not in offered):
+        raise unknown("plot for this trace", name, offered)
+    places = [] if ax is None else list(np.array(ax, object).flat)
+    if ax is not None and len(places) != len(kinds):
+        raise InputError(f"give one Axes for each kind of plot: {', '.join(kinds)}.")
+    with plain_text():
+        if ax is None:
+            figure = blank(out is None)
+            places = [style.dress(figure.add_subplot(label=str(i))) for i in range(len(kinds))]
+            heading = style.literal(found.heading(), 120) + "; not settled" * bool(found.warning)
+            arrange(places, [heading], is_fitted=bool(look.size or look.font_size))
+        for name, place in zip(kinds, places, strict=True):
+            offered[name](place)
+        look.apply(places, places[0].figure.figure if ax is None else None)
+        if out is not None:
+            style.save(places[0].figure.figure, out, overwrite)
+    return places
 
 
 def plain_text() -> Any:

@@ -85,10 +85,21 @@ def failed(error: Exception) -> dict[str, Any]:
 def _yardsticks(plan: "_Plan", match: Match, learned: Earnings) -> list[dict[str, Any]]:
     names, rules, rows = offered(match.task), rules_of(match.task.source), []
     del names[MOST_YARDSTICKS - 1 : -1]
-    for number, name in enumerate(names, 1):
-        task, policies = yardstick(match.task, name, names)
+
+    def attempt(number: int, name: str, among: list[str]) -> tuple[dict[str, Any], Earnings | None]:
         own: Any = {"copies": COPIES, "seed": match.seed + number * 2**130}
-        row, earned = plan.attempt(dataclasses.replace(match, task=task, policies=policies, **own))
+        try:
+            own["task"], own["policies"] = yardstick(match.task, name, among)
+            return plan.row(dataclasses.replace(match, **own))
+        except (InputError, RunError) as error:
+            if among and isinstance(error, InputError):  # any rule can spoil the kernel they share
+                among.clear()
+                return attempt(number, name, among)
+            return failed(error), None
+
+    among = [*names]
+    for number, name in enumerate(names, 1):
+        row, earned = attempt(number, name, among)
         compared = claims.beside(learned, earned, len(names)) if earned else {}
         rows.append({"name": name[:60], "is_rule": name in rules} | row | compared)
     return rows
