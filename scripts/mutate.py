@@ -27,6 +27,27 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "theory forgets the noise's lags",
+        "analysis/theory/chain.py",
+        "centred + ahead[self.target] - ahead[self.source]",
+        "centred",
+        "analysis/test_theory.py::test_the_noise_includes_its_lags",
+    ),
+    Mutation(
+        "theory lets a trace outlive its episode",
+        "analysis/theory/fields.py",
+        "d.ratio * d.discount * chain.goes_on",
+        "d.ratio * d.discount + 0.5 * (chain.row < 0)",
+        "analysis/test_theory.py::test_fixed_points_are_numpys",
+    ),
+    Mutation(
+        "Theorem 2 is claimed for shared features",
+        "analysis/boundedness.py",
+        "if run.shares_features:",
+        "if False:",
+        "analysis/test_linear_roles.py::test_shared_features_have_no_bound_and_may_be_too_coarse",
+    ),
+    Mutation(
         "weights take a new value without giving up the old",
         "learners/parts/weighted.py",
         "fma(-x, old, weights[i, column])",
