@@ -1,5 +1,6 @@
 """A simulation's trace as analysis sees it: its statistics at the end, and slice by slice."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from fastac.trace.reader import Trace
 
 TIME, EARNED, ENDED_EPISODES, FIRST_STATISTIC = range(4)
 """The columns of a history. Each statistic has two: its weight and its total."""
-SLICES, WARM_SLICES = 120, 24
+SLICES, WARM_SLICES = 120, 60
 REWARD, EPISODES = "reward_rate", "episodes"
 _OWN = "history", "time", "earned", "ended", "passed"
 
@@ -25,7 +26,8 @@ def marks(until: float, warm_up: float) -> tuple[Floats, int]:
     places = np.arange(1.0, SLICES + 1)
     places += 0.3 * (np.sqrt(2 * places**3 + 0.3) % 1 - 0.5)
     later = np.r_[warm_up + (until - warm_up) * places[:-1] / SLICES, until]
-    early = np.unique(np.linspace(0, warm_up, WARM_SLICES + 1))[1:]
+    alike = SLICES * warm_up / (until - warm_up) if warm_up < until else 1
+    early = np.unique(np.linspace(0, warm_up, min(math.ceil(alike), WARM_SLICES) + 1))[1:]
     return np.r_[early, later], len(early)
 
 

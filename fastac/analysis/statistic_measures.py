@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from fastac.analysis.gauges import Distribution, Observed, stored_statistics
 from fastac.analysis.measuring import Measure
@@ -49,8 +52,27 @@ def of_statistics(found: Mapping[str, Observed], prefix: str = "") -> Iterator[M
 
 
 def of_trace(trace: Trace) -> Iterator[Measure]:
-    """A simulation's reward comes first, if it has any."""
+    """A simulation's best to rank by comes first: its reward if it has any, or else a tally."""
     if not trace.is_simulation:
         return of_statistics(stored_statistics(trace), WHILE_LEARNING)
     found = SimulatedRun(trace).statistics
-    return of_statistics({REWARD: found[REWARD]} | found if found[REWARD].total.any() else found)
+
+    def rank(name: str) -> tuple[bool, ...]:
+        own = found[name]
+        return not own.total.any(), name != REWARD, own.role is not Role.TALLY, "." in name
+
+    return of_statistics({name: found[name] for name in sorted(found, key=rank)})
+
+
+def by_group(observed: Observed, groups: int) -> Observed:
+    """With each run of neighbouring replicas pooled into one."""
+
+    def some(span: slice) -> Observed:
+        fields = (name for name in vars(observed) if name not in ("role", "values"))
+        return replace(observed, **{name: getattr(observed, name)[span] for name in fields})
+
+    size = len(observed.weight) // groups
+    parts = [vars(some(slice(i * size, (i + 1) * size)).pooled()) for i in range(groups)]
+    names = (name for name in parts[0] if name not in ("role", "values"))
+    whole: Any = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    return replace(observed, **whole)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import fastac
-from fastac.cli import options
+from fastac.cli import options, simulating
 from fastac.files import Destination, expanded, size_text
 
 
@@ -46,19 +46,23 @@ def run(**given: Any) -> None:
     options.summarise(trace)
 
 
+simulate, watch = simulating.simulate, simulating.watch
+
+
 @click.command("resume")
 @click.argument("path", metavar="FILE")
 @click.option("--steps", metavar="TOTAL", help="Extend the run to this many steps in all.")
 @options.own_code
+@click.option("--policy", metavar="FILE.py:NAME", help="A simulation's own rule, again.")
 @options.threads
 @options.backend
 @options.play
 def resume(path: str, **given: Any) -> None:
-    """Finish a stopped run, or extend one."""
+    """Finish a stopped run or simulation, or extend a run."""
     before = fastac.open(path)
-    with options.progress_bar() as progress:
+    with options.progress_bar("time" if before.is_simulation else "steps") as progress:
         trace = fastac.resume(path, **given, progress=progress)
-    if before.complete and trace.steps == before.steps:
+    if not before.is_simulation and before.complete and trace.steps == before.steps:
         click.echo(f"{path} is finished, at {trace.steps:,} steps. Extend it with --steps TOTAL.")
     else:
         options.summarise(trace)
@@ -153,7 +157,8 @@ def solve(as_json: bool, **given: Any) -> None:
     "--policy",
     metavar="ACTIONS",
     help="Play this policy, and take FILE for a model: the name of one of its rules, random, "
-    "a CSV file, an action for each state with commas, or one action for all.",
+    "a rule as FILE.py:NAME, a CSV file, an action for each state with commas, or one "
+    "for all.",
 )
 @options.discount
 @options.average

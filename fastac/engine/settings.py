@@ -81,6 +81,11 @@ class Settings:
         age = self.start["age"] if self.start else None
         return Simulation(task, self.learner, *how, age=age), task.mdp or task.followed
 
+    @property
+    def code(self) -> dict[str, Any]:
+        """What `resume` has to be given."""
+        return {"model": self.task.model, "learner": self.learner}
+
     def fingerprint(self, kind: str) -> str | None:
         """Of the "model" or the "learner"."""
         return identity(self.task.model if kind == "model" else self.learner, self.task)

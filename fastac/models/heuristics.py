@@ -5,7 +5,7 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from fastac.errors import InputError
 from fastac.language import loading
@@ -14,6 +14,7 @@ from fastac.language.compiled import Fixed
 from fastac.language.component import Component, made, require
 from fastac.language.parameters import count, flag, meanings, parameter, real, reals
 from fastac.language.rng import Rng
+from fastac.language.spaces import Discrete
 
 F = TypeVar("F", bound=Callable[..., Any])
 RANDOM = "random"
@@ -78,6 +79,35 @@ class Called(Rule):
             parts = code.__code__, code.__globals__, None, code.__defaults__, code.__closure__
             self._function = FunctionType(*parts)
             self._function.__kwdefaults__ = {name: values[name] for name in names[-keywords:]}
+
+
+class NamedRule(NamedTuple):
+    name: str
+    rule: Rule
+    is_apart: bool
+    """Whether it is not one of the model's own."""
+
+
+def rule_in(model: Any, policy: Any, tabulated: int) -> NamedRule | None:
+    """The rule that a policy is, if it is one. A function that takes the state alone is none if it
+    can be called for each of at most `tabulated` states."""
+    if inspect.ismethod(policy) and (is_rule(policy) or isinstance(policy.__self__, type(model))):
+        policy = policy.__func__
+    for name in rules_of(model):
+        if policy is (own := getattr(type(model), name)) or (
+            isinstance(policy, str) and policy == name
+        ):
+            return NamedRule(name, rule_from(own), False)
+    if inspect.isfunction(policy) or isinstance(policy, functools.partial):
+        is_finite = all(isinstance(space, Discrete) for space in (model.states, model.actions))
+        is_plain = loading.accepts(policy, 1)
+        if is_finite and model.states.size <= tabulated and is_plain and not is_rule(policy):
+            return None
+    elif not (
+        loading.is_reference(policy) or Rule in getattr(policy, "__mro__", type(policy).__mro__)
+    ):
+        return None
+    return NamedRule((found := rule_from(policy)).name, found, True)
 
 
 def rule_from(source: Any) -> Rule:

@@ -19,6 +19,7 @@ from fastac.analysis.measures import find, newest
 from fastac.analysis.measuring import Measure
 from fastac.analysis.own_measures import Wanted, several
 from fastac.analysis.sampler import PIECE, Rows
+from fastac.analysis.simulated_run import SimulatedRun
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, size_text, spare, writing
 from fastac.language.parameters import checked, count
@@ -65,6 +66,14 @@ def export(
         raise InputError(f"cannot write {out}: an export's name must end in .csv or .npz.")
     spare(out, trace)
     run, wanted = LearningRun(trace), several(measure)
+    if run.trace.is_simulation:
+        if arrays is not None or wanted or rows is not None:
+            raise InputError(
+                "a simulation is exported whole: give no --arrays, --measure or --rows."
+            )
+        with writing(out, overwrite) as draft, draft.open("wb") as file:
+            _write_slices(SimulatedRun(run.trace), file, kind == ".csv")
+        return expanded(out)
     names = [] if wanted and arrays is None else tables.chosen(run.trace, arrays)
     most = run.trace.rows if rows is None else checked("rows", count(1), rows)
     kept = None if most >= run.trace.rows else run.rows(most)[-most:]
@@ -88,6 +97,22 @@ def export(
                 steps = [_array(run, "step", kept)] * ("step" in taken)
                 _write_npz(run.trace, [*steps, *variables], file)
     return expanded(out)
+
+
+def _write_slices(run: SimulatedRun, file: IO[bytes], as_text: bool) -> None:
+    """Each statistic's weight and total, in each slice of time and each replica."""
+    edges, names = np.r_[0, run.marks[: run.passed]], [*run.statistics]
+    if not as_text:
+        weight, total = np.stack([run.slices(name) for name in names], axis=1)
+        np.savez(file, statistic=names, edges=edges, weight=weight, total=total)
+        return
+    file.write(codecs.BOM_UTF8 * (not "".join(names).isascii()))
+    file.write(b"statistic,replica,from,to,weight,total\n")
+    for name in names:
+        for replica, own in enumerate(np.stack(run.slices(name), axis=1)):
+            lines = zip(edges.tolist(), edges[1:].tolist(), *own.tolist(), strict=False)
+            start = b"%s,%d," % (cell(name), replica)
+            file.writelines(start + b"%r,%r,%r,%r\n" % line for line in lines)
 
 
 def _array(run: LearningRun, name: str, rows: Rows | None) -> _Variable:

@@ -65,22 +65,22 @@ def _columns(learned: Learned, axes: list[Coordinate], places: Any) -> Columns:
             raise InputError("this policy is random, and has neither chances nor weights to write.")
     states, found = states[kept], dict[str, NDArray[Any]]()
     own = [(axis.name, axis.values[at[kept]]) for axis, at in zip(axes, places, strict=True)]
+    names = [axis.name for axis in coordinates(learned.actions, "action", 1)]
     if isinstance(learned.states, Discrete):
         found["state"] = learned.states.labels[states]
     else:
         _add(found, own, _FIXED[1:])
     if isinstance(learned.actions, Discrete):
         found["action"] = learned.actions.labels[actions]
+    else:
+        _add(found, zip(names, actions.T, strict=True), _FIXED[2:])
     found |= extra
     if isinstance(learned.states, Discrete) and has_coordinates(learned.states):
         _add(found, own, _FIXED)
-    names = [axis.name for axis in coordinates(learned.actions, "action", 1)]
     if isinstance(learned.actions, MultiDiscrete):
         _add(
             found, zip(names, np.unravel_index(actions, learned.actions.sizes), strict=True), _FIXED
         )
-    elif isinstance(learned.actions, Box):
-        _add(found, zip(names, actions.T, strict=True), _FIXED[2:])
     if has_values(learned.run):
         found["value"] = learned.values(states)
     if learned.mark:

@@ -87,13 +87,15 @@ class Ranking:
         names, measure = self.names, self.measure
         about = f"{measure.title}{measure.direction}".removeprefix(measure.name + "; ")
         head = measure.name + f" ({about})" * (about != measure.name)
-        counts = ["replicas", "diverged", *["no value"] * any(row.missed for row in self.rows)]
+        learns = not self.rows[0].traces[0].is_simulation
+        counts = {"replicas": "replicas"} | ({"diverged": "diverged"} if learns else {})
+        counts |= {"no value": "missed"} if any(row.missed for row in self.rows) else {}
         lines = [["rank", *names, *counts, statistic, "95% interval"]]
         lines[0] += ["difference", "interval", "p", "verdict"] * (len(self.rows) > 1)
         shown = [row for row in self.rows if row.rank <= top or row.difference is None]
         for row in shown:
             cells = [str(row.rank), *(setting_text(row.values[name]) for name in names)]
-            cells += [f"{n:,}" for n in (row.replicas, row.diverged, row.missed)[: len(counts)]]
+            cells += [f"{getattr(row, member):,}" for member in counts.values()]
             cells += spread(*row.estimate)
             gap = row.difference
             cells += [*spread(*gap[:3], sign="+"), _chance(gap.p)] if gap else [""] * 3

@@ -58,7 +58,8 @@ def draw(
 
 def _kinds(table: Ranking, names: list[str], asked: list[str] | None) -> list[str]:
     """Unless they are asked for, results that are all the same are not drawn."""
-    possible = PANELS[: 1 + len(names)]
+    is_simulated = table.rows[0].traces[0].is_simulation  # so there is no learning curve
+    possible = PANELS[is_simulated : 1 + len(names)]
     if asked:
         return [kind for kind in asked if kind in possible]
     is_level = len({(row.estimate.value, row.diverged) for row in table.rows}) == 1

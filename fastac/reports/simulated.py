@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from fastac.analysis.confidence import Summary
-from fastac.analysis.settling import Trend, Change, change_in
+from fastac.analysis.settling import Change, Trend, change_in
 from fastac.analysis.simulated_run import EPISODES, REWARD, SimulatedRun
 from fastac.analysis.statistics import Statistic
 from fastac.errors import unknown
@@ -169,11 +169,8 @@ class Simulated(Mapping[str, Summary]):
                 f"results so far{warming}.{cause}"
             )
         if not lines and (found := self._with(Trend.SWINGS)):
-            name, (_, least, most, _), also = found
-            lines.append(
-                f"{name} varies with time, between {' and '.join(apart(least, most, digits=3))}."
-                f"{also} The results are averages over that."
-            )
+            name, _, also = found
+            lines.append(f"{name} goes up and down with time, and is averaged over that.{also}")
         if self.replicas == 1:
             lines.append("One replica gives no interval.")
         return lines

@@ -1,5 +1,7 @@
 """Numbers, labels and tables as text, and results as JSON."""
 
+import hashlib
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.statistics import Statistic
+
+LONGEST_LIST = 12
 
 
 def printable(text: object) -> str:
@@ -62,9 +66,22 @@ def criterion(discount: float | None, horizon: int | None = None) -> str:
     return f"{text} over {counted(horizon, 'period')}" if horizon else text
 
 
+def brief(value: Any) -> Any:
+    """A long list as its shape and a hash, such as "500×20 #3fa91c". Anything else as it is."""
+    shape, inner = list[int](), value
+    while isinstance(inner, list) and inner:
+        shape, inner = [*shape, len(inner)], inner[0]
+    if math.prod(shape) <= LONGEST_LIST:
+        return value
+    digest = hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
+    return f"{'×'.join(map(str, shape))} #{digest}"
+
+
 def label(values: Mapping[str, Any]) -> str:
     """Some settings, by name and value."""
-    return ", ".join(f"{name} = {value}" for name, value in values.items() if value is not None)
+    return ", ".join(
+        f"{name} = {brief(value)}" for name, value in values.items() if value is not None
+    )
 
 
 def aligned(rows: Iterable[Sequence[str]], gap: int = 2, left: int | None = None) -> list[str]:

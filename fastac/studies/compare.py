@@ -19,6 +19,7 @@ from fastac.learners.roster import LearnerSource
 from fastac.models.catalog import ModelSource
 from fastac.reports.comparison import Comparison
 from fastac.reports.ranking import NO_DIFFERENCE, Ranking, Row
+from fastac.reports.simulated import Simulated
 from fastac.reports.text import label
 from fastac.studies import frozen_results, given, inference
 from fastac.studies.contests import Pool, are_mixed, contests, learning_curve
@@ -162,10 +163,11 @@ def _sample(pool: Pool, measure: Measure, earned: Mapping[Trace, Earned]) -> _Sa
     worst = {True: -math.inf, False: math.inf, None: math.nan}[measure.higher_is_better]
     for run in sorted(pool, key=lambda run: run.trace.settings["seed"]):
         played = earned.get(run.trace)
-        values = played.values if played else final(run.trace, measure)
+        values = played.of(measure) if played else final(run.trace, measure)
         lacking = np.isnan(values) | (values == worst)
         values[lacking] = worst
-        missed += 0 if played else int((lacking & (run.trace.diverged_at < 0)).sum())
+        if measure.name != frozen_results.NAME:
+            missed += int((lacking & (run.trace.diverged_at < 0)).sum())
         by_seed[run.trace.settings["seed"]] = values
         diverged += int((run.trace.diverged_at >= 0).sum())
     return _Sample(pool, by_seed, diverged, missed)
@@ -231,6 +233,8 @@ class _Judge:
                 f"Rank {', '.join(drifting)}: rewards had not settled when play was cut, so the "
                 "result holds only for that many steps. See `fastac evaluate`."
             )
+        if pools[0][0].trace.is_simulation:
+            notes += _on_simulations(rows)
         curve = learning_curve(pools, measure)
         along = statistics.estimator(self.statistic, curve.is_share)
         return Ranking(measure, rows, along, list(dict.fromkeys(notes)), curve)
@@ -285,6 +289,18 @@ def _on_fairness(measure: Measure, pools: list[Pool], rows: list[Row]) -> list[s
         "Without that, a setting has no result if a replica of it diverged or has no value.": (
             not directed and any(math.isnan(row.estimate.value) for row in rows)
         ),
+    }
+    return [text for text, applies in notes.items() if applies]
+
+
+def _on_simulations(rows: list[Row]) -> list[str]:
+    spans = {(t.settings["until"], t.settings["warm_up"]) for row in rows for t in row.traces}
+    unsettled = [str(row.rank) for row in rows if any(Simulated(t).warning for t in row.traces)]
+    more = f" and {len(unsettled) - 10:,} more" * (len(unsettled) > 10)
+    notes = {
+        "These differ in the stretch of time that they cover.": len(spans) > 1,
+        f"Rank {', '.join(unsettled[:10])}{more}: not settled, so the result holds only for this "
+        "stretch of time. See `fastac inspect`.": unsettled,
     }
     return [text for text, applies in notes.items() if applies]
 

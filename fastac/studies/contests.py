@@ -9,7 +9,8 @@ from fastac.analysis.measuring import Measure
 from fastac.analysis.own_measures import OwnMeasure
 from fastac.errors import InputError
 from fastac.studies import frozen_results
-from fastac.studies.results import Result, offered, problem
+from fastac.studies.frozen_results import offered
+from fastac.studies.results import Result, problem
 
 Pool = list[Result]
 """The runs of one setting: one for each seed."""
@@ -20,6 +21,8 @@ DEFAULTS = ("loss", "w1_error", frozen_results.NAME)
 
 def contests(pools: list[Pool], wanted: OwnMeasure | None) -> list[tuple[Measure, list[Pool]]]:
     """Settings are ranked only against those on the same problem, unless none shares one."""
+    if pools[0][0].trace.is_simulation:  # to weigh one design against another is their purpose
+        return [(_measure(pools, wanted), pools)]
     found = []
     for on_model in _split(pools, lambda pool: problem(pool[0].trace)[0]):
         chosen = _measure(on_model, wanted)
@@ -32,12 +35,12 @@ def contests(pools: list[Pool], wanted: OwnMeasure | None) -> list[tuple[Measure
 
 
 def are_mixed(pools: list[Pool], measure: Measure) -> bool:
-    return len({*map(_task(measure), pools)}) > 1
+    return not pools[0][0].trace.is_simulation and len({*map(_task(measure), pools)}) > 1
 
 
 def learning_curve(pools: list[Pool], measure: Measure) -> Measure:
     """What to draw against the steps. A frozen policy's result has no history."""
-    if measure.curve or measure.history != 0:
+    if measure.curve or measure.history != 0 or pools[0][0].trace.is_simulation:
         return measure.curve or measure
     common = _common(_offers(pools))
     # Where every step pays the same, all that is learned shows in how long episodes last.

@@ -1,7 +1,6 @@
 """`fastac evaluate`: what policies earn with learning stopped, by simulation."""
 
 import difflib
-import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastac.analysis.confidence import Summary
 from fastac.analysis.exact.totals import require_end
 from fastac.analysis.target import valuation
 from fastac.engine.driver import check_progress
@@ -19,15 +19,15 @@ from fastac.engine.play.intervals import estimates
 from fastac.engine.play.playing import Match
 from fastac.engine.play.yardsticks import yardstick
 from fastac.engine.simulation import BackendName
+from fastac.engine.timeline.scenario import shared_out
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats, Integers
-from fastac.language.loading import accepts, is_reference
-from fastac.language.parameters import checked, count
-from fastac.language.spaces import Discrete
+from fastac.language.parameters import changed, checked, count, meanings
+from fastac.language.spaces import MAX_PAIRS
 from fastac.learners.roster import LearnerSource
 from fastac.models import catalog
 from fastac.models.catalog import ModelSource
-from fastac.models.heuristics import Rule
+from fastac.models.heuristics import Rule, rule_in
 from fastac.models.model import Model
 from fastac.models.task import Task, switch
 from fastac.reports.given_policy import named_policy, policy_positions
@@ -64,8 +64,8 @@ def evaluate(
     """Play each replica's final policy in a trace, or else `policy` on the model `source`.
 
     policy       an action label for each state (a list, a mapping, a function or a CSV file),
-                 one action for all, the name of one of the model's rules, or "random";
-                 `parameters` and `set` then change the model
+                 one action for all, a rule as `fastac.simulate` takes one, or "random";
+                 `parameters` and `set` then change the model or the rule
     episodes     for each policy; by default about 10,000 in all
     time_limit   steps after which an episode is cut; by default the run's, if it had one
     model, learner   the user's own code, if the trace was made with it
@@ -96,9 +96,10 @@ def evaluate(
             raise InputError(
                 "--model and --learner are for a trace. With --policy, the model comes first."
             )
-        trial = _given(
-            Task.asked(catalog.find(source, changes), discount, average, horizon, changes), policy
-        )
+        problem = catalog.find(source, changes)
+        if found := rule_in(problem, policy, MAX_PAIRS):
+            policy = changed(found.rule, _taken_by(found.rule, problem, changes))
+        trial = _given(Task.asked(problem, discount, average, horizon, changes), policy)
     key = checked("seed", count(0, 2**128), seed)
     return trial.evaluation(episodes, time_limit, key, threads, backend, progress)
 
@@ -155,6 +156,7 @@ class Trial:
             exact=exact,
             drift=played.drift,
             endless=played.endless,
+            statistics={name: Summary(own) for name, own in played.statistics().items()},
             **estimates(task, played, bool(limit), exact),
         )
 
@@ -166,14 +168,24 @@ def sound_replicas(trace: reader.Trace) -> Integers:
 
 
 def _learned(trace: reader.Trace, model: Any, learner: Any, same_code: bool) -> Trial:
-    sound, diverged = sound_replicas(trace), np.flatnonzero(trace.diverged_at >= 0)
+    sound, diverged = sound_replicas(trace.of_learning()), np.flatnonzero(trace.diverged_at >= 0)
     task, agent = restored(trace, model, learner, same_code)
     policies = Policies.of_learner(trace, task, agent, sound).spelt_out(trace, task, sound)
     return Trial(task, task, policies, sound.tolist(), diverged.tolist())
 
 
+def _taken_by(rule: Rule, model: Model, changes: dict[str, Any]) -> dict[str, Any]:
+    """They are removed from the `changes`."""
+    own = {key: changes[key] for key in changes if key.removeprefix("policy.") in meanings(rule)}
+    for key in own:
+        del changes[key]
+    for key in [key for key in changes if key.startswith("model.")]:
+        changes[key.removeprefix("model.")] = changes.pop(key)
+    return shared_out(own, model, rule)["policy"]
+
+
 def _given(base: Task, policy: Any) -> Trial:
-    if name := named_policy(base, policy):
+    if name := policy if isinstance(policy, Rule) else named_policy(base, policy):
         task = over_periods(base).completed()
         return Trial(task, *yardstick(task, name), [0])
     table, task = policy_positions(base, policy), over_periods(base).completed()
@@ -188,19 +200,3 @@ def _exact(task: Task, policies: Policies) -> Floats | None:
     if not (mdp := task.mdp or tables_for(task)) or (task.total and not mdp.terminal.any()):
         return None
     return mdp.from_start(valuation(mdp, task.discount, task.horizon)(held))
-
-
-def is_apart(model: Model, policy: Any, tabulated: int) -> bool:
-    """Whether it is a rule to compile, apart from the model. A function of the state alone is
-    rather called for each state, if they are at most `tabulated`."""
-    if isinstance(policy, Rule | functools.partial) or is_reference(policy):
-        return not (isinstance(policy, functools.partial) and _is_a_table(model, policy, tabulated))
-    if isinstance(policy, type):
-        return issubclass(policy, Rule)
-    return inspect.isfunction(policy) and not _is_a_table(model, policy, tabulated)
-
-
-def _is_a_table(model: Model, function: Any, tabulated: int) -> bool:
-    states, actions = model.states, model.actions
-    is_finite = isinstance(states, Discrete) and isinstance(actions, Discrete)
-    return is_finite and states.size <= tabulated and accepts(function, 1)  # type: ignore[union-attr]

@@ -1,15 +1,18 @@
 """The result of `fastac evaluate`: estimates with intervals, as text and as JSON."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from fastac.analysis.confidence import Summary
 from fastac.engine.play.drift import Drift
 from fastac.engine.play.intervals import Doubt, Estimate
 from fastac.engine.play.playing import Endless
+from fastac.errors import unknown
 from fastac.kernels.primitives import Floats
+from fastac.reports import simulated
 from fastac.reports.text import aligned, criterion, percent, plain
 
 _NAMES = ("discounted_return", "average_reward", "episode_return", "episode_length")
@@ -52,6 +55,13 @@ class Evaluation:
     """What had not settled when episodes were cut, if anything. Rewards then have no interval."""
     endless: Endless | None = None
     """Its `policies` are positions in `replicas`. Their means, and those over all, are NaN."""
+    statistics: dict[str, Summary] = field(default_factory=dict)
+    """The model's own, over all that was played. `evaluation["wait"]` is one of them."""
+
+    def __getitem__(self, name: str) -> Summary:
+        if name not in self.statistics:
+            raise KeyError(str(unknown("statistic", name, self.statistics)))
+        return self.statistics[name]
 
     @property
     def result(self) -> Estimate:
@@ -63,7 +73,8 @@ class Evaluation:
         return {name: found for name in names if (found := getattr(self, name))}
 
     def as_json(self) -> dict[str, Any]:
-        return plain(asdict(self))
+        own = {name: simulated.as_plain(found) for name, found in self.statistics.items()}
+        return plain(asdict(replace(self, statistics={}))) | {"statistics": own}
 
     def __repr__(self) -> str:
         count, several = len(self.replicas), len(self.replicas) > 1
@@ -78,6 +89,8 @@ class Evaluation:
         size = played if several else f"{self.episodes:,} episodes"
         heading = f"{self.model}, {criterion(self.discount, self.horizon)}: {size}"
         lines = [heading, *aligned(rows, gap=3)]
+        if self.statistics:
+            lines += aligned(simulated.table(simulated.worth_showing(self.statistics)), gap=3)
         if self.endless:
             some = (
                 f"{len(self.endless.policies):,} of {count:,} policies" if several else "the policy"

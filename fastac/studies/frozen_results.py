@@ -9,14 +9,19 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastac.analysis.gauges import stored_statistics
 from fastac.analysis.learning_run import LearningRun
+from fastac.analysis.measures import measures
 from fastac.analysis.measuring import Measure
+from fastac.analysis.statistic_measures import by_group, readings
 from fastac.engine.play.frozen import Policies, own_code, restored
 from fastac.engine.play.playing import Match
 from fastac.engine.simulation import BackendName, Failure
@@ -46,24 +51,52 @@ class Earned(NamedTuple):
     drifts: bool = False
     error: str | None = None
     """Why the policies could not be played, if they could not."""
+    statistics: Mapping[str, Floats] = MappingProxyType({})
+    """[replica]: each measure of the model's statistics; NaN if it diverged."""
+
+    def of(self, measure: Measure) -> Floats:
+        kept = measure.compute
+        assert isinstance(kept, _AtTheEnd)
+        lacking = np.full(len(self.values), math.nan)
+        return (
+            self.values if kept.name == NAME else self.statistics.get(kept.name, lacking)
+        ).copy()
 
 
-def measure(trace: Trace) -> Measure:
+@dataclass(frozen=True)
+class _AtTheEnd:
+    """In the place of a measure's `compute`."""
+
+    name: str
+
+    def __call__(self, rows: Any, replicas: int) -> Floats:
+        raise InputError(f"{self.name} is known only at the end of a run.")
+
+
+def offered(run: LearningRun) -> dict[str, Measure]:
+    """All of a run's measures, with those for which its policies have to be played."""
+    played = () if run.trace.is_simulation or run.predicts else _own(run.trace)
+    return measures(run) | {measure.name: measure for measure in played}
+
+
+def _own(trace: Trace) -> Iterator[Measure]:
+    def at_the_end(name: str, title: str, better: bool | None, worst: float) -> Measure:
+        return Measure(name, title, better, worst, NAME, _AtTheEnd(name), history=0)
+
     names = {None: "average reward", 1: "total reward"}
     what = names.get(trace.settings["discount"], "discounted return")
-
-    def no_history(*_: Any) -> Floats:
-        raise InputError(f"{NAME} is known only at the end of a run.")
-
-    return Measure(
-        NAME, f"{what} of the frozen policy", True, -math.inf, NAME, no_history, history=0
-    )
+    yield at_the_end(NAME, f"{what} of the frozen policy", True, -math.inf)
+    taken = measures(trace, solve=False)
+    for statistic, observed in stored_statistics(trace).items():
+        for name, title, _ in readings(statistic, observed):
+            if name not in taken:
+                yield at_the_end(name, f"{title} under the frozen policy", None, math.nan)
 
 
 def is_worth_keeping(trace: Trace) -> bool:
     """Not if it has an exact optimum to be ranked by, and can be played at any time anyway."""
     exact = trace.settings["model"]["tables"] or LearningRun(trace).is_regulator
-    return not exact or bool(own_code(trace))
+    return not trace.is_simulation and (not exact or bool(own_code(trace)))
 
 
 def play(
@@ -91,13 +124,19 @@ def play(
     seed = trace.settings["seed"]
     match = Match(task, policies, copies, seed, threads, backend, progress, DRIFT_LEVEL)
     try:
-        kept, _, drift, _, endless = match.play(task.time_limit, episodes)
+        kept, _, drift, _, endless, statistics = match.play(task.time_limit, episodes)
     except Failure as error:
         return Earned(lost, error=f"its frozen policy could not be played: {error}")
     with np.errstate(all="ignore"):  # no time may pass, and a runaway may overflow
         rate = kept["total"].sum(axis=1) / kept["duration"].sum(axis=1)
         values = rate if task.average else kept["discounted"].mean(axis=1)
-    return Earned(np.where(sound, values, lost), bool(drift or endless))
+    pooled = {name: by_group(own, trace.replicas) for name, own in statistics().items()}
+    measured = {
+        name: np.where(sound, read(own), math.nan)
+        for statistic, own in pooled.items()
+        for name, _, read in readings(statistic, own)
+    }
+    return Earned(np.where(sound, values, lost), bool(drift or endless), None, measured)
 
 
 def beside(path: Path) -> Path:
@@ -114,7 +153,11 @@ def _seal(trace: Trace, content: Any) -> str:
 def keep(trace: Trace, earned: Earned) -> None:
     assert trace.path
     # As text, because JSON has no infinity.
-    content = earned._asdict() | {"values": [*map(repr, earned.values.tolist())]}
+    texts = {name: [*map(repr, own.tolist())] for name, own in earned.statistics.items()}
+    content = earned._asdict() | {
+        "values": [*map(repr, earned.values.tolist())],
+        "statistics": texts,
+    }
     with writing(beside(trace.path), overwrite=True) as draft:
         draft.write_text(json.dumps(content | {"seal": _seal(trace, content)}) + "\n")
 
@@ -124,7 +167,9 @@ def kept(trace: Trace) -> Earned | None:
     with contextlib.suppress(OSError, ValueError):
         content = json.loads(beside(trace.path).read_bytes()) if trace.path else None
         if isinstance(content, dict) and content.pop("seal", None) == _seal(trace, content):
-            return Earned(np.array(content["values"], float), content["drifts"], content["error"])
+            own = {name: np.array(x, float) for name, x in content.get("statistics", {}).items()}
+            values = np.array(content["values"], float)
+            return Earned(values, content["drifts"], content["error"], own)
     return None
 
 

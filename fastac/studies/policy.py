@@ -142,7 +142,10 @@ def policy(
     seed       governs those episodes, and a random actor's draws
     model, learner   the user's own code. Playing needs both, and an actor needs itself
     """
-    run, key = LearningRun(given.trace(trace)), checked("seed", count(0, 2**128), seed)
+    run, key = (
+        LearningRun(given.trace(trace).of_learning()),
+        checked("seed", count(0, 2**128), seed),
+    )
     code = given.code(model), given.code(learner), same_code
     check_progress(progress)
     if isinstance(replica, str) and replica == "best":

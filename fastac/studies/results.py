@@ -20,9 +20,11 @@ from fastac.files import PathLike, expanded
 from fastac.kernels.primitives import Floats
 from fastac.language.parameters import checked, choice
 from fastac.reports.ranking import levels
+from fastac.reports.simulated import Simulated
 from fastac.reports.text import label
 from fastac.reports.typesetting import Sheet
 from fastac.studies import frozen_results, given, index, overview, study_measure
+from fastac.studies.frozen_results import offered
 from fastac.studies.runs import found
 from fastac.studies.setting_names import flattened, telling
 from fastac.trace.reader import Trace
@@ -32,7 +34,7 @@ POOLED = ("seed", "replicas", "recording")
 MAX_VALUES = 10**9
 _OWN_COLUMNS = ("step", "replica", "diverged_at", "file")
 
-Sources = PathLike | Trace | Iterable["Sources"]
+Sources = PathLike | Trace | Simulated | Iterable["Sources"]
 """A study's folder, a trace or its file, or a list of those."""
 
 
@@ -55,6 +57,11 @@ class Results:
         if not traces:
             raise InputError(
                 "\n  ".join(["there is no finished run to read.", *self.left_out[:10]])
+            )
+        if len({trace.is_simulation for trace in traces}) > 1:
+            raise InputError(
+                "some of these are simulations, and some are learners' runs. To set a learned "
+                "policy beside a rule, simulate it too, with its trace as the policy."
             )
         traces = _without_repeats(traces)
         flats = [flattened(trace.settings) for trace in traces]
@@ -245,11 +252,6 @@ class Results:
         return [blocks[i] for i in range(len(self))], {name: held[name] for name in order}
 
 
-def offered(run: LearningRun) -> dict[str, Measure]:
-    played = {} if run.predicts else {frozen_results.NAME: frozen_results.measure(run.trace)}
-    return measures(run) | played
-
-
 def _without_play(run: LearningRun) -> dict[str, Measure]:
     """Playing takes time, so it is done only when asked for by name."""
     return offered(run) if frozen_results.kept(run.trace) else measures(run)
@@ -280,7 +282,8 @@ class _Measured(NamedTuple):
 def _block(run: LearningRun, own: dict[str, Measure], curves: bool) -> _Measured:
     trace = run.trace
     histories = {name: history(run, m) for name, m in own.items() if curves and m.recorded(run)}
-    steps = np.unique(np.concatenate([[trace.steps], *(at for at, _ in histories.values())]))
+    end = 0 if trace.is_simulation else trace.steps
+    steps = np.unique(np.concatenate([[end], *(at for at, _ in histories.values())]))
     values = {name: np.full((len(steps), trace.replicas), np.nan) for name in own}
     for name, (at, curve) in histories.items():
         values[name][np.searchsorted(steps, at), : curve.shape[1]] = curve
@@ -288,7 +291,7 @@ def _block(run: LearningRun, own: dict[str, Measure], curves: bool) -> _Measured
         if measure.array != frozen_results.NAME:
             values[name][-1] = newest(run, measure)
         elif not (earned := _earned(trace)).error:
-            values[name][-1] = earned.values
+            values[name][-1] = earned.of(measure)
     return _Measured(steps, trace.diverged_at, values)
 
 
@@ -317,7 +320,7 @@ def _each(sources: Iterable[Any]) -> Iterator[Any]:
             if str(source).lower().endswith(".toml"):
                 raise InputError(f"{source} is a study. Give the folder that its sweep wrote.")
             yield source
-        elif isinstance(source, Result):
+        elif isinstance(source, Result | Simulated):
             yield source.trace
         elif isinstance(source, Mapping):
             raise InputError("give runs in a list, not in a dictionary: their settings name them.")
@@ -338,6 +341,8 @@ def _is_named_hdf5(path: Path) -> bool:
 
 
 def _unfinished(trace: Trace) -> str:
+    if trace.is_simulation:
+        return trace.failure or "it has not reached its end."
     return trace.failure or f"it is at step {trace.steps_done:,} of {trace.steps:,}."
 
 

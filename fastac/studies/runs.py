@@ -15,7 +15,8 @@ from fastac.files import Destination, located
 from fastac.locks import Busy
 from fastac.reports.text import label
 from fastac.studies import frozen_results, index
-from fastac.studies.study import Setting, Study
+from fastac.studies.setting import Setting
+from fastac.studies.study import Study
 from fastac.trace.reader import Trace
 
 _CONFIGURING = threading.Lock()
@@ -58,7 +59,7 @@ def _checked(setting: Setting, folder: Path, here: bool, backend: BackendName) -
     memory = 3 * (blueprint.state_bytes + blueprint.episode_bytes)
     identity = index.identity(settings.description)
     return Run(
-        setting, path, identity, settings.steps, settings.replicas, blueprint.size, memory, backend
+        setting, path, identity, settings.work, settings.replicas, blueprint.size, memory, backend
     )
 
 
@@ -128,9 +129,7 @@ def _attempt(run: Run, overwrite: bool, **how: Any) -> None:
     if begun and begun.complete:
         trace = begun
     elif begun:
-        trace = commands.resume(
-            run.path, model=settings.task.model, learner=settings.learner, **how
-        )
+        trace = commands.resume(run.path, **settings.code, **how)
     else:
         trace = commands.start(settings, run.path, overwrite=replace, **how)
 

@@ -1,6 +1,5 @@
 """From what a user asks to simulate, and under which policy, to a Scenario."""
 
-import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -14,12 +13,12 @@ from fastac.engine.timeline.scenario import Scenario, Undiscounted
 from fastac.errors import InputError
 from fastac.language.parameters import changed
 from fastac.models import catalog
-from fastac.models.heuristics import RANDOM, rules_of
+from fastac.models.heuristics import RANDOM, Rule, rule_in
 from fastac.models.model import Model
 from fastac.models.task import switch
 from fastac.reports.given_policy import named_policy, policy_positions
 from fastac.studies import given
-from fastac.studies.evaluate import is_apart, sound_replicas
+from fastac.studies.evaluate import sound_replicas
 from fastac.studies.policy import Policy
 from fastac.studies.policy import policy as learned_policy
 from fastac.trace.reader import Trace
@@ -64,12 +63,12 @@ def compose(
     else:
         problem, named = catalog.find(source, changes), {*()}
     scenario.check_policy(problem, policy is not None)
-    rule = _rule(problem, policy)
-    shares = scenario.shared_out(changes, problem, rule and rule.rule)
+    found = None if policy is None else rule_in(problem, policy, TABULATED)
+    shares = scenario.shared_out(changes, problem, found and found.rule)
     code = model or problem, given.code(learner), same_code
     problem = changed(problem, shares["model"])
-    if rule and rule.rule:
-        chooser = choosers.with_rule(rule, changed(rule.rule, shares["policy"]), shares["policy"])
+    if found:
+        chooser = choosers.by_rule(found, changed(found.rule, shares["policy"]), shares["policy"])
     else:
         chooser = Chooser() if policy is None else _other(problem, policy, *code)
     base = scenario.undiscounted(problem, chooser, shares["task"].get("time_limit"))
@@ -77,23 +76,9 @@ def compose(
     return Scenario.of(base, chooser, *span, *sizes, changed=own)
 
 
-def rule_among(model: Model, policy: Any) -> Any:
-    """The Rule that a policy is, if it is one."""
-    found = _rule(model, policy)
-    return found and found.rule
-
-
-def _rule(model: Model, policy: Any) -> Chooser | None:
-    """One of the model's, or one apart from it."""
-    if policy is None or not scenario.has_decisions(model):
-        return None
-    function = getattr(policy, "__func__", policy)
-    for name in rules_of(model):
-        if function is getattr(type(model), name) or (isinstance(policy, str) and policy == name):
-            return choosers.by_rule(model, name, False)
-    if inspect.ismethod(policy) and isinstance(policy.__self__, Model):
-        policy = function
-    return choosers.by_rule(model, policy, True) if is_apart(model, policy, TABULATED) else None
+def rule_among(model: Model, policy: Any) -> Rule | None:
+    found = scenario.has_decisions(model) and rule_in(model, policy, TABULATED)
+    return found.rule if found else None
 
 
 def _other(problem: Model, policy: Any, model: Any, learner: Any, same_code: bool) -> Chooser:

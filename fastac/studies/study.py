@@ -6,21 +6,26 @@ import math
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from types import FunctionType
+from typing import Any, Literal
 
 from fastac.analysis.own_measures import OwnMeasure, Wanted
 from fastac.engine.constants import ARGUMENTS, mentioned
 from fastac.engine.heritage.origin import AGE
-from fastac.engine.settings import Settings, configure, default_learner
+from fastac.engine.settings import default_learner
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded, located, refusing
 from fastac.language.parameters import meanings
 from fastac.learners import roster as learners
 from fastac.learners.learner import Learner
 from fastac.models import catalog as models
+from fastac.models.heuristics import Rule
 from fastac.models.model import Model
 from fastac.models.readers.lines import opened
 from fastac.models.task import Task
+from fastac.reports.text import brief
+from fastac.studies import simulated_study
+from fastac.studies.setting import Setting
 from fastac.trace import reader
 from fastac.trace.recording import Recording
 
@@ -29,25 +34,12 @@ MAX_BYTES = 10**7
 _OWN_KEYS = "set", "sweep", "measure", "better"
 
 
-class Setting(NamedTuple):
-    """One combination. It is small, so that a study can hold all of them at once."""
-
-    model: Model
-    learner: Learner
-    options: dict[str, Any]
-    swept: dict[str, Any]
-    """The values that tell it from the others, as the user gave them."""
-
-    def configured(self) -> Settings:
-        return configure(self.model, self.learner, **self.options)
-
-
 class Study:
     """Takes what `fastac.run` takes, and `sweep`: for each name, the values to try.
 
     A value that is a dictionary stands for several settings that go together. A parameter is
     given to the models and learners that have it. `measure` and `better` are what `compare`
-    then ranks by.
+    then ranks by. With `until` it takes what `fastac.simulate` takes instead, and simulates.
     """
 
     def __init__(
@@ -69,7 +61,8 @@ class Study:
         self.measure = None if measure is None else OwnMeasure(measure, better=better)
         given = {"model": model, "learner": learner} | options
         fixed = _merged({k: v for k, v in given.items() if v is not None}, _table("set", set))
-        lists = {k: v for k, v in fixed.items() if k in ARGUMENTS and isinstance(v, list | range)}
+        plain = *ARGUMENTS, *["policy", "warm_up"] * ("until" in fixed)
+        lists = {k: v for k, v in fixed.items() if k in plain and isinstance(v, list | range)}
         swept = _merged(lists, _table("sweep", sweep))
         self.fixed = {name: value for name, value in fixed.items() if name not in lists}
         self.axes = [_axis(name, values) for name, values in swept.items()]
@@ -101,6 +94,48 @@ class Study:
 
     def settings(self) -> list[Setting]:
         """Every combination, with the last list varying fastest. Each file is read once."""
+        found, known = self._simulations() if self._simulates() else self._runs()
+        for name in (*self.fixed, *self.names):
+            if name not in known:
+                keys = (k for k in (*known, *_OWN_KEYS) if "." not in k or "." in name)
+                raise unknown("key", name, (k for k in keys if k != name))
+        return found
+
+    def _simulates(self) -> bool:
+        first = self.fixed | _merged(*(axis[0] for axis in self.axes))
+        if "until" not in first or first.get("model") is None:
+            return False
+        return "until" not in meanings(self._model({}, first, ())[1])
+
+    def _simulations(self) -> tuple[list[Setting], dict[str, None]]:
+        found, known = list[Setting](), dict[str, None]()
+        problems, policies = dict[Any, Model](), dict[Any, Any]()
+        for steps in itertools.product(*self.axes):
+            given = self.fixed | (swept := _merged(*steps))
+            read, model = self._model(problems, given, ())
+            if (key := (id(model), _key(given.get("policy")))) not in policies:
+                policies[key] = simulated_study.policy_for(model, given, self._located)
+            policy, offered = policies[key]
+            known |= (offered := offered | dict.fromkeys(read))
+            given |= {"learner": self._located(given.get("learner"))}
+            given |= dict.fromkeys(["model", "policy", *read])
+            options = {k: v for k, v in given.items() if k in offered and v is not None}
+            shown = {k: _shown(v) for k, v in swept.items() if k in offered}
+            found.append(simulated_study.SimulatedSetting(model, policy, options, shown))
+        return found, known
+
+    def _model(self, problems: dict[Any, Model], given: Any, taken: Any) -> tuple[Any, Model]:
+        """What was used in reading it, and the model. `problems` are those that have been read."""
+        if (source := given.get("model")) is None:
+            raise _no_model(given)
+        read = models.reading(source, given, taken)
+        if (key := tuple(map(_key, (source, *read.values())))) not in problems:
+            how = {k: self._located(v) if "rewards" in k else v for k, v in read.items()}
+            problems[key] = models.find(self._located(source), how)
+        return read, problems[key]
+
+    def _runs(self) -> tuple[list[Setting], dict[str, None]]:
+        """With the names that some of them takes."""
         found, known = [], dict.fromkeys(ARGUMENTS)
         for swept, read, model, learner, offered in self._combinations():
             given = self.fixed | swept | dict.fromkeys(["model", "learner", *read])
@@ -111,11 +146,7 @@ class Study:
             options = {k: v for k, v in given.items() if k in offered and v is not None}
             shown = {k: _shown(v) for k, v in swept.items() if k in offered}
             found.append(Setting(model, learner, options, shown))
-        for name in (*self.fixed, *self.names):
-            if name not in known:
-                keys = (k for k in (*known, *_OWN_KEYS) if "." not in k or "." in name)
-                raise unknown("key", name, (k for k in keys if k != name))
-        return found
+        return found, known
 
     def _combinations(self) -> Iterator[tuple[Any, Any, Model, Learner, dict[str, None]]]:
         """What is swept, what was used in reading the model, and the names that may be set."""
@@ -125,18 +156,12 @@ class Study:
         for steps in itertools.product(*self.axes):
             swept = _merged(*steps)
             given = self.fixed | swept
-            if (source := given.get("model")) is None:
-                raise _no_model(given)
             if (who := given.get("learner")) is not None and _key(who) not in named:
                 named[_key(who)] = learners.find(self._located(who))
             taken = () if who is None else meanings(named[_key(who)])
-            read = models.reading(source, given, taken)
-            if (key := tuple(map(_key, (source, *read.values())))) not in problems:
-                how = {k: self._located(v) if "rewards" in k else v for k, v in read.items()}
-                problems[key] = models.find(self._located(source), how)
-            model, source = problems[key], given.get("learner")
+            (read, model), source = self._model(problems, given, taken), who
             start = given.get("start_from") if source is None else None
-            if (key := (key, _key(source), _key(start))) not in agents:
+            if (key := (id(model), _key(source), _key(start))) not in agents:
                 if source is None:
                     old = None if start is None else reader.open(self._beside(start))
                     learner = default_learner(model, self.fixed, bool(given.get("preset")), old)
@@ -212,12 +237,12 @@ def _merged(*tables: Mapping[str, Any]) -> dict[str, Any]:
 def _shown(value: Any) -> Any:
     """A swept value as JSON can hold it."""
     match value:
-        case Model():
+        case Model() | Learner() | Rule() | reader.Trace():
             return value.name
-        case type() | Learner():
-            return getattr(value, "name", str(value))
+        case type() | FunctionType():
+            return getattr(value, "name", value.__name__)
         case list() | tuple():
-            return [_shown(item) for item in value]
+            return brief([_shown(item) for item in value])
         case None | bool() | int() | float() | str():
             return value
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    return brief(value.tolist()) if hasattr(value, "tolist") else str(value)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.array_measures import Lacking
+from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final
 from fastac.analysis.own_measures import OwnMeasure
 from fastac.analysis.summaries import SUMMARIES
@@ -39,8 +40,10 @@ def restored(about: dict[str, Any]) -> OwnMeasure:
 def keep(measure: OwnMeasure, paths: list[Path]) -> None:
     """For these finished runs, afresh: the function may have been edited."""
     root = measure.root
-    if root.of == frozen_results.NAME:
-        return
+    if isinstance(root.of, str) and paths:
+        known = frozen_results.offered(LearningRun(paths[0])).get(root.of)
+        if known and known.array == frozen_results.NAME:
+            return
     for path in paths if callable(root.of) else paths[:1]:
         final(trace := Trace(path), measure, 1)  # a slip shows now, and not at `compare`
         if callable(root.of):

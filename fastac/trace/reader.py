@@ -69,4 +69,6 @@ class Trace(StoredTrace):
 
 def open(source: PathLike | Trace) -> Trace:
     """Open a trace file. Open it again to see rows that a live run has committed since."""
+    if isinstance(inside := getattr(source, "trace", None), Trace):  # as in a simulation's result
+        return inside
     return source if isinstance(source, Trace) else Trace(source)

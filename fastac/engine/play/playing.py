@@ -5,10 +5,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastac.analysis.gauges import Observed, read_statistics
 from fastac.engine.play import drift
 from fastac.engine.play.drift import Drift
 from fastac.engine.play.frozen import RESULTS, Policies
@@ -43,6 +45,8 @@ class Played(NamedTuple):
     drew: bool
     """Whether anything was left to chance."""
     endless: Endless | None = None
+    statistics: Callable[[], dict[str, Observed]] = dict
+    """Reads those that the model kept, with an entry for each copy of each policy."""
 
 
 class _Watched(NamedTuple):
@@ -54,6 +58,7 @@ class _Watched(NamedTuple):
     first: dict[str, Floats]
     """RESULTS of each copy's first episode, as [policy, copy]."""
     drew: bool
+    statistics: Callable[[], dict[str, Observed]]
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,8 @@ class Match:
                 )
         totals = np.dstack([seen.discounted[:, :, 0], seen.first["discounted"]])
         endless = totals[seen.first["terminated"] == 0]
-        return Played(kept, cut, drift.of_return(endless) if len(marks) else None, seen.drew)
+        drifts = drift.of_return(endless) if len(marks) else None
+        return Played(kept, cut, drifts, seen.drew, None, seen.statistics)
 
     def _to_the_end(self, episodes: Callable[[int, bool], int]) -> Played:
         """Allow ten times the steps whenever an episode is cut, for as long as that is bearable."""
@@ -118,7 +124,7 @@ class Match:
         while True:
             kept, seen = self._episodes(episodes(cut, False), cut, 0, no_marks, whole=True)
             if not (stuck := _was_cut(kept).any(axis=1)).any():
-                return Played(kept, cut, None, seen.drew)
+                return Played(kept, cut, None, seen.drew, None, seen.statistics)
             longest = max(longest, (kept["length"] * kept["terminated"]).max())
             if 10 * cut > most:
                 break
@@ -127,21 +133,24 @@ class Match:
         shorter = int(min(max(10 * longest, EPISODE_STEPS), cut))
         kept, seen = self._episodes(episodes(shorter, False), shorter, 0, no_marks)
         endless = np.flatnonzero(stuck | _was_cut(kept).any(axis=1))
-        return Played(kept, shorter, None, seen.drew, Endless(endless.tolist(), cut))
+        return Played(
+            kept, shorter, None, seen.drew, Endless(endless.tolist(), cut), seen.statistics
+        )
 
     def _average(self, limit: int, episodes: Callable[[int, bool], int]) -> Played:
         cut = limit or AVERAGE_STEPS
         warm_up = cut // 10  # the start would bias a long-run average
         marks = drift.marks(warm_up, cut)
         kept, seen = self._episodes(episodes(cut, False), cut, warm_up, marks)
-        parts = np.diff([seen.reward, seen.time])
+        parts, last = np.diff([seen.reward, seen.time]), seen
         if kept["terminated"].any():
             # Whole episodes are then what it averages over, and only endless ones can drift.
             parts = parts[:, (seen.first["terminated"] == 0) & (not limit), 0][:, None]
-            kept, _ = self._episodes(episodes(cut, True), cut, 0, marks[:0])
+            kept, last = self._episodes(episodes(cut, True), cut, 0, marks[:0])
         else:
             parts = parts.reshape(2, self.policies.count, -1, len(marks) - 1)
-        return Played(kept, cut, drift.of_average(parts[0], parts[1], self.level), seen.drew)
+        drifts = drift.of_average(parts[0], parts[1], self.level)
+        return Played(kept, cut, drifts, seen.drew, None, last.statistics)
 
     def _episodes(
         self, episodes: int, cut: int, warm_up: int, marks: Any, whole: bool = False
@@ -160,7 +169,7 @@ class Match:
         seen, looks, block = np.zeros((3, loop.replicas, len(stops))), 0, 64
         unused = generator.seeds(loop.seed, loop.replicas)
         while loop["episodes"].min() < each:
-            until = min([loop.done + block, *stops[looks : looks + 1].tolist()])
+            until = min([loop.done + block, start + each * cut, *stops[looks : looks + 1].tolist()])
             if until > loop.done:
                 loop.advance(until, waiting=watch)
                 watch()
@@ -177,7 +186,9 @@ class Match:
         kept = _named(results[:, :episodes])
         reward, clock, discounted = seen.reshape(3, count, copies, rounds, len(marks))
         drew = not np.isin(loop["rng.words"][:, 0], unused.view(np.int64)[:, 0]).all()
-        return kept, _Watched(reward, clock, discounted, _named(results[:, ::each]), drew)
+        roles = {path: field.array.role for path, field in loop.layout.fields.items()}
+        read = partial(read_statistics, roles, loop.__getitem__)
+        return kept, _Watched(reward, clock, discounted, _named(results[:, ::each]), drew, read)
 
     def _loop(self, cut: int, copies: int, episodes: int, warm_up: int) -> Simulation:
         task = copy.copy(self.task)  # with its tables, which may be slow to build again

@@ -1,6 +1,5 @@
 """The policies that a simulation can have, and how its trace knows each again."""
 
-import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from fastac.engine.play.frozen import LookUp, Policies, greedy_table
 from fastac.engine.play.ways import ByLearner, ByRule, Way, at_random
 from fastac.errors import InputError
 from fastac.language.parameters import meanings, values_of
-from fastac.models.heuristics import RANDOM, Rule, rule_from, rules_of
+from fastac.models.heuristics import RANDOM, NamedRule, Rule, rule_in
 from fastac.models.model import Model
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
@@ -36,6 +35,7 @@ class Chooser:
     """The rule's parameters that the user set."""
     is_apart: bool = False
     """Whether the rule is not one of the model's own."""
+    learner: Any = None
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     """Of a table or a learner, as [policy, ...]. A checkpoint has them, so a resume needs none."""
     origin: dict[str, Any] = field(default_factory=dict)
@@ -61,16 +61,10 @@ def randomly() -> Chooser:
     return Chooser(RANDOM, RANDOM, at_random)
 
 
-def by_rule(model: Model, source: Any, is_apart: bool) -> Chooser:
-    """Unless it `is_apart`, the source is the name of one of the model's."""
-    rule = rule_from(source if is_apart else getattr(type(model), source))
-    name = rule.name if is_apart else source
-    return with_rule(Chooser(RULE, name, is_apart=is_apart), rule)
-
-
-def with_rule(chooser: Chooser, rule: Rule, named: Iterable[str] = ()) -> Chooser:
-    own: Any = {"rule": rule, "named": tuple(sorted(named)), "make_way": partial(ByRule, rule)}
-    return dataclasses.replace(chooser, **own)
+def by_rule(found: NamedRule, rule: Rule, named: Iterable[str] = ()) -> Chooser:
+    """`rule` is the one that was found, with its parameters set."""
+    way = partial(ByRule, rule)
+    return Chooser(RULE, found.name, way, rule, tuple(sorted(named)), found.is_apart)
 
 
 def by_table(name: str, positions: NDArray[Any]) -> Chooser:
@@ -121,7 +115,7 @@ def _learned(name: str, origin: dict[str, Any], task: Task, agent: Any, arrays: 
     def make_way(_: Task) -> Way:
         return ByLearner(agent, task, origin["step"])
 
-    return Chooser(LEARNED, name, make_way, arrays=arrays, origin=origin)
+    return Chooser(LEARNED, name, make_way, learner=agent, arrays=arrays, origin=origin)
 
 
 def as_stored(trace: Trace, model: Model, policy: Any, learner: Any, same_code: bool) -> Chooser:
@@ -136,12 +130,10 @@ def as_stored(trace: Trace, model: Model, policy: Any, learner: Any, same_code: 
                 f"{trace.name} was made with your own rule, {name}, and a trace holds no code. "
                 "Give it again with --policy FILE.py:NAME."
             )
-        if not about["code"] and name not in rules_of(model):
-            raise InputError(f"{model.name} has no rule {name}, which made {trace.name}.")
-        found = by_rule(model, policy if about["code"] else name, bool(about["code"]))
-        assert found.rule
+        if not (found := rule_in(model, policy if about["code"] else name, 0)):
+            raise InputError(f"{trace.name} was made with the rule {name}, which is not given.")
         rule = settings.again("policy", about, trace, found.rule)
-        return with_rule(found, settings.as_stored(rule, about) if same_code else rule)
+        return by_rule(found, settings.as_stored(rule, about) if same_code else rule)
     if kind == LEARNED:
         return _learned(name, origin, *_learning(origin, trace, model, learner, same_code), {})
     if kind == TABLE:

@@ -90,6 +90,11 @@ class Scenario(Settings):
         loop = Timekeeper(self.task, self.replicas, self.seed, self.chooser.arrays, **how)
         return loop, self.tables
 
+    @property
+    def code(self) -> dict[str, Any]:
+        rule = self.chooser.rule if self.chooser.is_apart else None
+        return {"model": self.base.model, "policy": rule, "learner": self.chooser.learner}
+
     def fingerprint(self, kind: str) -> str | None:
         if kind == "learner":
             return self.chooser.described(self.base)["code"]
@@ -140,10 +145,14 @@ def sizes(replicas: Any, seed: Any) -> tuple[int, int]:
     return size, checked("seed", count(0, 2**128), seed)
 
 
+def settable(model: Model, rule: Any) -> dict[str, list[str]]:
+    own = [*meanings(rule)] if rule else []
+    return {"policy": own, "model": [*meanings(model)], "task": ["time_limit"]}
+
+
 def shared_out(changes: Mapping[str, Any], model: Model, rule: Any) -> dict[str, dict[str, Any]]:
-    """Each change by its owner: "model", "policy" or "task", which may also stand before it."""
-    names = {"policy": [*meanings(rule)] if rule else [], "model": [*meanings(model)]}
-    names["task"] = ["time_limit"]
+    """Each change by its owner, whose name may also stand before it, as in "policy.level"."""
+    names = settable(model, rule)
     shares: dict[str, dict[str, Any]] = {owner: {} for owner in names}
     for key, value in changes.items():
         prefix, _, name = key.rpartition(".")
