@@ -25,7 +25,7 @@ BIAS = 0.3
 _ROUNDING = 1e-4
 
 
-class Trend(StrEnum):
+class Pattern(StrEnum):
     GROWS = auto()
     """It rises or falls all the way."""
     STARTS = auto()
@@ -35,7 +35,7 @@ class Trend(StrEnum):
 
 
 class Change(NamedTuple):
-    trend: Trend
+    pattern: Pattern
     first: float
     """Its mean early on; for a swing, the least."""
     last: float
@@ -55,7 +55,7 @@ def change_in(own: Slices, statistics: int) -> Change | None:
     swing, quarters = _swing(own, risk, floor), _pooled(own, SLICES // 4)[:: SLICES // 4]
     rise = quarters[-1] - quarters[0]
     is_steady_rise = abs(rise) > floor and (np.diff(quarters) / rise > 0.08).all()
-    grows = Change(Trend.GROWS, float(quarters[0]), float(quarters[-1]), SLICES // 4)
+    grows = Change(Pattern.GROWS, float(quarters[0]), float(quarters[-1]), SLICES // 4)
     if is_steady_rise and _is_a_ramp(own):
         return grows
     for length in FIRST_STRETCHES:
@@ -68,7 +68,7 @@ def change_in(own: Slices, statistics: int) -> Change | None:
             # A start that dies away slowly has done most of that by the second quarter.
             if is_steady_rise and (quarters[-1] - quarters[1]) / rise > 0.4:
                 return grows
-            return Change(Trend.STARTS, float(means[0]), float(rest), length)
+            return Change(Pattern.STARTS, float(means[0]), float(rest), length)
     return swing
 
 
@@ -125,5 +125,5 @@ def _swing(own: Slices, risk: float, floor: float) -> Change | None:
         )
         up, down = known - np.minimum.accumulate(known), np.maximum.accumulate(known) - known
         if min(up.max(), down.max()) > max(reach, floor):
-            return Change(Trend.SWINGS, float(known.min()), float(known.max()), length)
+            return Change(Pattern.SWINGS, float(known.min()), float(known.max()), length)
     return None

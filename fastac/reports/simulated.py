@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from fastac.analysis.confidence import Summary
-from fastac.analysis.settling import Change, Trend, change_in
+from fastac.analysis.settling import Change, Pattern, change_in
 from fastac.analysis.simulated_run import EPISODES, REWARD, SimulatedRun
 from fastac.analysis.statistics import Statistic
 from fastac.errors import unknown
@@ -114,9 +114,9 @@ class Simulated(Mapping[str, Summary]):
         """False if some statistic grows, or still shows the start. None until the end."""
         return self.warning is None if self.trace.complete else None
 
-    def _with(self, trend: Trend) -> tuple[str, Change, str] | None:
+    def _with(self, pattern: Pattern) -> tuple[str, Change, str] | None:
         """The one that changes most, and words for any others."""
-        names = [name for name, own in self.changes.items() if own.trend is trend]
+        names = [name for name, own in self.changes.items() if own.pattern is pattern]
         if not names:
             return None
 
@@ -131,7 +131,7 @@ class Simulated(Mapping[str, Summary]):
 
     @property
     def warning(self) -> str | None:
-        if found := self._with(Trend.GROWS):
+        if found := self._with(Pattern.GROWS):
             name, (_, first, last, _), also = found
             early, late = apart(first, last, digits=3)
             return (
@@ -139,7 +139,7 @@ class Simulated(Mapping[str, Summary]):
                 f"{early} in the first quarter to {late} in the last.{also} Unless it is meant to, "
                 f"the system is unstable, or needs far longer to warm up. {_WITHIN}"
             )
-        if found := self._with(Trend.STARTS):
+        if found := self._with(Pattern.STARTS):
             name, (_, first, last, slices), also = found
             early, late = apart(first, last, digits=3)
             end = float(self.run.marks[self.run.warm + slices - 1])
@@ -168,7 +168,7 @@ class Simulated(Mapping[str, Summary]):
                 f"Unfinished: all replicas have reached time {run.time:,.10g}. These are the "
                 f"results so far{warming}.{cause}"
             )
-        if not lines and (found := self._with(Trend.SWINGS)):
+        if not lines and (found := self._with(Pattern.SWINGS)):
             name, _, also = found
             lines.append(f"{name} goes up and down with time, and is averaged over that.{also}")
         if self.replicas == 1:
