@@ -17,7 +17,9 @@ class Sales(CallCentre):
     def caller(self, rng):
         patience, length = rng.exponential(3.0), rng.lognormal(1.25, 0.5)
         self.worth = worth = rng.exponential(10.0)
-        if (yield self.decision()) == 1 and (yield self.agents.request(patience=patience)):
+        if (yield self.decision()) == 0:
+            return
+        if (yield self.agents.request(patience=patience)):
             self.earn(worth)
             yield self.timeout(length)
             self.agents.release()

@@ -5,6 +5,7 @@ replicas, which rules out luck, and beyond what later stretches do, which rules 
 """
 
 import math
+from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -43,8 +44,15 @@ class Change(NamedTuple):
     """How many the early mean is of."""
 
 
+def changes_in(statistics: Mapping[str, Slices]) -> dict[str, Change]:
+    """Those that change with time, and how."""
+    varied = {name: own for name, own in statistics.items() if own.total.any()}
+    found = {name: _change(own, len(varied)) for name, own in varied.items()}
+    return {name: change for name, change in found.items() if change}
+
+
 @np.errstate(all="ignore")
-def change_in(own: Slices, statistics: int) -> Change | None:
+def _change(own: Slices, statistics: int) -> Change | None:
     """`statistics` is how many are tested, each of which is a chance of a false alarm."""
     if not (own.weight.any() and np.isfinite(own.total).all()):
         return None

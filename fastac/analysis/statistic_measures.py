@@ -64,15 +64,18 @@ def of_trace(trace: Trace) -> Iterator[Measure]:
     return of_statistics({name: found[name] for name in sorted(found, key=rank)})
 
 
+def of_replicas(observed: Observed, span: slice) -> Observed:
+    return replace(observed, **{name: getattr(observed, name)[span] for name in _each(observed)})
+
+
 def by_group(observed: Observed, groups: int) -> Observed:
     """With each run of neighbouring replicas pooled into one."""
-
-    def some(span: slice) -> Observed:
-        fields = (name for name in vars(observed) if name not in ("role", "values"))
-        return replace(observed, **{name: getattr(observed, name)[span] for name in fields})
-
     size = len(observed.weight) // groups
-    parts = [vars(some(slice(i * size, (i + 1) * size)).pooled()) for i in range(groups)]
-    names = (name for name in parts[0] if name not in ("role", "values"))
-    whole: Any = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    parts = [of_replicas(observed, slice(i * size, (i + 1) * size)).pooled() for i in range(groups)]
+    whole: Any = {n: np.concatenate([getattr(part, n) for part in parts]) for n in _each(observed)}
     return replace(observed, **whole)
+
+
+def _each(observed: Observed) -> list[str]:
+    """The members that have an entry for each replica."""
+    return [name for name in vars(observed) if name not in ("role", "values")]

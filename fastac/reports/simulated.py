@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from fastac.analysis.confidence import Summary
-from fastac.analysis.settling import Change, Pattern, change_in
-from fastac.analysis.simulated_run import EPISODES, REWARD, SimulatedRun
+from fastac.analysis.settling import Change, Pattern, changes_in
+from fastac.analysis.simulated_run import REWARD, SimulatedRun
 from fastac.analysis.statistics import Statistic
 from fastac.errors import unknown
 from fastac.language.roles import Role
@@ -101,13 +101,8 @@ class Simulated(Mapping[str, Summary]):
     @cached_property
     def changes(self) -> dict[str, Change]:
         """The statistics that change with time after the warm-up, and how. None until the end."""
-        varied = [n for n in self if self[n].observed.total.any() and n != EPISODES]
-        later = slice(self.run.warm, None)
-        found = {
-            name: change_in(self.run.slices(name).within(later), len(varied))
-            for name in (varied if self.trace.complete else ())
-        }
-        return {name: change for name, change in found.items() if change}
+        later, names = slice(self.run.warm, None), self if self.trace.complete else ()
+        return changes_in({name: self.run.slices(name).within(later) for name in names})
 
     @property
     def settled(self) -> bool | None:
