@@ -169,6 +169,9 @@ def _as_values(run: LearningRun, name: str, peaks: Floats) -> Floats:
 
 
 def _role(run: LearningRun, name: str) -> Role | None:
+    """A running mean has that of its array."""
+    if name.removeprefix("mean_") in (run.parameters.get("mean_of") or ()):
+        name = name.removeprefix("mean_")
     return next((role for role, array in run.roles.items() if array == name), None)
 
 

@@ -37,8 +37,7 @@ _STALLS = {
     "overshooting": "The ODE is stable, so it is the size of the steps that throws the weights "
     "out. Lower them.",
     "on_its_way": "The ODE itself is still {left:.3g} from the fixed point. The step sizes add up "
-    "to {time:.3g}, and its slowest direction takes {needed:.3g} to shrink by a factor of e. Raise "
-    "them, or take more steps.",
+    "to {time:.3g}, and its slowest direction takes {needed:.3g} to shrink by a factor of e. {far}",
     "noise": "The ODE is within {left:.2g} of the fixed point, so most of the error is noise. "
     "Smaller steps at the end would lessen it.",
     "biased_gradient": "trace_decay, {decay:g}, is below the discount, so the critic's errors "
@@ -59,6 +58,9 @@ def on(stall: dict[str, Any], run: LearningRun) -> str:
         remedy=f" Raise {raising}." if raising else lower,
         restarts=" Restarts are off: try --set restart=0.01." * restarts_would_help,
         often=percent(stall.get("share", stall.get("chance", 0))),
+        far="Some states are rarely visited, or some features nearly dependent."
+        if stall.get("needed", 0) > 100 * stall.get("time", 0) > 0
+        else "Raise them, or take more steps.",
         fit=f"wrong in {counted(stall['wrong'], 'state')}" if stall.get("wrong") else "optimal",
         times=counted(stall.get("tries", 0), "time"),
         pair=_pair(run, *stall["example"]) if "example" in stall else "",

@@ -269,8 +269,9 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         ax.plot(*[[x.min(), x.max()]] * 2, label=f"{name} = {goal.split()[-1]}", **REFERENCE)
-    if run.predicts and run.has_values and (fixed := theory.fixed_values) is not None:
-        ax.plot(x, fixed[shown], "+", color="black", label="fixed point")
+    fixed = theory.fixed_values if run.predicts else None
+    if fixed is not None and not np.allclose(fixed[shown], x):
+        ax.plot(x, fixed[shown], "+", color="black", markeredgewidth=0.7, label="fixed point")
     if np.nanmax(np.abs(middle), initial=0) > 1e3 * (
         1e5 if exact is None else np.abs(x).max() or 1
     ):

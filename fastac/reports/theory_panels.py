@@ -85,16 +85,18 @@ def spread(run: LearningRun, ax: Axes) -> tuple[str, str, int]:
     rows = rows[int(len(rows) > 1) :]
     steps = run.steps(rows)
     predicted: Any = theory.spread(steps)
-    predicted = style.drawable(np.where(predicted > 0, predicted, np.nan)).reshape(len(rows), -1)
+    predicted = style.drawable(predicted).reshape(len(rows), -1)
     measured, replicas = measured_spread(theory, theory.main, rows)
-    style.logarithmic(ax, "x" + "y" * bool(np.isfinite(predicted).any()))
-    for entry, label, meaning in _entries(theory, predicted[-1]):
+    tops = np.nan_to_num(predicted).max(axis=0)
+    style.logarithmic(ax, "x" + "y" * bool(tops.any()))
+    for entry, label, meaning in _entries(theory, np.where(tops >= tops.max() / 100, tops, np.nan)):
         pen: Any = {"color": style.colour(ax, run.key, meaning), "label": label}
+        floor = min(tops[entry], predicted[-1, entry] or np.inf) / 100  # a log axis has no 0
         if measured is not None:
-            own = measured.reshape(len(rows), -1)[:, entry]
-            own = np.where(own > 1e-3 * predicted[:, entry], own, np.nan)
-            ax.plot(steps, style.drawable(own), linestyle="-", linewidth=2, **pen)
-        ax.plot(steps, predicted[:, entry], **REFERENCE | (pen if measured is None else {}))
+            own = style.drawable(measured.reshape(len(rows), -1)[:, entry])
+            ax.plot(steps[~(own < floor)], own[~(own < floor)], linestyle="-", linewidth=2, **pen)
+        own, look = predicted[:, entry], REFERENCE | (pen if measured is None else {})
+        ax.plot(steps[own >= floor], own[own >= floor], **look)
     _legend(theory, ax, "predicted")
     ax.set(xlabel="step", ylabel=f"spread of {literal(theory.main)}")
     return "Spread", "standard deviation", replicas

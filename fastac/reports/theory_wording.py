@@ -23,6 +23,7 @@ WITHHELD = {
     f"{limits.MOST_NUMBERS:,} transitions × weights × time limit",
     "code": "a trace holds no code. Give your own learner and model again, with --learner and "
     "--model",
+    "unasked": "the learner's rule has not been asked. `fastac.theory` does that",
     "memory": "this is not a one-step rule. Its update also goes by something that it does not "
     "record, such as a trace, a first try or a levelling",
     "nonlinear": "its mean field is not linear. `fastac plot FILE --kind ode` follows it",

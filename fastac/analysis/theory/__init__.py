@@ -45,6 +45,10 @@ class Theory:
         self.run, self._kind, self._ask, self._among = run, kind, ask, among
         self._cause: str | None = None
 
+    def __repr__(self) -> str:
+        state = {True: "stable", False: "unstable", None: f"withheld: {self.withheld}"}[self.stable]
+        return f"<Theory of {self.run.trace.name}, {state}>"
+
     def _attempt(self, work: Callable[[], Any]) -> Any:
         try:
             return work()
@@ -177,7 +181,10 @@ class Theory:
         def work() -> OwnRule:
             self._require_room()
             if not self._ask:
-                raise Withheld("code")
+                stored = self.run.trace.settings
+                raise Withheld(
+                    "code" if stored["learner"]["code"] or stored["model"]["code"] else "unasked"
+                )
             rule = self._ask()
             self._require_room(rule.first.shape[1])
             return rule

@@ -89,13 +89,11 @@ class LinearSystem:
     @np.errstate(all="ignore")
     def path(self, steps: Steps) -> Floats:
         """[step, weight]: the ODE's, from the mean start."""
-        from scipy.linalg import expm
-
         mesh, size = self._mesh(steps), len(self.pace)
         whole = np.vstack([np.c_[self.field.drift, self.field.offset], np.zeros(size + 1)])
         points = [np.r_[self.first.mean(axis=0), 1.0]]
         for time in self.sizes(middles(mesh)) * np.diff(mesh)[:, None]:
-            points.append(expm(np.r_[time, 0][:, None] * whole) @ points[-1])
+            points.append(_exponential(np.r_[time, 0][:, None] * whole) @ points[-1])
         return np.array(points)[np.searchsorted(mesh, steps), :-1]
 
     def covariances(self, steps: Steps, samples: int, averaged_from: int | None) -> Iterator[Any]:
@@ -124,6 +122,18 @@ class LinearSystem:
             total = _repeated(total, step, added, int(end - begin))
             if end in steps:
                 yield total
+
+
+def _exponential(matrix: Floats) -> Floats:
+    """By Taylor's series and squaring. SciPy's takes turns with a second BLAS, and on a busy
+    machine their threads make it twenty times slower. The last column does not feed back."""
+    halvings = max(math.frexp(np.abs(matrix[:, :-1]).sum(axis=1).max())[1] + 2, 0)
+    small, excess = np.ldexp(matrix, -halvings), np.zeros(matrix.shape)
+    for order in range(10, 0, -1):
+        excess = (small + small @ excess) / order
+    for _ in range(halvings):  # apart from the identity, so that slow directions keep their digits
+        excess = 2 * excess + excess @ excess
+    return np.eye(len(matrix)) + excess
 
 
 @np.errstate(all="ignore")
