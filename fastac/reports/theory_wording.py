@@ -35,7 +35,7 @@ WITHHELD = {
     "unstable": "the ODE is not stable",
     "simulator": "a simulator's tables need not hold the noise of its rewards and times",
     "variance": "the traces have an infinite variance, as the policies differ too much",
-    "overshooting": "the step size is so large that even the mean overshoots",
+    "overshooting": "the steps are too large for the iterates to follow the ODE",
 }
 _SCHEDULES = {
     "time_scales": "The time scales are the wrong way round: {slow} should be the slower, "
@@ -168,7 +168,7 @@ def _beside(predicted: Any, measured: Any) -> str:
         return f"{text}."
     ratio = math.hypot(*np.ravel(measured)) / max(math.hypot(*np.ravel(predicted)), 1e-300)
     text += f", and is ({_numbers(measured, 3)})"
-    return f"{text}: in all, {ratio:.2f} times the prediction." if np.any(predicted) else f"{text}."
+    return f"{text}: in all, {number(ratio, 3)} times the prediction." if np.any(predicted) else f"{text}."
 
 
 def _noise(facts: Facts) -> Lines:

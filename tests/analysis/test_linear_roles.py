@@ -103,3 +103,23 @@ def test_the_ode_is_drawn_in_the_time_of_the_step_sizes():
     assert mean.get_xdata()[-1] == pytest.approx((1 / np.arange(10, 20_010)).sum(), rel=1e-4)
     np.testing.assert_allclose(mean.get_ydata(), trace.v[1:, :, 0].mean(axis=1))
     np.testing.assert_allclose(ode.get_ydata(), fastac.theory(trace).path()[1:, 0], rtol=1e-3)
+
+
+class Drift(fastac.Model):
+    states, actions = fastac.Box([0], [1]), fastac.Discrete(2)
+    default_discount = 0.5
+
+    def reset(self, rng):
+        return (0.5,)
+
+    def step(self, state, action, rng):
+        return (rng.random(),), state[0] * action, False
+
+
+@pytest.mark.parametrize("learner", ["td", "bounded"])
+def test_weights_on_continuous_states_have_no_exact_values(learner, tmp_path):
+    trace = fastac.run(Drift, learner, features="fourier:2", play=True, **SHAPE)
+    found = fastac.inspect(trace)
+    assert (found.verdict, found.fixed_point, found.no_theory) == ("unknown", None, "tables")
+    assert ("played" in found) == (learner == "bounded") and "within_bounds" not in found
+    assert "Peaks" in [ax.get_title("left") for ax in fastac.plot(trace, tmp_path / "a.png")]

@@ -151,6 +151,8 @@ def test_steps_that_overshoot_a_stable_ode_are_blamed():
     found = fastac.inspect(run(Problem(2), steps=300, replicas=8, critic_step=10))
     assert found.stable and found.verdict in ("diverging", "diverged")
     assert [stall["cause"] for stall in found.stalls] == ["overshooting"]
+    found = fastac.inspect(run(Problem(2), steps=30_000, replicas=8, critic_step=1))
+    assert found.diverged and (found.predicted_spread, found.no_spread) == (None, "overshooting")
 
 
 def test_a_model_too_large_is_skipped_plainly():

@@ -126,11 +126,13 @@ def _spread(theory: Theory) -> dict[str, Any]:
         facts["measured_spread"] = measured[0]
     if theory.no_spread:
         return facts | {"no_spread": theory.no_spread}
+    if (run.trace.diverged_at >= 0).any():
+        return facts | {"no_spread": "overshooting"}
     steps = run.steps(run.decades(end))
     steps = steps[max(np.searchsorted(steps, end / 10 + 1, "right") - 1, 0) :]
     steps = np.union1d(steps[steps > 0], end)
     covariances = np.array([*theory.covariances(steps)])
-    if not np.isfinite(covariances).all():
+    if not (np.abs(covariances) < 1e200).all():
         return facts | {"no_spread": "overshooting"}
     variances = np.diagonal(covariances[-1]).clip(min=0)
     facts["predicted_spread"] = theory.part(np.sqrt(variances), name)
