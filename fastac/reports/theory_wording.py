@@ -168,7 +168,8 @@ def _beside(predicted: Any, measured: Any) -> str:
         return f"{text}."
     ratio = math.hypot(*np.ravel(measured)) / max(math.hypot(*np.ravel(predicted)), 1e-300)
     text += f", and is ({_numbers(measured, 3)})"
-    return f"{text}: in all, {number(ratio, 3)} times the prediction." if np.any(predicted) else f"{text}."
+    text += f": in all, {number(ratio, 3)} times the prediction" * bool(np.any(predicted))
+    return f"{text}."
 
 
 def _noise(facts: Facts) -> Lines:
