@@ -112,6 +112,9 @@ class Simulation:
     @cached_property
     def state(self) -> NDArray[np.float64]:
         """[replica, word]"""
+        return self.first_state()
+
+    def first_state(self) -> NDArray[np.float64]:
         state = self.layout.initial_state(self.replicas)
         self.layout.fields["replica"].view(state)[:] = np.arange(self.replicas)
         self.layout.fields["rng.words"].view(state)[:] = generator.seeds(self.seed, self.replicas)
@@ -169,10 +172,11 @@ class Simulation:
         stops: NDArray[np.int64] | None = None,
         recorder: tuple[NDArray[Any], ...] | None = None,
         waiting: Callable[[], None] | None = None,
-    ) -> None:
+    ) -> Callable[[], None]:
         """Run to step `until`, recording at `stops` into (rows, columns): see `blocks.Block`.
 
         `waiting` is called now and then while the threads work, and may raise to abandon them.
+        The rows are there once the result has been called, which another thread may do.
         """
         if stops is None or recorder is None:
             stops = np.zeros(0, np.int64)
@@ -199,6 +203,7 @@ class Simulation:
         if self.age and self.done < 0:
             self["began"][:], self["deadline"][:] = self.age, self["deadline"] + self.age
         self.done = until
+        return lambda: None
 
 
 def _on_threads(
