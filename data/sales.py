@@ -28,8 +28,7 @@ class Sales(CallCentre):
         return self.now() / 60 % 24, self.agents.count + self.agents.queue, self.worth
 
 
-def reserve(model, state, rng, free=2, price=5.0, slope=2.0):
-    """Answer anyone while enough agents are free. After that, each call in hand raises the bar."""
+def rising_bar(model, state, rng, free=2.0, slope=2.0):
+    """The more calls are in hand, the more the next one has to be worth."""
     _, calls, worth = state
-    beyond = calls + free - model.staff
-    return beyond <= 0 or worth >= price + slope * (beyond - 1)
+    return worth >= slope * (calls - free)

@@ -37,6 +37,11 @@ SETTLED = COVERAGE | {
     "sine, 2.5 periods": (Station(servers=3, load=0.6, swing=0.6), 350, 100),
     "call centre, 7 days": (CallCentre(), 8 * DAY, DAY),
     "call centre, 1 day": (CallCentre(), 2 * DAY, DAY),
+    "call centre, 1.5 days from empty": (CallCentre(staff=12), 1.5 * DAY, 0),
+    "sine, 1 period": (Station(servers=8, load=0.5, swing=0.8, period=300), 470, 170),
+    "sine, 120 periods": (Station(servers=2, load=0.5, swing=0.9, period=10), 1300, 100),
+    "forest": ("forest", 3000, 100),
+    "admission": ("admission", 3000, 100),
 }
 UNSETTLED = {
     "M/M/1 at load 1.05": (Station(load=1.05), 2000, 200),
@@ -46,13 +51,16 @@ UNSETTLED = {
     "M/M/1 at load 0.9, from empty": (Station(load=0.9), 200, 0),
     "M/M/2 with 50 at the door": (Station(servers=2, load=0.75, crowd=50), 2000, 20),
     "machine repair, no warm-up": (Workshop(), 100, 0),
+    "sine, with 150 at the door": (Station(servers=3, load=0.6, swing=0.6, crowd=150), 1000, 0),
+    "Erlang-A, patient, from empty": (Station(servers=2, load=1.3, impatience=0.005), 600, 50),
+    "lost sales, no warm-up": ("lost-sales", 200, 0),
     "autoregression from 30": (Drift(first=30), 2000, 10),
 }
 
 
 def trials(model, until, warm_up, count):
     """Each is a result, and the replicas in it that make the trial."""
-    policy = "base_stock" if model == "lost-sales" else None
+    policy = {"lost-sales": "base_stock"}.get(model, "random") if isinstance(model, str) else None
     for seed in range(-(-count // AT_ONCE)):
         how = {"until": until, "warm_up": warm_up, "seed": seed, "threads": 1}
         found = fastac.simulate(model, policy, replicas=AT_ONCE * REPLICAS, **how)

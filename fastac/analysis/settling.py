@@ -19,7 +19,7 @@ LEVEL = 0.02
 """The most that the chance of a false alarm should be, for all statistics together."""
 FIRST_STRETCHES = 30, 12, 5, 2, 1
 """Their lengths, in slices."""
-MARGIN, MARGIN_IN_A_SWING = 1.25, 3.0
+MARGIN = 1.25
 """How many times further from the later mean it has to be than any later stretch."""
 BIAS = 0.3
 """In standard errors. A smaller one costs a 95% interval less than one point of its coverage."""
@@ -44,40 +44,43 @@ class Change(NamedTuple):
     """How many the early mean is of."""
 
 
+@np.errstate(all="ignore")
 def changes_in(statistics: Mapping[str, Slices]) -> dict[str, Change]:
-    """Those that change with time, and how."""
-    varied = {name: own for name, own in statistics.items() if own.total.any()}
-    found = {name: _change(own, len(varied)) for name, own in varied.items()}
+    """Those that change with time, and how. Each is a chance of a false alarm."""
+    varied = {n: x for n, x in statistics.items() if x.total.any() and np.isfinite(x.total).all()}
+    risk = LEVEL / max(len(varied), 1) / len(FIRST_STRETCHES)
+    swings = {name: _swing(own, risk) for name, own in varied.items()}
+    is_cyclic = any(swings.values())
+    found = {name: _drift(own, risk, is_cyclic) or swings[name] for name, own in varied.items()}
     return {name: change for name, change in found.items() if change}
 
 
-@np.errstate(all="ignore")
-def _change(own: Slices, statistics: int) -> Change | None:
-    """`statistics` is how many are tested, each of which is a chance of a false alarm."""
-    if not (own.weight.any() and np.isfinite(own.total).all()):
-        return None
-    mean, risk = own.total.sum() / own.weight.sum(), LEVEL / statistics / len(FIRST_STRETCHES)
+def _drift(own: Slices, risk: float, is_cyclic: bool) -> Change | None:
+    mean = _pooled(own)[0]
     errors = (own.total - mean * own.weight).sum(axis=1) / own.weight.sum(axis=1).mean()
     replicas, floor = len(errors), _ROUNDING * abs(mean)
     error = errors.std(ddof=1) / math.sqrt(replicas) if replicas > 1 else 0.0
-    swing, quarters = _swing(own, risk, floor), _pooled(own, SLICES // 4)[:: SLICES // 4]
+    quarters = _pooled(own, SLICES // 4)[:: SLICES // 4]
     rise = quarters[-1] - quarters[0]
     is_steady_rise = abs(rise) > floor and (np.diff(quarters) / rise > 0.08).all()
     grows = Change(Pattern.GROWS, float(quarters[0]), float(quarters[-1]), SLICES // 4)
     if is_steady_rise and _is_a_ramp(own):
         return grows
+    # A run of one day may begin in the night. That is no start, if later hours differ as much.
+    twelfths = _pooled(own, SLICES // 12)[SLICES // 12 :]
+    swing = np.fmax.reduce(twelfths) - np.fmin.reduce(twelfths)
+    least = swing if is_cyclic and not is_steady_rise else 0.0
     for length in FIRST_STRETCHES:
         means, rest = _pooled(own, length), _pooled(own.within(slice(length, None)))[0]
         gap, later = means[0] - rest, np.abs(means[max(2 * length, 12) // 2 + length // 2 :] - rest)
-        margin = MARGIN_IN_A_SWING if swing and not is_steady_rise else MARGIN
-        stands_out = abs(gap) > margin * np.nanmax(later, initial=0.0)
+        stands_out = abs(gap) > MARGIN * np.nanmax(later, initial=least)
         matters = abs(mean - rest) > max(BIAS * error, floor)
         if stands_out and matters and _in_most(own, length, np.sign(gap), risk):
             # A start that dies away slowly has done most of that by the second quarter.
             if is_steady_rise and (quarters[-1] - quarters[1]) / rise > 0.4:
                 return grows
             return Change(Pattern.STARTS, float(means[0]), float(rest), length)
-    return swing
+    return None
 
 
 def _pooled(own: Slices, length: int | None = None) -> Floats:
@@ -117,7 +120,7 @@ def _is_a_ramp(own: Slices) -> bool:
     return bool(abs(steps.mean()) * math.sqrt(len(steps)) > 4.5 * steps.std(ddof=1))
 
 
-def _swing(own: Slices, risk: float, floor: float) -> Change | None:
+def _swing(own: Slices, risk: float) -> Change | None:
     """Whether, after the first twelfth, the replicas rise together and fall together."""
     if (replicas := len(own.weight)) < 2:
         return None
@@ -132,6 +135,6 @@ def _swing(own: Slices, risk: float, floor: float) -> Change | None:
             2 * np.nanmean(errors)
         )
         up, down = known - np.minimum.accumulate(known), np.maximum.accumulate(known) - known
-        if min(up.max(), down.max()) > max(reach, floor):
+        if min(up.max(), down.max()) > max(reach, _ROUNDING * np.abs(known).max()):
             return Change(Pattern.SWINGS, float(known.min()), float(known.max()), length)
     return None

@@ -103,9 +103,7 @@ def rule_in(model: Any, policy: Any, tabulated: int) -> NamedRule | None:
         is_plain = loading.accepts(policy, 1)
         if is_finite and model.states.size <= tabulated and is_plain and not is_rule(policy):
             return None
-    elif not (
-        loading.is_reference(policy) or Rule in getattr(policy, "__mro__", type(policy).__mro__)
-    ):
+    elif not (loading.is_reference(policy) or isinstance(policy, Rule | type)):
         return None
     return NamedRule((found := rule_from(policy)).name, found, True)
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,11 @@ def _other(problem: Model, policy: Any, model: Any, learner: Any, same_code: boo
     elif trained:
         trace, name = trained[0].of_learning(), _named(trained[0])
         which = sound_replicas(trace).tolist()
+    elif isinstance(policy, str | Integral) and (fixed := choosers.always(problem, str(policy))):
+        return fixed
     else:
         task = Undiscounted(model=problem, discount=1.0, average=True)
-        if named_policy(task, policy) == RANDOM:
+        if (isinstance(policy, str) and policy == RANDOM) or named_policy(task, policy):
             return choosers.randomly()
         is_text = isinstance(policy, str | os.PathLike | int)
         name = Path(str(policy)).name[:40] if is_text else getattr(policy, "__name__", "a table")

@@ -52,6 +52,15 @@ def at_random(task: Task) -> Way:
     return AnyPoint(actions) if isinstance(actions, Box) else AnyAction(actions)
 
 
+class Always(Way):
+    def __init__(self, position: int, task: Task) -> None:
+        assert isinstance(task.model.actions, Discrete)
+        self.position, self.grid = position, Lattice(Tuples(task.model.actions).sizes)
+
+    def choose(self, model: Any, guard: Passage, state: Any, period: int, rng: Rng) -> Any:
+        return guard.action(model, state, self.grid.cell(self.position), "the policy")
+
+
 class ByRule(Way):
     def __init__(self, rule: Rule, task: Task) -> None:
         self.policy, self.where = prepared(rule, task), place(rule._code.__code__)

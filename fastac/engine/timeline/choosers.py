@@ -13,15 +13,17 @@ from fastac.compiler.fingerprints import mentions, survey
 from fastac.engine import settings
 from fastac.engine.identity import extent, hash_of_code
 from fastac.engine.play.frozen import LookUp, Policies, greedy_table
-from fastac.engine.play.ways import ByLearner, ByRule, Way, at_random
+from fastac.engine.play.ways import Always, ByLearner, ByRule, Way, at_random
 from fastac.errors import InputError
 from fastac.language.parameters import meanings, values_of
+from fastac.language.spaces import Discrete
 from fastac.models.heuristics import RANDOM, NamedRule, Rule, rule_in
 from fastac.models.model import Model
+from fastac.models.stages import Unrolled
 from fastac.models.task import Task
 from fastac.trace.reader import Trace
 
-NONE, RULE, TABLE, LEARNED = "none", "rule", "table", "learned"
+NONE, RULE, ACTION, TABLE, LEARNED = "none", "rule", "action", "table", "learned"
 """With RANDOM, the kinds that a trace names."""
 
 
@@ -67,6 +69,16 @@ def by_rule(found: NamedRule, rule: Rule, named: Iterable[str] = ()) -> Chooser:
     return Chooser(RULE, found.name, way, rule, tuple(sorted(named)), found.is_apart)
 
 
+def always(model: Model, action: str) -> Chooser | None:
+    """If it is the label of one of the model's actions."""
+    if not isinstance(actions := model.actions, Discrete) or actions.size > 10**6:
+        return None
+    labels = [*map(str, actions.labels.tolist())]
+    return (
+        Chooser(ACTION, action, partial(Always, labels.index(action))) if action in labels else None
+    )
+
+
 def by_table(name: str, positions: NDArray[Any]) -> Chooser:
     """`positions` is [state]."""
     table = np.maximum(positions, 0).astype(np.int64)
@@ -91,6 +103,8 @@ def by_learning(
         "replicas": [int(replica) for replica in which],
         "checksum": f"{trace.checkpoint([])[1].checksum:08x}",
     }
+    if isinstance(model, Unrolled):  # its states have the period already
+        origin.pop("horizon", None)
     task, agent = _learning(origin, trace, model, learner, same_code)
     arrays = Policies.of_learner(trace, task, agent, which).arrays
     return _learned(name, origin, task, agent, arrays)
@@ -136,6 +150,10 @@ def as_stored(trace: Trace, model: Model, policy: Any, learner: Any, same_code: 
         return by_rule(found, settings.as_stored(rule, about) if same_code else rule)
     if kind == LEARNED:
         return _learned(name, origin, *_learning(origin, trace, model, learner, same_code), {})
+    if kind == ACTION:
+        if not (fixed := always(model, name)):
+            raise InputError(f"{model.name} has no action {name}, which made {trace.name}.")
+        return fixed
     if kind == TABLE:
         return Chooser(TABLE, name, _looking_up, origin=origin)
     return randomly() if kind == RANDOM else Chooser()

@@ -130,7 +130,7 @@ class Scenario(Settings):
 def times(until: Any, warm_up: Any) -> tuple[float, float]:
     if until is None:
         raise InputError("give the simulated time to run to, with --until T.")
-    end = checked("until", real(1e-300, LONGEST), until)
+    end = checked("until", real(0, LONGEST, above=True), until)
     start = checked("warm_up", real(0), warm_up)
     if not np.all(np.diff(marks(end, start)[0], prepend=0.0) > 0):
         raise InputError(
