@@ -1,7 +1,8 @@
 """How a waiting process's variables lie in a replica's state, as the Python back end puts them.
 
-Each entry is a number and its kind. A tuple's items follow its own entry. Every number is a float,
-so it has the same bits where compiled code has made a float of what Python has as an int.
+Each entry is a number and its kind. A tuple's items follow its own entry, and a list is kept as a
+tuple. Every number is a float, so it has the same bits where compiled code has made a float of what
+Python has as an int; only its kind then differs.
 """
 
 import zlib
@@ -26,8 +27,8 @@ def class_number(cls: Any) -> int:
 
 def unfit(name: str, what: str) -> Mistake:
     return Mistake(
-        f"{name} is {what}. While it waits, a process can keep only numbers, None, tuples of "
-        "them, and parts of its model"
+        f"{name} is {what}. While it waits, a process can keep only numbers, None, tuples or "
+        "lists of them, and parts of its model. Keep an index in place of a row or a name"
     )
 
 
@@ -48,7 +49,7 @@ def keep(
     def entries(name: str, value: Any) -> Iterator[tuple[float, int]]:
         if value is None:
             yield 0, NONE
-        elif isinstance(value, tuple):
+        elif isinstance(value, tuple | list):
             yield class_number(type(value)), TUPLE + len(value)
             yield from (entry for item in value for entry in entries(name, item))
         elif isinstance(value := plain(value), int | float):

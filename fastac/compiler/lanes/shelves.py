@@ -102,9 +102,10 @@ def recall(code: Any, numbers: View, kinds: View, shelf: Shelf) -> tuple[Any, ..
 
 
 def _plain(code: Any, value: Any) -> Any:
-    if isinstance(value, View) and value.form is tuple:
-        return sequences.unpacked(code, value)
-    return value if isinstance(value, Number) else operators.adopted(code, value)
+    if isinstance(value, View) and value.form in (tuple, list):
+        return tuple(sequences.unpacked(code, value))
+    value = value if isinstance(value, Number) else operators.adopted(code, value)
+    return tuple(value) if isinstance(value, FixedList) else value
 
 
 def _form(code: Any, name: str, value: Any) -> Form:
@@ -114,7 +115,7 @@ def _form(code: Any, name: str, value: Any) -> Form:
         return Form(optional=True)
     if isinstance(value, Frame):
         return Form(options_of(value))
-    if isinstance(value := _plain(code, value), tuple) and not isinstance(value, FixedList):
+    if isinstance(value := _plain(code, value), tuple):
         return Form(type(value), tuple(_form(code, name, item) for item in value))
     if kind_of(value) not in _KINDS:
         raise keeping.unfit(name, noun(value))
