@@ -34,9 +34,9 @@ seed = click.option("--seed", default="0", metavar="S", show_default=True)
 threads = click.option("--threads", metavar="T", help="[default: one for each core]")
 backend = click.option(
     "--backend",
-    type=click.Choice(["cpu", "python"]),
+    type=click.Choice(["cpu", "cuda", "python"]),
     default="cpu",
-    help="python runs the classes uncompiled, for print and breakpoint.",
+    help="cuda runs on an NVIDIA GPU. python runs uncompiled, for print and breakpoint.",
 )
 same_code = click.option(
     "--same-code", is_flag=True, help="Take your word that it has not changed."

@@ -60,7 +60,7 @@ def run(
     horizon      periods in an episode, unless the model or learner has a parameter of this name
     start_from   a trace whose iterates to begin with, and whose learner is then the default
     every ... float32   what to record
-    backend      "python" runs the classes uncompiled, for `print` and debuggers
+    backend      "cuda" runs on an NVIDIA GPU; "python" uncompiled, for `print` and debuggers
     progress     a function, told the steps done and the total after each block
     play         end as the command does, by playing the frozen policies for `inspect` to report
     parameters   any that `fastac list` shows, as keywords or in the dictionary `set`

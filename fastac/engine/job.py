@@ -197,10 +197,14 @@ class Job:
         stops = self.grid.between(self.simulation.done, until, most)
         recorder, rows = self.selection.recorder(len(stops))
         until = int(stops[-1]) if len(stops) == most else until
-        self.simulation.advance(until, stops, recorder, waiting)
-        if self.old:
-            undo_decay(rows, self.simulation.layout.fields, self.old.settings)
-        self.writer.append(rows | {"step": stops})
+        bring_rows = self.simulation.advance(until, stops, recorder, waiting)
+
+        def prepare() -> None:
+            bring_rows()
+            if self.old:
+                undo_decay(rows, self.simulation.layout.fields, self.old.settings)
+
+        self.writer.append(rows | {"step": stops}, prepare)
 
     def commit(self, wait: bool, failure: str = "") -> None:
         """Checkpoint. A new file is then whole, and takes its real name."""

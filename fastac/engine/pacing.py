@@ -25,7 +25,7 @@ class Pace:
         self._job, simulation = job, job.simulation
         # Until a block has been timed, assume that a step visits every word of the state.
         self._steps = max(8 * 10**8 // job.blueprint.state_bytes, 1)
-        if simulation.layout.has_users_code or simulation.interpreted:
+        if simulation.layout.has_users_code or simulation.backend != "cpu":
             self._steps = min(self._steps, max(10**3 // simulation.replicas, 1))
         self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
         self._rate_in_lanes = 0.0

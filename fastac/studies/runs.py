@@ -49,12 +49,13 @@ def plan(study: Study, folder: Path, here: bool, backend: BackendName) -> list[R
 
 def _checked(setting: Setting, folder: Path, here: bool, backend: BackendName) -> Run:
     settings = setting.configured()
-    job = Job(settings, threads=1, backend=backend)
+    on_gpu = backend == "cuda"  # which only the workers need have
+    job = Job(settings, threads=1, backend="cpu" if on_gpu and not here else backend)
     blueprint = job.blueprint
     path = folder / index.file_name(blueprint.settings)
     if here:
         job.check_room(Destination(path, overwrite=True), in_place=True)
-    if job.simulation.layout.has_users_code:
+    if job.simulation.layout.has_users_code or (on_gpu and here):
         job.simulation.compiled  # noqa: B018  Code that cannot compile is bad input too.
     memory = 3 * (blueprint.state_bytes + blueprint.episode_bytes)
     identity = index.identity(settings.description)

@@ -92,11 +92,14 @@ class Writer:
                     pause()
                 self._put(name, at, piece[: end - at])
 
-    def append(self, rows: Mapping[str, NDArray[Any]]) -> None:
-        """Queue the next rows of `step` and each series. They must not change afterwards."""
+    def append(
+        self, rows: Mapping[str, NDArray[Any]], prepare: Callable[[], None] = lambda: None
+    ) -> None:
+        """Queue the next rows of `step` and each series. Only `prepare` may still change them."""
         first = self.rows
 
         def write() -> None:
+            prepare()
             for name, values in rows.items():
                 self.put(name, first, values)
 

@@ -167,6 +167,7 @@ class Match:
         rounds = min(each, WATCHED) if task.average else 1
         stops = (start + cut * np.arange(rounds)[:, None] + marks).ravel()
         seen, looks, block = np.zeros((3, loop.replicas, len(stops))), 0, 64
+        most = 2 * 10 ** (9 if self.backend == "cuda" else 7)  # steps in a block, of all replicas
         unused = generator.seeds(loop.seed, loop.replicas)
         while loop["episodes"].min() < each:
             until = min([loop.done + block, start + each * cut, *stops[looks : looks + 1].tolist()])
@@ -178,7 +179,7 @@ class Match:
             taken = loop.done - start
             if whole and taken >= cut and _was_cut(_named(loop["learner.results"][:, :each])).any():
                 break
-            block = min(max(taken // 2, 64), max(2 * 10**7 // loop.replicas, 1))
+            block = min(max(taken // 2, 64), max(most // loop.replicas, 1))
             if self.progress and taken * loop.replicas > 10**7:
                 self.progress(int(np.minimum(loop["episodes"], each).sum()), each * loop.replicas)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,8 +33,7 @@ class Timekeeper(Simulation):
         """Before the start: make its only replica this one of a larger run."""
         self._first = replica
 
-    @cached_property
-    def state(self) -> NDArray[np.float64]:
+    def first_state(self) -> NDArray[np.float64]:
         state, fields = self.layout.initial_state(self.replicas), self.layout.fields
         which = self._first + np.arange(self.replicas)
         fields["replica"].view(state)[:] = np.arange(self.replicas)
