@@ -62,10 +62,8 @@ class Listed(Eligibilities):
     """A step costs as many entries as were met lately, whatever the table's size."""
 
     length: int = Array(integer=True)
-
-    def __init__(self, size: int) -> None:
-        self.values: Floats = Array({"entry": size})
-        self.entries: Integers = Array({"entry": size}, integer=True)
+    values: Floats
+    entries: Integers
 
     def spend(self, table: Floats, distance: float, decay: float) -> None:
         kept = 0
@@ -88,6 +86,9 @@ class Listed(Eligibilities):
 
 
 class Prompt(Listed, Solitary):
+    def __init__(self, size: int) -> None:
+        self.values, self.entries = Array({"entry": size}), Array({"entry": size}, integer=True)
+
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         i, amount = first + column, amount * factor
         if amount != 0.0:
@@ -110,13 +111,21 @@ class Deferred(Listed):
     distance: float = Array()
 
     def __init__(self, size: int) -> None:
-        super().__init__(size)
         self.entries = Array({"place": size + 1}, integer=True)
-        self.excused: Floats = Array({"entry": size})
+        self.accounts: Floats = Array({"entry": size, "account": 2})
+        """Each entry's trace and what it is let off, in one cache line."""
+
+    @property
+    def values(self) -> Floats:  # type: ignore[override]
+        return self.accounts[:, 0]
+
+    @property
+    def excused(self) -> Floats:
+        return self.accounts[:, 1]
 
     def settled(self, table: Floats, key: Any) -> Any:
-        values, excused = self.values.reshape(table.shape), self.excused.reshape(table.shape)
-        return table[key] + (self.distance * values[key] - excused[key])
+        both = self.accounts.reshape(*table.shape, 2)[key].copy()
+        return table[key] + (self.distance * both[..., 0] - both[..., 1])
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         amount = amount / self.scale * factor
