@@ -12,6 +12,7 @@ from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
 from fastac.models.tallies import BUCKETS
 
+_ROUNDS = 3
 _KINDS = {Role.TALLY: "tally", Role.TIME_AVERAGE: "time average", Role.COUNT: "rate"}
 
 
@@ -20,7 +21,8 @@ def pooled_mean(totals: Floats, weights: Floats) -> Statistic:
     """Student's interval for a ratio, stretched to the side on which the replicas have a tail.
 
     Queues are skewed: a few replicas that miss the rare long spells look both low and certain.
-    The stretch is the first term of the Cornish-Fisher series for Student's t.
+    The stretch is the first term of the Cornish-Fisher series for Student's t, and half as much
+    again, as a small sample understates its skew.
     """
     count, mean = len(totals), float(totals.sum() / weights.sum())
     if np.count_nonzero(weights) < 2 or not math.isfinite(mean):
@@ -31,7 +33,7 @@ def pooled_mean(totals: Floats, weights: Floats) -> Statistic:
     deviations /= size
     spread, t = float(deviations.std(ddof=1)), student(count - 1, 0.025)
     skew = float(np.sum((deviations / spread) ** 3)) * count / max((count - 1) * (count - 2), 1)
-    error, lean = size * spread / math.sqrt(count), skew * (2 * t * t + 1) / (6 * math.sqrt(count))
+    error, lean = size * spread / math.sqrt(count), skew * (2 * t * t + 1) / (4 * math.sqrt(count))
     return Statistic(mean, mean - (t - min(lean, 0)) * error, mean + (t + max(lean, 0)) * error)
 
 
@@ -84,19 +86,25 @@ class Summary:
     def quantile_interval(self, q: float) -> tuple[float, float]:
         """Woodruff's: the interval for the share below the quantile, turned into values.
 
-        Its ends are those of their buckets, so it allows for the histogram's rounding too.
+        An end moves on out while the share there is less certain still. It is then that of its
+        bucket, so the interval allows for the histogram's rounding too.
         """
         whole, value, each = self._tally, self.quantile(q), self.observed
         assert isinstance(each, Distribution)
-        at = int(np.abs(whole.values - value).argmin())
-        share = pooled_mean(each.counts[:, : at + 1].sum(axis=1).astype(float), each.weight)
-        under = pooled_mean(each.counts[:, :at].sum(axis=1).astype(float), each.weight)
-        if math.isnan(value) or math.isnan(share.low):
+        if math.isnan(value) or np.count_nonzero(each.weight) < 2:
             return math.nan, math.nan
-        # A value that many share has the spread of the shares below it and above it on each side.
-        low = self.quantile(max(q - (under.high - under.value), 0))
-        high = self.quantile(min(q + (share.value - share.low), 1))
-        return max(low - _rounding(low), self.lowest), min(high + _rounding(high), self.highest)
+
+        def end(side: int) -> float:
+            found = value
+            for _ in range(_ROUNDS):
+                at = int(np.abs(whole.values - found).argmin()) + (side > 0)
+                share = pooled_mean(each.counts[:, :at].sum(axis=1).astype(float), each.weight)
+                reach = share.value - (share.low if side > 0 else share.high)
+                further = self.quantile(min(max(float(q) + reach, 0), 1))
+                found = side * max(side * further, side * found)
+            return found + side * _rounding(found)
+
+        return max(end(-1), self.lowest), min(end(1), self.highest)
 
     def __repr__(self) -> str:
         interval = (
