@@ -59,7 +59,7 @@ def claims(traces: Traces) -> Iterator[Claim]:
         shortest = policy_values(_cliff(), 1, policies)[:, START] > -SHORTEST - 0.5
         expected = NEARLY_ALL if learner == "q-learning" else Range(high=0.05)
         text = f"{learner}: share of greedy policies that go along the edge"
-        yield Claim(text, printed, share(1.0 * shortest), expected, expected)
+        yield Claim(text, printed, share(shortest.astype(float)), expected, expected)
 
 
 def figure(traces: Traces) -> Figure:
