@@ -17,6 +17,7 @@ SAMPLES = {
     "huge": -RANDOM.lognormal(200, 3, N),
     "zeros": RANDOM.exponential(size=N) * (RANDOM.random(N) < 0.6),
     "outliers": np.r_[1e140, -1e90, RANDOM.uniform(1, 2, N - 3), 1e-300],
+    "residues": np.r_[2.0 ** -RANDOM.integers(40, 60, N // 3), RANDOM.exponential(100, N - N // 3)],
     "offset": 1e9 + RANDOM.random(N),
     "whole": RANDOM.integers(-20, 100, N) * 1.0,
     "too wide": RANDOM.lognormal(0, 30, N),

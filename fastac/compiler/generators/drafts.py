@@ -84,7 +84,7 @@ class Draft:
 
     def early(self, value: Any, before: list[ast.stmt]) -> Any:
         """Work an expression out among the statements `before`. Returns what then stands for it."""
-        if isinstance(value, ast.Constant):
+        if isinstance(value, ast.Constant | ast.Lambda):
             return value
         if isinstance(value, ast.Starred):
             return ast.Starred(self.early(value.value, before), ast.Load())

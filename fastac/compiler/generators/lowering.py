@@ -10,6 +10,7 @@ from typing import Any
 
 from fastac.compiler.generators import sugar
 from fastac.compiler.generators.drafts import OWN_LINE, Draft, quote, yields
+from fastac.compiler.generators.waits import Race, in_turn, operands, unname
 from fastac.compiler.source import own_nodes
 from fastac.language.blame import Interrupt
 
@@ -38,6 +39,7 @@ class Lowering(Draft):
     def __init__(self, function: FunctionType, owner: Any) -> None:
         super().__init__(function, owner)
         self.waits = list[Wait]()
+        unname(self)
         self.tree.body = self._block(self.tree.body) + quote("return", self.tree.end_lineno or 0)
 
     def _calls_generator(self, node: Any) -> bool:
@@ -121,23 +123,11 @@ class Lowering(Draft):
         return pause
 
     def _wait(self, node: ast.Yield, result: str) -> list[ast.stmt]:
-        line, what, before = node.lineno, node.value or ast.Constant(None), list[ast.stmt]()
-        wait = Wait(line)
-        if isinstance(what, ast.BinOp) and isinstance(what.op, ast.BitOr | ast.BitAnd):
-            raise self.refusal(
-                node,
-                "a process waits for one thing at a time. To give up after a while, write "
-                "`served = yield x.request(patience=5)`",
-            )
-        if isinstance(what, ast.Call):
-            if getattr(what.func, "attr", None) == "wait_until" and what.args:
-                wait.condition, what.args[0] = what.args[0], ast.Constant(None)
-            what.func = self.early(what.func, before)  # only the outermost call may wait
-            self.early_arguments(what, before)
-        holes = {"TOKEN": self.hidden(), "WHAT": what, "RESULT": result}
-        before += quote("RUNNER.expect()\nTOKEN = RUNNER.accept(WHAT)", line, **holes)
-        after = quote("RESULT = TOKEN._outcome()", line, **holes) if result else []
-        return [*before, self._pause(wait), *after]
+        if operands(node.value, ast.BitAnd)[1:]:
+            done = quote(f"{result} = True", node.lineno) if result else []
+            return self._block(in_turn(self, node)) + done
+        race = Race(self, node, result)
+        return [*race.before, self._pause(Wait(node.lineno, race.condition)), *race.after]
 
     def _call(self, node: ast.YieldFrom, result: str) -> list[ast.stmt]:
         call: Any = node.value

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from fastac.compiler.generators.drafts import BACK, HIDDEN, RUNNER, quote
 from fastac.compiler.generators.liveness import Liveness
 from fastac.compiler.generators.lowering import Lowering, Pause
+from fastac.compiler.generators.sugar import guard_unset
 from fastac.compiler.source import assigned, derived, own_nodes
 from fastac.language.compiled import Shelf
 
@@ -26,9 +27,14 @@ class Runner(Protocol):
 
     stream: Any
     """The `rng` of the process at hand."""
+    table: Any
+    """It has what `waits.Race` calls."""
 
     def keep(self, shelf: int, values: tuple[Any, ...]) -> None: ...
     def recall(self, shelf: int) -> Any: ...
+    def present(self, value: Any, name: str) -> Any:
+        """The value, unless it is None."""
+
     def expect(self) -> None:
         """The next call is yielded."""
 
@@ -41,7 +47,10 @@ class Runner(Protocol):
     def go_to(self, segment: int) -> None:
         """Go on there at once."""
 
-    def test(self, condition: Any) -> None: ...
+    def holds(self, condition: Any) -> bool:
+        """What `wait_until` was given."""
+
+    def test(self, holds: bool) -> None: ...
     def is_interrupted(self, may_be: bool) -> bool: ...
     def caught(self) -> Any:
         """What `except Interrupt as` names."""
@@ -87,12 +96,17 @@ class Script:
         for function in rooms:
             self._cut(self._routines[function, True])
         self.shelves = {
-            number: Shelf(str(number), names, each.start, each.start + each.room)
+            number: Shelf(
+                str(number), tuple(map(_shown, names)), each.start, each.start + each.room
+            )
             for each in self._routines.values()
             for number, names in zip(
                 (each.first, *each.segments, each.result), each.names, strict=True
             )
         }
+        self.has_conditions = any(
+            wait.condition for each in self._routines.values() for wait in each.lowered.waits
+        )
         self.room = max((shelf.end for shelf in self.shelves.values()), default=1)
 
     def _routine(self, function: Any, owner: Any, is_process: bool, callers: Any) -> _Routine:
@@ -107,6 +121,7 @@ class Script:
         names = [first, *(tuple(sorted(kept & own)) for kept in live.kept), ("its result",)]
         room = max(max(map(len, names)) + self._spare, self._least)
         unset = live.first & own - {*given, BACK}
+        guard_unset(lowered.tree, unset)
         routine = _Routine(lowered, is_process, self._count, names, unset, room)
         self._count = routine.result + 1
         for number, wait in enumerate(lowered.waits):
@@ -156,6 +171,10 @@ class Script:
         tree.body += _recalling(routine.names[place], shelf, line) + _ended(routine, body)
         tree.end_lineno = lowered.tree.end_lineno
         self.segments[number] = derived(tree, lowered.function)
+
+
+def _shown(name: str) -> str:
+    return "what it loops over or waits for" if name.startswith(HIDDEN) else name
 
 
 def _recalling(names: tuple[str, ...], shelf: int, line: int) -> list[ast.stmt]:

@@ -1,4 +1,4 @@
-"""`for`, `with` and `finally` around a `yield`, spelt out in simpler statements."""
+"""`for`, `with` and `finally` around a `yield`, and unset variables, in simpler statements."""
 
 import ast
 import copy
@@ -7,6 +7,8 @@ import itertools
 from typing import Any
 
 from fastac.compiler.generators.drafts import OWN_LINE, Draft, expression, quote, yields
+from fastac.compiler.generators.waits import came, move_to_yield, verb
+from fastac.compiler.source import assigned
 
 
 def as_while(draft: Draft, node: ast.For) -> list[ast.stmt]:
@@ -53,6 +55,11 @@ def as_while(draft: Draft, node: ast.For) -> list[ast.stmt]:
             return indexed(given[0], made("-1 - AT", AT=at))
         else:
             items = held(items)
+        if isinstance(items, ast.Subscript) and _is_ragged(draft.resolved(items.value)):
+            # Compiled code cannot pick among such rows, but it can among their entries.
+            holes = {"ROWS": items.value, "KEY": items.slice, "AT": at, "ROW": draft.hidden()}
+            item = made("tuple(ROW[AT % len(ROW)] for ROW in ROWS)[KEY]", **holes)
+            return [made("tuple(len(ROW) for ROW in ROWS)[KEY]", **holes)], item
         return [made("len(X)", X=items)], made("X[AT]", X=items, AT=at)
 
     if yields(node.iter):
@@ -66,57 +73,27 @@ def as_while(draft: Draft, node: ast.For) -> list[ast.stmt]:
     return [*before, first, loop]
 
 
+def _is_ragged(rows: Any) -> bool:
+    is_table = isinstance(rows, tuple | list) and all(isinstance(x, tuple | list) for x in rows)
+    return is_table and all(rows) and len({*map(len, rows)}) > 1
+
+
 def _root(node: ast.expr) -> ast.expr:
     return _root(node.value) if isinstance(node, ast.Subscript) else node
 
 
 def as_try(draft: Draft, node: ast.With) -> list[ast.stmt]:
-    """SimPy's `with x.request() as turn`. The request is made where `turn` is yielded."""
-    (item, *others), line, before = node.items, node.lineno, list[ast.stmt]()
+    """SimPy's `with x.request() as turn`."""
+    item, *others = node.items
     call: Any = item.context_expr
-    turn, served = getattr(item.optional_vars, "id", None), draft.hidden()
-    usage = (
-        "around a `yield`, `with` takes `x.request() as turn`. Inside, `turn` is for `yield turn`, "
-        "`yield turn | self.timeout(patience)` and `turn in` what that gives"
-    )
-    if not (turn and getattr(getattr(call, "func", None), "attr", None) == "request"):
-        raise draft.refusal(node, usage)
-    owner = call.func.value
-    if not draft.resolved(owner) or any(isinstance(x, ast.Subscript) for x in ast.walk(owner)):
-        owner = call.func.value = draft.early(owner, before)
-    draft.early_arguments(call, before)
-    asked = list[ast.AST]()
-
-    class Uses(ast.NodeTransformer):
-        def visit(self, use: Any) -> Any:
-            request = copy.deepcopy(call)
-            match use:
-                case ast.Yield(ast.Name(name)) if name == turn:
-                    pass
-                case ast.Yield(
-                    ast.BinOp(
-                        ast.Name(name), ast.BitOr(), ast.Call(ast.Attribute(_, "timeout"), [x])
-                    )
-                ) if name == turn:
-                    request.keywords.append(ast.keyword("patience", x))
-                case ast.Compare(ast.Name(name), [ast.In() | ast.NotIn() as op]) if name == turn:
-                    return expression("not " * isinstance(op, ast.NotIn) + served, use.lineno)
-                case ast.Attribute(ast.Name(name), "triggered") if name == turn:
-                    return expression(served, use.lineno)
-                case ast.Name(name) if name == turn:
-                    raise draft.refusal(use, usage)
-                case _:
-                    return self.generic_visit(use)
-            asked.append(use)
-            return expression(f"({served} := (yield X))", use.lineno, X=request)
-
-    body = [ast.copy_location(ast.With(others, node.body), node)] if others else node.body
-    text = f"{served} = False\ntry: pass\nfinally: OWNER._exit({served})"
-    first, guarded = quote(text, line, OWNER=owner)
-    guarded.body = [*map(Uses().visit, body)]
-    if len(asked) != 1:
-        raise draft.refusal(node, usage)
-    return [*before, first, guarded]
+    if not ((turn := getattr(item.optional_vars, "id", None)) and verb(call) == "request"):
+        raise draft.refusal(node, "around a `yield`, `with` takes `x.request() as turn`")
+    body: Any = [ast.copy_location(ast.With(others, node.body), node)] if others else node.body
+    before = move_to_yield(draft, turn, call, body)
+    text = f"try: pass\nfinally: OWNER._exit({came(turn)})"
+    [guarded] = quote(text, node.lineno, OWNER=call.func.value)
+    guarded.body = body
+    return [*before, guarded]
 
 
 def spell_finally(draft: Draft, node: ast.Try) -> None:
@@ -146,3 +123,34 @@ def spell_finally(draft: Draft, node: ast.Try) -> None:
             return self.generic_visit(ast.Module(body, [])).body  # type: ignore[attr-defined]
 
     node.body = Ways().block(node.body) + copy.deepcopy(node.finalbody)
+
+
+def guard_unset(tree: ast.AST, unset: frozenset[str]) -> None:
+    """Where a variable that may be None is used as no None can be, that is a run-time error.
+
+    Segments are compiled in turn, so one may meet it before any other has given it a value.
+    """
+    nones = (x for x in ast.walk(tree) if isinstance(x, ast.Assign))
+    unset = unset.union(*(assigned(x) for x in nones if ast.unparse(x.value) == "None"))
+
+    def guarded(x: Any) -> Any:
+        if not (isinstance(x, ast.Name) and x.id in unset):
+            return x
+        return expression(f"RUNNER.present({x.id}, {x.id!r})", x.lineno)
+
+    class Uses(ast.NodeTransformer):
+        def visit(self, use: Any) -> Any:
+            match self.generic_visit(use):
+                case ast.BinOp(left, _, right):
+                    use.left, use.right = guarded(left), guarded(right)
+                case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
+                    use.left, use.comparators = guarded(left), [guarded(right)]
+                case ast.Attribute(owner) | ast.Subscript(owner):
+                    use.value = guarded(owner)
+                case ast.AugAssign(target, _, value):
+                    use.value = guarded(value)
+                    if (check := guarded(target)) is not target:
+                        return [ast.copy_location(ast.Expr(check), use), use]
+            return use
+
+    Uses().visit(tree)

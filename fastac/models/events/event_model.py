@@ -12,9 +12,9 @@ import numpy as np
 from fastac.compiler.fingerprints import mentions
 from fastac.errors import InputError
 from fastac.kernels.primitives import floor, where
-from fastac.language.blame import Fault, Mistake, place
+from fastac.language.blame import Fault, Mistake, is_ours, place
 from fastac.language.compiled import Array, Fixed, Fixture, Part, Sealed
-from fastac.language.component import attributes, declared, holds, require
+from fastac.language.component import attributes, contents, declared, holds, require
 from fastac.language.parameters import checked, count
 from fastac.language.rng import Rng
 from fastac.models.events.calendar import (
@@ -312,7 +312,16 @@ def _priorities(model: EventModel) -> dict[str, int]:
 
 
 def _names_used(model: EventModel) -> set[str]:
-    return mentions(model, "start", "apply", *_priorities(model), *marked(model, "process_room"))
+    """In its own code, and in that of the parts that it may hand itself to."""
+    roots = {"start", "apply", *_priorities(model), *marked(model, "process_room")}
+    owners, names = list[Part]([model]), set[str]()
+    for owner in owners:  # which grows
+        held = contents([x for x in attributes(owner).values() if holds(x, Part)])
+        own = (x for x in held if isinstance(x, Part) and not is_ours(type(x)))
+        owners += [x for x in own if not any(x is known for known in owners)]
+    while names != (names := names.union(*(mentions(x, *roots, *names) for x in owners))):
+        pass
+    return names
 
 
 def _beginnings(owner: Any, path: tuple[Any, ...] = ()) -> dict[tuple[Any, ...], Any]:

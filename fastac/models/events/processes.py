@@ -23,11 +23,12 @@ from fastac.models.events.structures import Fifo, Lists, Pool
 from fastac.models.ledger import Ledger
 
 F = TypeVar("F", bound=Callable[..., Any])
-WAKE, OFFER, RING, POLL, FINISHED, INTERRUPT, PREEMPT, STUCK = range(1, 9)
+WAKE, OFFER, RING, POLL, FINISHED, INTERRUPT, PREEMPT, STUCK, IDLE = range(1, 10)
 """What an entry is for, in the low bits of its key."""
 ENDED, NOWHERE, URGENT = -1, -1, -1 << 56
 MARK = 1 << 52
 """Every process's ticket has it, so that no other number is taken for one."""
+STRAIGHT = "waits, so it must come straight after a `yield`, in a process"
 
 
 @overload
@@ -63,6 +64,18 @@ def check_process(function: Any) -> None:
         raise InputError(f"{place(function.__code__)} must take (self, rng) or (self, ..., rng).")
 
 
+def _checked(call: str, what: str, delay: float) -> float:
+    if not delay >= 0.0:
+        raise Fault(f"{call} was given a {what} of {delay:.12g}; it must be at least 0")
+    return delay
+
+
+def _ticket(number: float) -> float:
+    if not MARK <= number <= TICKET:
+        raise Fault(f"{number:.12g} is no process's ticket. For a delay, yield self.timeout(...)")
+    return number
+
+
 class OwnStream(Light, Sealed):
     """The `rng` of whichever process is running."""
 
@@ -94,11 +107,17 @@ class Processes(Sealed):
         self.ledger: Any = Link(ledger)
         self.kinds = tuple(ProcessKind(f, i, script) for i, f in enumerate(script.starts))
         self.shelves, self.size = script.shelves, size
-        self.pool, self.lists = Pool(size), Lists(2 * (size + 2 + lines))
+        # Nodes: the processes, who waits for the end of each, and with conditions each once more,
+        # to watch while it queues. Then three lists, and two for each Line.
+        self.has_conditions, self.joiners, self.aside = (
+            script.has_conditions,
+            size + 1,
+            2 * size + 2,
+        )
+        nodes = self.aside + (size + 1) * self.has_conditions
+        self.next_up, self.watchers, self.choosers, self.first_line = range(nodes, nodes + 4)
+        self.pool, self.lists = Pool(size), Lists(self.first_line + 2 * lines)
         self.urgent, self.soon = Fifo(max(size, 256)), Fifo(max(2 * size, 256))
-        # Nodes: the processes, who waits for the end of each, these two, and two for each Line.
-        self.joiners, self.next_up, self.watchers = size + 1, 2 * size + 2, 2 * size + 3
-        self.first_line = 2 * size + 4
         self.spawned: Integers = Array({"kind": len(self.kinds) + 1}, integer=True)
 
         rows = {"process": size + 1}
@@ -128,10 +147,12 @@ class Processes(Sealed):
             self.ticket[row] = 0
             self.lists.forget(row)
             self.lists.forget(self.joiners + row)
+            if self.has_conditions:
+                self.lists.forget(self.aside + row)
         for node in range(self.next_up, len(self.lists.after)):
             self.lists.forget(node)
         self.pool.used = self.pool.spare = self.urgent.count = self.soon.count = 0
-        self.spawned[:] = 0
+        self.spawned[:], self.line[0] = 0, NOWHERE
 
     def post(self, purpose: int, row: int, value: int = NOWHERE, urgent: bool = False) -> None:
         """For this instant. With OFFER, `value` is a line to serve first."""
@@ -204,11 +225,17 @@ class Processes(Sealed):
     def suspend(self, call: str, delay: float, what: str = "patience") -> int:
         """Each call that waits begins so. Returns the row."""
         if not self.yielding:
-            raise Fault(f"{call} waits, so it must come straight after a `yield`, in a process")
-        if not delay >= 0.0:
-            raise Fault(f"{call} was given a {what} of {delay:.12g}; it must be at least 0")
-        self.yielding, self.delay = 0, delay
+            raise Fault(f"{call} {STRAIGHT}")
+        self.yielding, self.delay = 0, _checked(call, what, delay)
         return self.current
+
+    def has_asked(self) -> bool:
+        """Whether the running process is about to join a Line."""
+        return self.line[self.current] != NOWHERE
+
+    def limit(self, delay: float) -> None:
+        """A timeout beside what it waits for."""
+        self.delay = min(self.delay, _checked("self.timeout", "delay", delay))
 
     def timeout(self, delay: float) -> "Processes":
         self.suspend("self.timeout", delay, "delay")
@@ -216,15 +243,28 @@ class Processes(Sealed):
 
     def wait_until(self, condition: Any, patience: float = inf) -> "Processes":
         """The condition has become a segment, and None is left in its place."""
+        if condition is not None:
+            raise Mistake(f"self.wait_until {STRAIGHT}")
         self.lists.insert(self.suspend("self.wait_until", patience), self.watchers)
         return self
 
+    def watch(self) -> None:
+        """Have its condition tested while it waits for something else."""
+        self.lists.insert(self.aside + self.current, self.watchers)
+
+    def owner(self, node: int) -> int:
+        return node - self.aside * (node >= self.aside)
+
+    def is_watching(self, row: int) -> bool:
+        return self.has_conditions and self.lists.is_linked(self.aside + row)
+
+    def has_ended(self, ticket: Any) -> bool:
+        if not isinstance(ticket, int | float):
+            raise Mistake("`|` joins calls that wait, such as signal.wait(), and tickets")
+        return not self.is_alive(_ticket(ticket))
+
     def join(self, ticket: float) -> None:
-        if not MARK <= ticket <= TICKET:
-            raise Fault(
-                f"{ticket:.12g} is no process's ticket. For a delay, yield self.timeout(...)"
-            )
-        me, row = self.suspend("a process's ticket", inf), self.row_of(ticket)
+        row, me = self.row_of(_ticket(ticket)), self.suspend("a process's ticket", inf)
         self.lists.insert(me, self.joiners + row if row else self.lists.after[self.next_up])
 
     def _outcome(self) -> bool:

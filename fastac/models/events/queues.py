@@ -5,7 +5,7 @@ from typing import Any
 
 from fastac.errors import InputError
 from fastac.kernels.primitives import to_index
-from fastac.language.compiled import Fixture, Link, Wording
+from fastac.language.compiled import Array, Fixture, Link, Wording
 from fastac.models.events.processes import NOWHERE, OFFER, Processes
 from fastac.models.tallies import NOW, Count, Tally, TimeAverage
 
@@ -74,12 +74,15 @@ class Line(Fixture):
 class Signal(Line):
     """Something that happens now and then, and that any number of processes can wait for."""
 
+    _fired: int = Array(integer=True)
+
     def wait(self, patience: float = inf) -> "Signal":
         self._ask("a signal's wait", GET, patience)
         return self
 
     def fire(self) -> None:
         """Wake all that are waiting now."""
+        self._fired += 1
         while self.table.lists.is_linked(self.node):
             self._grant(self.table.lists.after[self.node], GET)
 

@@ -3,6 +3,7 @@
 from math import inf
 from typing import Any
 
+from fastac.compiler.layout import SWEPT
 from fastac.kernels.primitives import Floats, Integers, floor, rarely, to_bits, to_index
 from fastac.language.blame import Fault
 from fastac.language.compiled import Array, Link, Sealed
@@ -27,10 +28,12 @@ class Seats(Sealed):
     """Whether one that holds a seat has joined a queue, since the last search for a deadlock."""
     search_at: int = Array(integer=True)
 
-    def __init__(self, processes: int, resources: int, preemptive: bool) -> None:
-        rows, seats = {"process": processes + 1}, {"seat": 2 * processes + 1}
-        self.pool = Pool(2 * processes)
-        self.can_move: Integers = Array({"resource": resources + 1}, integer=True)
+    def __init__(self, processes: int, resources: list["Resource"], resized: bool) -> None:
+        # Never so few that a change of capacity would compile anew.
+        most = min(2 * processes, inf if resized else max(sum(x.size for x in resources), SWEPT))
+        rows, seats = {"process": processes + 1}, {"seat": int(most) + 1}
+        self.pool, preemptive = Pool(int(most)), any(x.preemptive for x in resources)
+        self.can_move: Integers = Array({"resource": len(resources) + 1}, integer=True)
         self.newest: Integers = Array(rows, integer=True)
         self.granted: Integers = Array(rows, integer=True)
         """The seat that its last request was given, unless that has been taken from it."""
@@ -86,7 +89,9 @@ class Seats(Sealed):
                     continue
                 wanted = table.line[row] >> 1
                 waits = table.lists.is_linked(row) & (wanted >= 0) & (wanted < count)
-                if waits and not (table.patient[row] or self.can_move[wanted]):
+                if waits and not (
+                    table.patient[row] or table.is_watching(row) or self.can_move[wanted]
+                ):
                     found = row
                 else:
                     self.can_move[held], spreading = 1, True

@@ -18,6 +18,7 @@ from fastac.models.events.clock import DECIDING, RUNNING
 from fastac.models.events.processes import (
     ENDED,
     FINISHED,
+    IDLE,
     INTERRUPT,
     NOWHERE,
     OFFER,
@@ -95,10 +96,9 @@ class Scheduler(Solitary, Sealed):
         self.resources = links(groups[0], Resource)
         resources = [line for line in lines if isinstance(line, Resource)]
         preemptive = any(resource.preemptive for resource in resources)
-        self.seats: Any = Seats(table.size, len(groups[0]), preemptive) if resources else None
+        self.seats: Any = Seats(table.size, resources, "resize" in names) if resources else None
         for resource in resources:
             resource._seat(self.seats)
-        self.has_conditions = "wait_until" in names
         self.interrupts = preemptive or "interrupt" in names
         self.can_knot = bool(groups[0]) and not (self.interrupts or "resize" in names)
 
@@ -126,14 +126,14 @@ class Scheduler(Solitary, Sealed):
         """What is due now, ahead of the calendar's key `rival`. A key of 0 if nothing is."""
         table, lists = self.table, self.table.lists
         if rarely(lists.is_linked(table.next_up)):
-            lists.remove(row := lists.after[table.next_up])
-            return _FRESH | WAKE, row, NOWHERE
-        if self.has_conditions:
+            lists.remove(node := lists.after[table.next_up])
+            return _FRESH | WAKE, table.owner(node), NOWHERE
+        if table.has_conditions:
             if self.changed:
                 self.changed, self.polled = 0, lists.after[table.watchers]
-            if 0 < self.polled <= table.size:
-                row, self.polled = self.polled, lists.after[self.polled]
-                return _FRESH | POLL, row, NOWHERE
+            if 0 < self.polled < table.next_up:
+                node, self.polled = self.polled, lists.after[self.polled]
+                return _FRESH | POLL, table.owner(node), NOWHERE
         if self.can_knot and (row := self.seats.knotted(table, self.resources)):
             return _FRESH | STUCK, row, NOWHERE
         if table.urgent.key() < rival:
@@ -166,7 +166,7 @@ class Scheduler(Solitary, Sealed):
             else:
                 idle = row
         found = queued or idle * (not sleeps)
-        return (_FRESH | STUCK) * (found > 0), found, NOWHERE
+        return (_FRESH | (STUCK if queued else IDLE)) * (found > 0), found, NOWHERE
 
     def carry_out(self, model: Any, entry: Entry) -> None:
         key, row, value = entry
@@ -221,6 +221,8 @@ class Scheduler(Solitary, Sealed):
         if table.timer[row]:
             self.calendar.remove(table.timer[row])
             table.timer[row] = 0
+        if table.is_watching(row):
+            table.lists.remove(table.aside + row)
         table.succeeded = not table.lists.is_linked(row)
         if not table.succeeded:
             table.lists.remove(row)
@@ -277,6 +279,11 @@ class Scheduler(Solitary, Sealed):
         table, row = self.table, self.table.current
         return table.backend.recall(table.numbers[row], table.types[row], table.shelves[shelf])
 
+    def present(self, value: Any, name: str) -> Any:
+        if value is None:
+            raise Fault(f"{name} is None, or has no value yet")
+        return value
+
     def expect(self) -> None:
         self.table.yielding = 1
 
@@ -286,7 +293,8 @@ class Scheduler(Solitary, Sealed):
             return self.table
         if not isinstance(yielded, Processes | Line | Decision):
             raise Mistake(
-                "it yields what cannot be waited for. For a delay, yield self.timeout(...)"
+                "it yields what cannot be waited for. Leave out the `yield` if the call acts at "
+                "once, as a release does. For a delay, yield self.timeout(...)"
             )
         if self.table.yielding:
             raise Fault("what is yielded must be a call that waits, such as self.tellers.request()")
@@ -299,17 +307,24 @@ class Scheduler(Solitary, Sealed):
         self.pause(segment)
         self.onward = 1
 
-    def test(self, condition: Any) -> None:
-        table = self.table
-        if condition if isinstance(condition, int | float) else condition():
-            table.lists.remove(table.current)
-            table.lists.insert(table.current, table.next_up)
+    def holds(self, condition: Any) -> bool:
+        return bool(condition if isinstance(condition, int | float) else condition())
+
+    def test(self, holds: bool) -> None:
+        if holds:
+            table = self.table
+            node = table.current + table.aside * table.is_watching(table.current)
+            table.lists.remove(node)
+            table.lists.insert(node, table.next_up)
 
     def is_interrupted(self, may_be: bool) -> bool:
-        if rarely(self.status == STUCK):
+        if rarely(self.status >= STUCK):
+            at = f"there is a deadlock at time {self.table.clock.time():.12g}"
+            if self.status == STUCK:
+                raise Fault(f"{at}: nothing can wake the process that waits here")
             raise Fault(
-                f"there is a deadlock at time {self.table.clock.time():.12g}: nothing can wake "
-                "the process that waits here"
+                f"{at}, as nothing more is due. If the model is meant to run dry, end its source "
+                "with `yield self.timeout(math.inf)`. Nothing can wake the process that waits here"
             )
         found = self.interrupts and self.status >= INTERRUPT
         if not may_be and found:

@@ -4,10 +4,10 @@ from math import inf
 from typing import Any
 
 from fastac.errors import InputError
-from fastac.kernels.primitives import Floats, floor, to_index
+from fastac.kernels.primitives import Floats, floor, rarely, to_index
 from fastac.language.blame import Fault, Mistake
 from fastac.language.compiled import Array
-from fastac.language.parameters import LARGEST_COUNT, checked, count, real
+from fastac.language.parameters import LARGEST_COUNT, checked, count, flag, real
 from fastac.models.events.processes import OFFER
 from fastac.models.events.queues import GET, PUT, Service
 from fastac.models.tallies import TimeAverage
@@ -39,14 +39,22 @@ class Buffer(Service):
         row = self.table.lists.after[self.node + side]
         if row == self.node + side or not self._fits(row, side):
             return False
+        self._hand_over(row, side)
+        return True
+
+    def _hand_over(self, row: int, side: int) -> None:
         self._move(row, side)
         if side == GET:
             self._served(row)
         self._grant(row, side, self.line + 1 - side)
-        return True
 
     def _at_once(self, side: int, lacking: str) -> None:
         """Without a `yield`."""
+        if self.table.has_asked():
+            raise Fault(
+                f"{self.label} is used after another call that waits. What a process yields can "
+                "make only one such call; for several, use `yield from` and a `yield` for each"
+            )
         if not self._fits(self.table.current, side):
             raise Fault(
                 f"{self.label} {lacking} at time {self.table.clock.time():.12g}. Look first, or "
@@ -62,17 +70,21 @@ class Buffer(Service):
 class Store(Buffer):
     """Items, first in and first out. An `item` is a NamedTuple of numbers, or int or float.
 
-    A put waits while it holds `capacity`. With no capacity, more than `room` is an error.
+    A put waits while it holds `capacity`. With no capacity, more than `room` is an error. If it
+    is `ordered`, the least item comes out first.
     """
 
     head: int = Array(integer=True)
 
-    def __init__(self, item: type = float, capacity: float = inf, room: int = 4096) -> None:
-        self.given = item, capacity, room
+    def __init__(
+        self, item: type = float, capacity: float = inf, room: int = 4096, ordered: bool = False
+    ) -> None:
+        self.given = item, capacity, room, ordered
 
     def fit(self, name: str, ledger: Any) -> None:
         super().fit(name, ledger)
-        self.item, capacity, room = self.given
+        self.item, capacity, room, ordered = self.given
+        self.ordered = checked(f"{name}.ordered", flag, ordered)
         self.is_plain = self.item in (bool, int, float)
         notes = getattr(self.item, "__annotations__", {})
         given = (
@@ -116,18 +128,65 @@ class Store(Buffer):
             self._at_once(PUT, "is full")
         return table
 
-    def get(self, patience: float = inf) -> "Store":
-        """To be yielded, which gives the oldest item, or None if none came in time."""
-        self._ask("a store's get (unlike its take)", GET, patience)
+    def get(self, filter: Any = None, patience: float = inf) -> "Store":
+        """To be yielded, which gives the first item that passes, or None if none came in time."""
+        if filter is not None:  # or the call would have become `_choose`
+            raise Mistake(
+                "write a store's filter in the `yield` itself, as in "
+                "`yield self.jobs.get(lambda job: job.size < 3, patience=5)`"
+            )
+        row = self._ask("a store's get (unlike its take)", GET, patience)
+        if self.table.has_conditions:
+            self.table.amount[row] = 0.0
         return self
 
-    def take(self) -> Any:
-        """The oldest item, now."""
+    def take(self, filter: Any = None) -> Any:
+        """The first item that passes, now."""
+        if filter is not None and not self._bring_forward(filter):
+            raise Fault(f"{self.label} has no such item at time {self.table.clock.time():.12g}")
         self._at_once(GET, "is empty")
         return self._made(self.table.parcel[self.table.current], 0)
 
+    def _choose(self, patience: float = inf) -> "Store":
+        """A get with a filter. It holds no one up, and `_picks` is its condition."""
+        self.table.amount[self._ask("a store's get", GET, patience)] = 1.0
+        return self
+
+    def _picks(self, filter: Any) -> bool:
+        row = self.table.current
+        if found := self.table.lists.is_linked(row) and self._bring_forward(filter):
+            self._hand_over(row, GET)
+        return found
+
+    def _bring_forward(self, filter: Any) -> bool:
+        for position in range(self.count):
+            if filter(self._made(self.slots, self._start(position))):
+                for later in range(position, 0, -1):
+                    self._swap(later)
+                return True
+        return False
+
+    def _swap(self, position: int) -> None:
+        """With the item ahead of it."""
+        a, b, slots = self._start(position - 1), self._start(position), self.slots
+        for i in range(self.item_size):
+            slots[a + i], slots[b + i] = slots[b + i], slots[a + i]
+
+    def _is_early(self, position: int) -> bool:
+        """Whether it is less than the item ahead of it, as tuples compare."""
+        a, b, slots = self._start(position - 1), self._start(position), self.slots
+        for i in range(self.item_size):
+            if slots[a + i] != slots[b + i]:
+                return slots[b + i] < slots[a + i]
+        return False
+
+    def _enter(self, row: int, side: int) -> None:
+        is_choosy = self.table.has_conditions and side == GET and self.table.amount[row] != 0.0
+        self.table.lists.insert(row, self.table.choosers if is_choosy else self.node + side)
+        self._count(side, 1.0)
+
     def peek(self, position: int = 0) -> Any:
-        """An item, counted from the oldest. It stays."""
+        """An item, counted from the first. It stays."""
         if not 0 <= position < self.count:
             raise Fault(f"{self.label} holds {self.count} items, and has none at {position}")
         return self._made(self.slots, self._start(position))
@@ -150,6 +209,11 @@ class Store(Buffer):
                 self.slots[start + i] = parcel[i]
             else:
                 parcel[i] = self.slots[start + i]
+        if self.ordered and side == PUT:
+            position = self.count
+            while position > 0 and self._is_early(position):
+                self._swap(position)
+                position -= 1
         self.stock.move(self.stock.value + (2 * side - 1))
         if side == GET:
             self.head = (self.head + 1) * ((self.head + 1 < self.room) & (self.count > 0))
@@ -206,7 +270,10 @@ class Level(Buffer):
         return (self.capacity - self.level if side == PUT else self.level) >= self.table.amount[row]
 
     def _move(self, row: int, side: int) -> None:
-        self.stock.move(self.level + (2 * side - 1) * self.table.amount[row])
+        level = self.level + (2 * side - 1) * self.table.amount[row]
+        if rarely(level > self.capacity):  # by rounding, as it is filled up
+            level = self.capacity
+        self.stock.move(level)
 
     def _serve(self, side: int) -> None:
         while self._serve_one(side):
