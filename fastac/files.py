@@ -1,20 +1,28 @@
 """Putting an output in place whole or not at all, and never over something unasked."""
 
 import contextlib
+import ctypes
 import errno
-import fcntl
 import hashlib
 import itertools
 import os
 import re
+import shlex
 import shutil
-from collections.abc import Iterator
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fastac import locks
 from fastac.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_FULL_SYNC = 51
+"""macOS's F_FULLFSYNC."""
+_WAITS = 0.01, 0.03, 0.1, 0.3, 1.0
+"""Seconds between tries to rename."""
 
 
 def size_text(size: float) -> str:
@@ -30,6 +38,11 @@ def expanded(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputError("a file is given by its path, as text or a `pathlib.Path`.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 @contextlib.contextmanager
@@ -75,7 +88,7 @@ class Destination:
         self.draft, self._lock = (self.path.parent / f".{stem}.{end}" for end in ("draft", "lock"))
 
     def check(self) -> None:
-        if not self.name or self.name.endswith("/"):
+        if not self.name or self.name.endswith(("/", os.sep)):
             raise InputError(f'cannot write "{self.name}": it does not end in a file\'s name.')
         with refusing(f"cannot write {self.name}"):
             exists = self.path.exists()
@@ -102,7 +115,7 @@ class Destination:
         return self
 
     def publish(self, keep_old: bool = False) -> Path | None:
-        """Give the draft its real name. Whoever has it open goes on writing the same file.
+        """Give the draft its real name. Windows can do that only if it is closed.
 
         With `keep_old`, a file that had the name gets another, which is returned.
         """
@@ -110,11 +123,11 @@ class Destination:
         with contextlib.suppress(OSError):  # there is none, or its file system has no modes
             shutil.copymode(self.path, self.draft)
         self._held.enter_context(locks.on_contents(self.draft, self.name))
-        kept = self.path.replace(self._spare_name()) if keep_old and self.path.exists() else None
-        self.draft.replace(self.path)
+        kept = _renamed(self.path, self._spare_name()) if keep_old and self.path.exists() else None
+        _renamed(self.draft, self.path)
         self._old_contents.close()
-        with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
-            _sync(self.path.parent)
+        with contextlib.suppress(OSError):  # Windows and some network drives cannot sync a folder
+            _sync(self.path.parent, os.O_RDONLY)
         return kept
 
     def _spare_name(self) -> Path:
@@ -125,6 +138,15 @@ class Destination:
 
     def __exit__(self, *exception: object) -> None:
         self._held.close()
+
+
+def _renamed(path: Path, new: Path) -> Path:
+    """On Windows a reader or a virus scanner is in the way for as long as it has either open."""
+    for seconds in _WAITS if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            return path.replace(new)
+        time.sleep(seconds)
+    return path.replace(new)
 
 
 @contextlib.contextmanager
@@ -139,15 +161,13 @@ def if_supported() -> Iterator[None]:
 
 def sync(handle: int) -> None:
     """Make what was written outlast a power cut, which on macOS `fsync` does not."""
-    with contextlib.suppress(AttributeError, OSError):
-        fcntl.fcntl(handle, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
-        return
-    with if_supported():
-        os.fsync(handle)
+    if sys.platform != "darwin" or ctypes.CDLL(None).fcntl(handle, _FULL_SYNC) < 0:
+        with if_supported():
+            os.fsync(handle)
 
 
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
+def _sync(path: Path, mode: int) -> None:
+    handle = os.open(path, mode)
     try:
         sync(handle)
     finally:
@@ -159,5 +179,5 @@ def writing(path: PathLike, overwrite: bool) -> Iterator[Path]:
     """A path to write, which becomes `path` if the block ends well. Its suffix is not `path`'s."""
     with Destination(path, overwrite) as destination, refusing(f"cannot write {destination.name}"):
         yield destination.draft
-        _sync(destination.draft)
+        _sync(destination.draft, os.O_RDWR)  # Windows syncs only what is open for writing
         destination.publish()

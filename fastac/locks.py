@@ -1,17 +1,27 @@
 """One writer for each file. No lock here meets a reader's, and none outlasts its holder."""
 
 import contextlib
-import fcntl
+import ctypes
 import os
-import struct
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from fastac.errors import InputError
 
 _BYTE = 2**62
-_RANGE = struct.Struct("hhqqi4x")
-"""Linux's `struct flock`: type, whence, start, length and process."""
+_ASK, _SET, _SHARED, _EXCLUSIVE = 36, 37, 0, 1
+"""Linux's F_OFD_GETLK, F_OFD_SETLK, F_RDLCK and F_WRLCK."""
+
+
+class _Range(ctypes.Structure):
+    """Linux's `struct flock`."""
+
+    _fields_ = (
+        *((name, ctypes.c_short) for name in ("kind", "whence")),
+        *((name, ctypes.c_int64) for name in ("start", "length")),
+        ("process", ctypes.c_int),
+    )
 
 
 class Busy(InputError):
@@ -21,23 +31,29 @@ class Busy(InputError):
 @contextlib.contextmanager
 def on_name(lock: Path, name: str) -> Iterator[None]:
     """Hold a hidden file beside the one called `name`, which need not exist yet."""
+    import filelock
+
     with contextlib.ExitStack() as held:
         while True:
             # NFS locks only what is open for writing, which another user's dead lock is not.
             mode = os.O_RDONLY if lock.exists() and not os.access(lock, os.W_OK) else os.O_RDWR
-            handle = os.open(lock, mode | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+            handle = os.open(lock, mode | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o666)
             held.callback(os.close, handle)
             try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Busy(f"{name} is being written by another run.") from None
+                if not filelock.lock_descriptor(handle, blocking=False):
+                    raise Busy(f"{name} is being written by another run.")
             except OSError:  # this file system has no locks
                 held.enter_context(_by_marker(lock.with_suffix(".owner"), name))
                 break
             if os.fstat(handle).st_nlink:  # or the last holder removed it as we opened it
                 break
-        held.callback(lock.unlink, missing_ok=True)
-        yield
+        try:
+            yield
+        finally:
+            if sys.platform == "win32":  # it removes no open file, and so not the next holder's
+                held.close()
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                lock.unlink()
 
 
 @contextlib.contextmanager
@@ -58,13 +74,17 @@ def _by_marker(marker: Path, name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def on_contents(path: Path, name: str) -> Iterator[None]:
-    """Hold the file itself, whatever it is renamed to, where the system can do that."""
+    """On Linux, hold the file itself, whatever it is renamed to. Windows renames no open file."""
     with contextlib.ExitStack() as held:
-        with contextlib.suppress(AttributeError, OSError):
-            file = held.enter_context(path.open("rb"))
-            # Shared, and far past the end: on NFS, HDF5's readers lock the whole file.
-            fcntl.fcntl(file, fcntl.F_OFD_SETLK, _RANGE.pack(fcntl.F_RDLCK, 0, _BYTE, 1, 0))
-            other = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _RANGE.pack(fcntl.F_WRLCK, 0, _BYTE, 1, 0))
-            if _RANGE.unpack(other)[:3:2] == (fcntl.F_RDLCK, _BYTE):
+        with contextlib.suppress(OSError):
+            if sys.platform == "linux" and _is_shared(held.enter_context(path.open("rb")).fileno()):
                 raise Busy(f"{name} is being written by another run, under another name.")
         yield
+
+
+def _is_shared(handle: int) -> bool:
+    """Take a shared lock far past the end, for on NFS HDF5's readers lock the whole file."""
+    control, other = ctypes.CDLL(None).fcntl, _Range(_EXCLUSIVE, 0, _BYTE, 1)
+    control(handle, _SET, ctypes.byref(_Range(_SHARED, 0, _BYTE, 1)))
+    control(handle, _ASK, ctypes.byref(other))
+    return (other.kind, other.start) == (_SHARED, _BYTE)

@@ -3,17 +3,23 @@
 import contextlib
 import functools
 import math
-import os
-import resource
 from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 
 def memory_limit() -> int:
     """In bytes: the least of the machine's memory, a control group's limit and `ulimit -v`."""
-    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limits = machine, resource.getrlimit(resource.RLIMIT_AS)[0], *_group_limits()
+    limits = [_machine(), *_group_limits()]
+    if hasattr(psutil, "RLIMIT_AS"):  # Windows has no such limit, and macOS keeps to none
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     return min(limit for limit in limits if limit > 0)
+
+
+@functools.cache
+def _machine() -> int:
+    return int(psutil.virtual_memory().total)
 
 
 @functools.cache

@@ -11,6 +11,8 @@ from fastac.errors import Interrupted
 
 PATIENCE = 3.0
 """How long a stop waits for users' code to come back before it gives up on the block."""
+SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
+"""The last is Ctrl-Break, which only Windows has."""
 
 Stopping = Callable[[], bool]
 """Asked between blocks. True stops the run as a signal would, on any thread."""
@@ -26,8 +28,7 @@ class Stop:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            numbers = signal.SIGINT, signal.SIGTERM
-            self._previous = {number: signal.signal(number, self._note) for number in numbers}
+            self._previous = {number: signal.signal(number, self._note) for number in SIGNALS}
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -8,6 +8,8 @@ import contextlib
 import io
 import os
 import struct
+import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -105,18 +107,23 @@ def _bytes(data: Any) -> Any:
 class Disk(Medium):
     def __init__(self, path: Path, mode: str) -> None:
         self.file, self._unsynced = io.FileIO(path, mode), 0
+        self._turn = threading.Lock()  # a seek belongs to the read or the write after it
         super().__init__(os.fstat(self.file.fileno()).st_size)
 
     def read_at(self, offset: int, into: Any) -> int:
         rest = wanted = _bytes(into)
-        while len(rest) and (count := os.preadv(self.file.fileno(), [rest], offset)):
-            rest, offset = rest[count:], offset + count
+        with self._turn:
+            self.file.seek(offset)
+            while len(rest) and (count := self.file.readinto(rest)):
+                rest = rest[count:]
         return len(wanted) - len(rest)
 
     def write_at(self, offset: int, data: Any) -> None:
         source, done = _bytes(data), 0
-        while done < len(source):
-            done += os.pwrite(self.file.fileno(), source[done:], offset + done)
+        with self._turn:
+            self.file.seek(offset)
+            while done < len(source):
+                done += self.file.write(source[done:])
         if done > SMALL_BYTES and hasattr(os, "posix_fadvise"):
             # On Linux this starts the disk on them, so the next sync has little to wait for.
             with if_supported():
@@ -134,6 +141,15 @@ class Disk(Medium):
     def sync(self) -> None:
         self._unsynced = 0
         sync(self.file.fileno())
+
+    @contextlib.contextmanager
+    def becoming(self, path: Path) -> Iterator[None]:
+        """While it is renamed to `path`. Windows renames no open file."""
+        if sys.platform == "win32":
+            self.file.close()
+        yield
+        if self.file.closed:
+            self.file = io.FileIO(path, "r+")
 
     def close(self) -> None:
         if hasattr(self, "file"):

@@ -1,7 +1,6 @@
 """No command costs a file that was not meant to go, on whatever file system."""
 
 import errno
-import fcntl
 import json
 import os
 import subprocess
@@ -20,7 +19,7 @@ FAILING = {"actor_step": "0.5+max(0, k-4)*(1+0*n)", "overwrite": True}
 
 
 def unsupported(call, code):
-    return mock.patch(call, side_effect=OSError(code, os.strerror(code)))
+    return mock.patch(call, side_effect=OSError(code, os.strerror(code)), create=True)
 
 
 def test_a_file_outlives_a_run_that_fails_to_replace_it(tmp_path):
@@ -98,7 +97,7 @@ def test_a_trace_never_replaces_its_model(tmp_path, given):
         fastac.run(f"{tmp_path}/{given}", out=path, overwrite=True)
 
 
-@pytest.mark.skipif(not hasattr(fcntl, "F_OFD_SETLK"), reason="only Linux has such locks")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has such locks")
 def test_a_live_file_has_one_writer_under_any_name(tmp_path):
     (tmp_path / "elsewhere").mkdir()
     with live(tmp_path / "a.h5", *ENDLESS):
@@ -111,7 +110,7 @@ def test_a_live_file_has_one_writer_under_any_name(tmp_path):
 
 
 def test_without_such_a_lock_progress_still_never_goes_back(tmp_path, monkeypatch):
-    monkeypatch.delattr(fcntl, "F_OFD_SETLK", raising=False)
+    monkeypatch.setattr(locks, "_is_shared", lambda handle: False)
     path = stopped(tmp_path / "a.h5", steps=2e7)
 
     def overtake(done, total):
@@ -132,9 +131,8 @@ def test_without_such_a_lock_progress_still_never_goes_back(tmp_path, monkeypatc
         ("os.posix_fallocate", errno.EINVAL),
         ("os.chmod", errno.EPERM),
         ("os.fsync", errno.EINVAL),
-        ("fcntl.flock", errno.ENOLCK),
-        ("fcntl.flock", errno.ENOSYS),
-        ("fcntl.fcntl", errno.ENOLCK),
+        ("filelock.lock_descriptor", errno.ENOLCK),
+        ("filelock.lock_descriptor", errno.ENOSYS),
     ],
 )
 def test_a_network_drive_will_do(tmp_path, call, code):
@@ -149,13 +147,14 @@ def test_a_network_drive_will_do(tmp_path, call, code):
 
 def test_a_dead_writer_does_not_hold_a_drive_without_locks(tmp_path):
     script = (
-        "import fcntl, os, sys; from unittest import mock; from fastac.files import Destination\n"
-        "fcntl.flock = mock.Mock(side_effect=OSError(37, ''))\n"
+        "import filelock, os, sys; from unittest import mock\n"
+        "from fastac.files import Destination\n"
+        "filelock.lock_descriptor = mock.Mock(side_effect=OSError(37, ''))\n"
         "held = Destination(sys.argv[1], True).__enter__(); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.h5"], check=True)
     assert (tmp_path / ".a.h5.owner").exists()
-    with unsupported("fcntl.flock", errno.ENOLCK):
+    with unsupported("filelock.lock_descriptor", errno.ENOLCK):
         assert small(out=tmp_path / "a.h5").complete
 
 
@@ -167,11 +166,17 @@ def test_a_failing_disk_is_not_blamed_on_the_size(tmp_path):
         small(out=tmp_path / "a.h5")
 
 
-def test_macos_is_asked_for_a_full_sync(monkeypatch):
-    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
-    with mock.patch("fcntl.fcntl") as call:
+@pytest.mark.parametrize("answer", [0, -1])
+def test_macos_is_asked_for_a_full_sync_and_else_for_a_plain_one(answer):
+    with (
+        mock.patch("sys.platform", "darwin"),
+        mock.patch("ctypes.CDLL") as library,
+        mock.patch("os.fsync") as plain,
+    ):
+        library().fcntl.return_value = answer
         sync(7)
-    call.assert_called_once_with(7, 51)
+    library().fcntl.assert_called_once_with(7, 51)
+    assert plain.called == (answer < 0)
 
 
 def test_each_stretch_keeps_its_versions(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """A model from the transition table of a Gymnasium environment."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,24 +20,39 @@ HARMLESS_WRAPPERS = (
     "TimeLimit",
 )
 """These change no state, action or reward. A time limit truncates; it is no part of the model."""
+_NOT_TABULAR = (
+    "is not tabular. It needs Discrete spaces, and for every state and action a list "
+    "P[state][action] of (probability, next state, reward, terminated)."
+)
+
+
+class NoTable(InputError):
+    """It has none, or one that may not say what it does. Its own `step` can still be run."""
 
 
 def read_gym(source: Any) -> FiniteMDP:
     """`source` is "gym:ID" or an environment, which is left as it was."""
     if not isinstance(source, str):
-        return _model(source, type(source.unwrapped).__name__)
+        return table_of(source, type(source.unwrapped).__name__)
+    with by_id(source) as env:
+        return table_of(env, source)
+
+
+def by_id(source: str) -> Any:
+    """The environment "gym:ID"."""
     gymnasium = require("gymnasium", "gym")
     try:
-        env = gymnasium.make(source.removeprefix("gym:"))
+        return gymnasium.make(source.removeprefix("gym:"))
     except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
         raise InputError(f"{source}: {error}") from None
-    with env:
-        return _model(env, source)
 
 
-def _model(env: Any, name: str) -> FiniteMDP:
+def table_of(env: Any, name: str) -> FiniteMDP:
     _refuse_what_the_table_omits(env, name)
     env = env.unwrapped
+    spaces = (getattr(env, f"{kind}_space", None) for kind in ("observation", "action"))
+    if not (hasattr(env, "P") and all(hasattr(x, "n") and hasattr(x, "start") for x in spaces)):
+        raise NoTable(f"{name} {_NOT_TABULAR}")
     try:
         states, actions = (
             range(space.start, space.start + space.n)
@@ -53,13 +69,13 @@ def _model(env: Any, name: str) -> FiniteMDP:
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError):
-        raise InputError(
-            f"{name} is not tabular. It needs Discrete spaces, and for every state and action a "
-            "list P[state][action] of (probability, next state, reward, terminated)."
-        ) from None
+        is_something_else = written(env, "step") and not isinstance(env.P, Mapping | list)
+        raise (NoTable if is_something_else else InputError)(f"{name} {_NOT_TABULAR}") from None
     start = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if start is None:
-        raise InputError(f"{name} does not say where it starts. Give it an initial_state_distrib.")
+        raise (NoTable if written(env, "reset") else InputError)(
+            f"{name} does not say where it starts. Give it an initial_state_distrib."
+        )
     model = FiniteMDP.from_transitions(
         states,
         actions,
@@ -88,17 +104,17 @@ def _refuse_what_the_table_omits(env: Any, name: str) -> None:
     while env is not env.unwrapped:
         if (wrapper := type(env).__name__) not in HARMLESS_WRAPPERS or not _is_stock(env):
             changed = "a changed " * (wrapper in HARMLESS_WRAPPERS)
-            raise InputError(
+            raise NoTable(
                 f"{name} is wrapped in {changed}{wrapper}, which its transition table knows "
                 "nothing of. For the model without it, pass env.unwrapped."
             )
         env = env.env
     if getattr(env, "fickle_passenger", False):
-        raise InputError(f"{name}: a fickle passenger is not in the transition table.")
+        raise NoTable(f"{name}: a fickle passenger is not in the transition table.")
     # No trial could clear an override: it may act only in a rare state, or late in an episode.
     for method, table in (("step", "P"), ("reset", "initial_state_distrib")):
         if hasattr(env, "P") and written(env, method) > 1:
-            raise InputError(
+            raise NoTable(
                 f"{name} overrides {method}, so its {table} may not say what it does. Put the "
                 f"change into {table} and leave {method} alone, or write it as a fastac.Model."
             )

@@ -1,0 +1,37 @@
+"""`fastac.to_gymnasium`: a model for other libraries' learners."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastac.engine.timeline.scenario import Undiscounted, has_decisions
+from fastac.errors import InputError, require
+from fastac.language.parameters import changed
+from fastac.models import catalog
+from fastac.models.catalog import ModelSource
+from fastac.models.outside.environment import Environment
+from fastac.studies import given
+
+
+def to_gymnasium(
+    model: ModelSource,
+    *,
+    time_limit: int | str | None = None,
+    set: Mapping[str, Any] | None = None,
+    **parameters: Any,
+) -> Any:
+    """Whatever `fastac.run` takes as a model, as a `gymnasium.Env` with a compiled `step`.
+
+    time_limit   steps after which an episode is truncated; by default the model's, and 0 for never
+    parameters   the model's, as keywords or in the dictionary `set`
+    """
+    require("gymnasium", "gym")
+    from fastac.engine.exported import ModelEnv
+
+    changes = parameters | given.mapping("set", set)
+    found = changed(catalog.find(model, changes), changes)
+    if isinstance(found, Environment):
+        raise InputError(f"{found.name} is a Gymnasium environment already.")
+    if not has_decisions(found):
+        raise InputError(f"{found.name} makes no decisions, so it is no environment.")
+    own: Any = {"time_limit": time_limit, "restart": 0.0, "keep_episodes": 0}
+    return ModelEnv(Undiscounted(model=found, discount=1.0, average=True, **own).completed())
