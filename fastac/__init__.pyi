@@ -75,6 +75,7 @@ from .studies.results import results as results
 from .studies.simulate import simulate as simulate
 from .studies.study import Study as Study
 from .studies.sweep import sweep as sweep
+from .studies.to_gymnasium import to_gymnasium as to_gymnasium
 from .studies.watch import watch as watch
 from .trace.compress import compress as compress
 from .trace.reader import Trace as Trace

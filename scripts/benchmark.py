@@ -12,7 +12,7 @@ FOLDER = Path(__file__).resolve().with_name("benchmarks")
 NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
 NAMES += ["simulators", "events", "processes"]
 NAMES += ["loading", "solving", "analysis", "sweeps", "learning"]
-NAMES += ["features"]
+NAMES += ["features", "outside"]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES

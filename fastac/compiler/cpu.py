@@ -55,8 +55,9 @@ class Kernel:
         try:
             self._function(layout.words, fault, first, end, *block)
         except Exception as error:
-            cause = self._cause(layout, fault) if fault[CODE] >= 0 else cause_of(error)
-            return Stopped(int(fault[STEP]), cause, int(fault[REPLICA]))
+            raised = error if fault[CODE] < 0 else None
+            cause = cause_of(error) if raised else self._cause(layout, fault)
+            return Stopped(int(fault[STEP]), cause, int(fault[REPLICA]), raised)
         return None
 
     def _cause(self, layout: Layout, fault: Any) -> str:

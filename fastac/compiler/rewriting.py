@@ -76,7 +76,8 @@ def _from_c(function: Any, name: str) -> Callable[..., Any]:
 
 @functools.cache
 def _c_function(name: str, count: int) -> Any:
-    return ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))((name, ctypes.CDLL(None)))
+    library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+    return ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))((name, library))
 
 
 def _or_else(rule: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:

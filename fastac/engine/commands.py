@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import errno
-import shlex
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -16,10 +15,10 @@ from fastac.engine.simulation import BackendName
 from fastac.engine.stopping import Stop, Stopping
 from fastac.engine.timeline.scenario import own_parts, restore_scenario
 from fastac.errors import InputError, Interrupted, RunError
-from fastac.files import Destination, PathLike, spare
+from fastac.files import Destination, PathLike, command_line, spare
 from fastac.language.parameters import checked, count
 from fastac.learners.roster import LearnerSource
-from fastac.models.catalog import ModelSource
+from fastac.models.catalog import ModelSource, registered
 from fastac.models.task import switch
 from fastac.trace.reader import Trace
 
@@ -222,7 +221,7 @@ def _what_next(job: Job, given: dict[str, Any]) -> str:
     name = job.destination.name
     words = ["fastac", "resume", f"./{name}" if name.startswith("-") else name]
     for kind, about in own_parts(job.blueprint.settings).items():
-        if about["code"]:
+        if about["code"] and not registered(about["name"]):
             typed = given.get(kind)
             words += [f"--{kind}", typed if isinstance(typed, str) else f"FILE.py:{about['name']}"]
-    return f"To go on:\n  {shlex.join(words)}"
+    return f"To go on:\n  {command_line(words)}"

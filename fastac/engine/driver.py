@@ -26,7 +26,9 @@ def drive(job: Job, stop: Stop, progress: Progress | None, finale: Finale | None
     except Failure as failure:
         if job.destination and failure.step > 0:
             job.rewind()
-            _stream(job, failure.step - 1, stop, None, str(failure))
+            is_lost = job.simulation.is_outside and job.simulation.done >= 0  # no going back
+            end = job.simulation.done if is_lost else failure.step - 1
+            _stream(job, end, stop, None, str(failure))
         raise
 
 
@@ -40,7 +42,8 @@ def _stream(
 ) -> None:
     """Run to step `end`, or until told to stop, and commit."""
     simulation, pace = job.simulation, Pace(job)
-    waiting = stop.lose_patience if simulation.layout.has_users_code else None
+    may_hang = simulation.layout.has_users_code or simulation.is_outside
+    waiting = stop.lose_patience if may_hang else None
     while simulation.done < end:
         pause = finale.look(simulation) if finale else end
         with pace.block() as until:

@@ -217,7 +217,9 @@ class Job:
         finished = run.done == self.settings.steps
         if first and self.destination:
             keep = not (finished or self.old or _failed_by(self.destination.path, run.done))
-            self.replaced, self.published = self.destination.publish(keep), True
+            assert isinstance(self._medium, Disk)
+            with self._medium.becoming(self.destination.path):
+                self.replaced, self.published = self.destination.publish(keep), True
         self._heritage = None  # a rewind now goes back only to here
         if finished and self.replaced:
             self.replaced.unlink(missing_ok=True)

@@ -8,12 +8,14 @@ from fastac.engine.restarts import Restarts, Revisits
 from fastac.kernels.maths import exp
 from fastac.kernels.primitives import Floats, Integers, minimum, rarely, to_bits, where
 from fastac.language.blame import is_ours
-from fastac.language.compiled import Array, Backend, Output, Part
+from fastac.language.compiled import Array, Backend, Link, Output, Part
 from fastac.language.component import attributes, prepared
 from fastac.language.rng import Rng
 from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Box, MultiDiscrete
+from fastac.learners.frozen_form import Frozen
 from fastac.learners.learner import Learner, Transition
+from fastac.models.outside.environment import environment_in
 from fastac.models.task import Task
 
 _RANDOM = {Role.LOGITS, Role.CHANCES}
@@ -52,7 +54,10 @@ class Loop(Part):
     def __init__(self, task: Task, learner: Learner, replicas: int, chooser: Any) -> None:
         self.model: Any = prepared(task.model, task)
         self.learner, self.rng = prepared(learner, task), Rng()
-        trusted = is_ours(type(task.model)) and is_ours(type(chooser.__self__))
+        outside = environment_in(self.model)
+        self.outside: Any = outside and Link(outside)
+        self.is_played = isinstance(learner, Frozen)
+        trusted = is_ours(type(task.model)) and is_ours(type(chooser.__self__)) and not outside
         in_cells = isinstance(task.model.states, MultiDiscrete)  # the guard numbers them
         self.guard = Unguarded() if trusted and not in_cells else Guard(task, chooser)
         self.frozen = Polled(task) if needs_poll(self.learner, task) else None
@@ -81,11 +86,17 @@ class Loop(Part):
         self.begin_episode()
 
     def step(self) -> None:
+        if self.outside is not None and rarely(not self.outside.is_made):  # it has been resumed
+            self.begin_episode()
+            self.began, self.deadline, self.return_so_far = self.k - 1, self.deadline - 1, 0.0
         state = self.current_state()
         action = self.guard.act(self.learner, state, self.diverged_at >= 0, self.rng)
         following, reward, elapsed, terminated = self.guard.step(
             self.model, state, action, self.rng
         )
+        if self.outside is not None and self.outside.is_cut and self.k < self.deadline:
+            self.deadline = self.k
+            terminated |= self.is_played  # the episode that is to be measured is over
         is_last = self.limit_is_end and self.k - self.began >= self.time_limit
         discount = where(terminated | is_last, 0.0, self.discount_over(elapsed))
         # A time limit or a restart is not a termination: the learner still bootstraps.
@@ -119,6 +130,8 @@ class Loop(Part):
             self.state[0] = known
             age = self.revisits.least_age[known] if self.revisits.limited else 0
         else:
+            if self.outside is not None:
+                self.outside.restart(self.replica, self.rng)
             self.state[:] = self.guard.reset(self.model, self.rng)
         self.began, self.deadline = self.k - age, self.k + minimum(wait, self.time_limit - age)
         self.learner.begin(self.current_state())

@@ -27,6 +27,8 @@ class Pace:
         self._steps = max(8 * 10**8 // job.blueprint.state_bytes, 1)
         if simulation.layout.has_users_code or simulation.backend != "cpu":
             self._steps = min(self._steps, max(10**3 // simulation.replicas, 1))
+        if simulation.is_outside:  # one of its steps may take a second
+            self._steps = 1
         self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
         self._rate_in_lanes = 0.0
         self.committed()

@@ -30,6 +30,7 @@ from fastac.learners.parts import bases
 from fastac.models import catalog as models
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
+from fastac.models.outside.environment import Environment
 from fastac.models.stages import Stages, Unrolled
 from fastac.models.tabular import Loaded, Tabular, is_table
 from fastac.models.task import Task, switch
@@ -165,7 +166,8 @@ def configure(
     task = Task.of(changed(problem, own["model"]), discount, average, **own["task"])
     require_total(task)
     task = over_periods(task)
-    task = task.completed(None if paper else agent.restarts)
+    # An environment says itself when its episodes end.
+    task = task.completed(None if paper or isinstance(problem, Environment) else agent.restarts)
     agent = completed(changed(agent, own["learner"]), task, paper)
     named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
     rest = total, size, key, Recording(**own["recording"]), preset, named
@@ -216,6 +218,7 @@ def restore_model(trace: Trace, model: Any, same_code: bool) -> Model:
     """With its parameters as they were. Its code is yet to be checked."""
     stored, about = trace.settings, trace.settings["model"]
     if about["code"]:
+        model = models.registered(about["name"]) if model is None else model
         problem: Model = again("model", about, trace, model and models.find(model))
         return as_stored(problem, about) if same_code else problem
     if about["tabular"] and trace.mdp and "horizon" in stored:

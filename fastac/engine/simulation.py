@@ -70,7 +70,9 @@ class Simulation:
         self._kernel = importlib.import_module(f"fastac.compiler.{self.backend}").kernel
         loop = (Loop if age is None else _Heir)(task, learner, replicas, chooser or learner.act)
         self.layout = Layout(loop, ("start", "step"))
-        self.threads, self._lanes = threads or cores(), lanes
+        self.is_outside = loop.outside is not None
+        """Whether an environment takes its steps, in Python, and has state that no row holds."""
+        self.threads, self._lanes = 1 if self.is_outside else threads or cores(), lanes
         alone = any(isinstance(frame.source, Solitary) for frame in self.layout.frames)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if alone or len(task.model.actions) > 1024:
@@ -209,8 +211,16 @@ class Simulation:
 def _on_threads(
     work: Callable[[Any], None], shares: list[Any], waiting: Callable[[], None] | None
 ) -> None:
+    raised: list[BaseException] = []
+
+    def heard(share: Any) -> None:
+        try:
+            work(share)
+        except BaseException as error:  # an environment may call sys.exit
+            raised.append(error)
+
     # Daemons, so that a user's endless loop cannot keep the process alive.
-    workers = [threading.Thread(target=work, args=(share,), daemon=True) for share in shares]
+    workers = [threading.Thread(target=heard, args=(share,), daemon=True) for share in shares]
     for worker in workers:
         worker.start()
     for worker in workers:
@@ -218,3 +228,5 @@ def _on_threads(
             worker.join(0.1)
             if waiting and worker.is_alive():
                 waiting()
+    if raised:
+        raise raised[0]

@@ -2,11 +2,14 @@
 
 import os
 import pkgutil
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Protocol
 
-from fastac.errors import InputError, unknown
+from fastac.errors import InputError, require, unknown
 from fastac.files import PathLike
 from fastac.language import loading
 from fastac.language.component import made
@@ -33,6 +36,12 @@ BUILT_IN = {
     "maintenance": "maintenance:Maintenance",
     "lost-sales": "lost_sales:LostSales",
     "airline": "airline:Airline",
+    "gym:CartPole-v0": "control:CartPoleV0",
+    "gym:CartPole-v1": "control:CartPoleV1",
+    "gym:Pendulum-v1": "control:PendulumV1",
+    "gym:Acrobot-v1": "control:AcrobotV1",
+    "gym:MountainCar-v0": "control:MountainCarV0",
+    "gym:MountainCarContinuous-v0": "control:MountainCarContinuousV0",
 }
 """Each name's module and class, imported when it is asked for."""
 
@@ -57,8 +66,9 @@ class _Frame(Protocol):
     def columns(self) -> Any: ...
 
 
+_Gym = _Environment | Callable[[], _Environment]
 _Data = PathLike | _Frame | Mapping[Any, Any] | list[Any]
-ModelSource = _Data | Model | type[Model] | FiniteMDP | _Environment | _DiscreteDP
+ModelSource = _Data | Model | type[Model] | FiniteMDP | _Gym | _DiscreteDP
 READING = ("rewards", "columns")
 """The settings that say how to read a model."""
 
@@ -74,6 +84,11 @@ def is_built_in(model: Model) -> bool:
     return model.name in BUILT_IN and type(built_in(model.name)) is type(model)
 
 
+def registered(name: str) -> str | None:
+    """A trace's name for its model, if it is enough to make it. "gym:MODULE:ID" would import."""
+    return name if re.fullmatch(r"gym:[^:]+", name) else None
+
+
 def reading(source: Any, changes: Mapping[str, Any], taken: Collection[str] = ()) -> dict[str, Any]:
     """Those of a user's `changes` that say how to read `source`.
 
@@ -85,7 +100,8 @@ def reading(source: Any, changes: Mapping[str, Any], taken: Collection[str] = ()
 
 
 def find(source: Any, changes: dict[str, Any] | None = None, taken: Collection[str] = ()) -> Model:
-    """A built-in's name, a Model or its class, "FILE.py:NAME", or what `readers.read` takes.
+    """A built-in's name, a Model or its class, "FILE.py:NAME", an environment, or what
+    `readers.read` takes.
 
     What `reading` picks is used here, and removed from `changes`.
     """
@@ -108,7 +124,26 @@ def find(source: Any, changes: dict[str, Any] | None = None, taken: Collection[s
 def _is_code(source: Any) -> bool:
     if isinstance(source, str) and (source in BUILT_IN or not _is_place(source)):
         return True
-    return loading.is_reference(source) or isinstance(source, Model) or callable(source)
+    is_object = isinstance(source, Model) or callable(source)
+    return is_object or loading.is_reference(source) or _is_environment(source)
+
+
+def _is_environment(source: Any) -> bool:
+    """Or the id of one, or its class, or a function that should make one."""
+    if isinstance(source, str):
+        return source.startswith("gym:") and source not in BUILT_IN
+    return hasattr(source, "unwrapped") or (
+        isinstance(source, FunctionType | partial) and loading.accepts(source, 0)
+    )
+
+
+def _adopted(source: Any) -> Model:
+    require("gymnasium", "gym")
+    from fastac.models.outside.adoption import adopted
+
+    if isinstance(found := adopted(source), Model):
+        return found
+    return Loaded(table=found, origin=source) if isinstance(source, str) else Loaded(table=found)
 
 
 def _made(source: Any) -> Model:
@@ -119,6 +154,8 @@ def _made(source: Any) -> Model:
     if isinstance(source, Model):
         source._check()
         return source
+    if _is_environment(source):
+        return _adopted(source)
     if callable(source):
         raise InputError(
             f"{getattr(source, '__name__', source)} is not a model. A simulator is a subclass of "
@@ -128,4 +165,4 @@ def _made(source: Any) -> Model:
 
 
 def _is_place(text: str) -> bool:
-    return any(mark in text for mark in "./:") or Path(text).exists()
+    return any(mark in text for mark in "./:\\") or Path(text).exists()

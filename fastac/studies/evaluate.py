@@ -29,6 +29,7 @@ from fastac.models import catalog
 from fastac.models.catalog import ModelSource
 from fastac.models.heuristics import Rule, rule_in
 from fastac.models.model import Model
+from fastac.models.outside.environment import Environment
 from fastac.models.task import Task, switch
 from fastac.reports.given_policy import named_policy, policy_positions
 from fastac.studies import given
@@ -136,7 +137,8 @@ class Trial:
         cores = None if threads is None else checked("threads", count(1, 4096), threads)
 
         def episodes_for(cut: int, ending: bool) -> int:
-            budget = min(max(STEPS // cut, FEWEST), FEWEST if task.average else EPISODES)
+            steps = STEPS // 100 if limit and isinstance(task.source, Environment) else STEPS
+            budget = min(max(steps // cut, FEWEST), FEWEST if task.average else EPISODES)
             return wanted or max(-(-budget // len(replicas)), 4)
 
         copies = -(-LANES // len(replicas))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +27,7 @@ from fastac.compiler.layout import SMALL, Layout
 
 COSTLY = 10**6
 """The cost of code that must not run when no lane needs it."""
-STACK_BYTES = 4 << 20
+STACK_BYTES = (1 if sys.platform == "win32" else 4) << 20
 """For all of a kernel's arrays: half of a thread's stack."""
 
 _B = ir.IRBuilder

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import operators, rules, sequences
+from fastac.compiler.lanes import boxing, operators, rules, sequences
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.places import choose
 from fastac.compiler.lanes.storage import bits_of
@@ -35,6 +35,7 @@ from fastac.compiler.lanes.values import (
 from fastac.compiler.layout import SMALL, as_table
 from fastac.kernels import primitives
 from fastac.language.blame import Mistake
+from fastac.language.callback import call_python
 
 NATIVES: dict[Any, Callable[..., Any]] = {}
 
@@ -121,6 +122,7 @@ native(bool, np.bool_)(lambda code, x=False: operators.truth(code, x))
 native(primitives.wrapped)(lambda code, n: n if isinstance(n, Number) else primitives.wrapped(n))
 native(primitives.to_bits)(lambda code, x: bits_of(code, x, "i"))
 native(primitives.from_bits)(lambda code, n: bits_of(code, n, "f"))
+native(call_python)(boxing.call_python)
 native(primitives.alone)(lambda code: code.build.lanes == 1)
 native(rules.truncated)(lambda code, x: code.cast(x, "i"))
 native(rules.unchecked_left)(lambda code, a, b: code.binary(operator.lshift, a, b))

@@ -18,6 +18,7 @@ from fastac.language.spaces import Discrete, MultiDiscrete
 from fastac.models.ends import distances, ended
 from fastac.models.events.event_model import EventModel
 from fastac.models.mdp import FiniteMDP, check_size
+from fastac.models.outside.environment import Environment
 from fastac.models.task import Task
 
 MOST_WORK, MOST_TRANSITIONS = 10**9, 3 * 10**7
@@ -88,6 +89,8 @@ class _Search:
         self.task, model, self.most = task, task.model, transitions
         if isinstance(model, EventModel):
             self.refuse("it is an event model, whose calendar is no part of its state")
+        if isinstance(model, Environment):
+            self.refuse(model.why_no_table or "it is an environment with no table P")
         if not (isinstance(model.states, Discrete) and isinstance(model.actions, Discrete)):
             kind = "actions" if isinstance(model.states, Discrete) else "states"
             self.refuse(f"its {kind} are continuous")

@@ -25,6 +25,7 @@ from fastac.models.events.event_model import EventModel
 from fastac.models.heuristics import RANDOM, rules_of
 from fastac.models.mdp import FiniteMDP
 from fastac.models.model import Model
+from fastac.models.outside.environment import Environment
 from fastac.models.tabular import Tabular, is_table
 from fastac.models.task import Task
 from fastac.trace.format import model_digest
@@ -167,6 +168,8 @@ def shared_out(changes: Mapping[str, Any], model: Model, rule: Any) -> dict[str,
 
 def undiscounted(model: Model, chooser: Chooser, time_limit: Any = None) -> Task:
     """A learned policy's episodes are cut as they were in learning."""
+    if isinstance(model, Environment):
+        raise InputError(f"{model.name} is an outside environment. Play it with fastac evaluate.")
     learned = chooser.origin.get("horizon") or chooser.origin.get("time_limit")
     limit = checked("time_limit", count(), time_limit or 0)
     if (horizon := chooser.origin.get("horizon")) and time_limit is not None:
