@@ -124,15 +124,14 @@ class Lattice(Part):
     """From positions among a MultiDiscrete's cells to their coordinates, in compiled code."""
 
     def __init__(self, sizes: tuple[int, ...]) -> None:
-        self.strides = [math.prod(sizes[i + 1 :]) for i in range(len(sizes))]
-        self.shares, self.count = [1 / stride for stride in self.strides], Fixed(len(sizes))
+        self.shares = [1 / math.prod(sizes[i + 1 :]) for i in range(len(sizes))]
+        self.sizes, self.count = sizes, Fixed(len(sizes))
 
     def cell(self, position: int) -> tuple[int, ...]:
-        cell: tuple[int, ...] = ()
-        for i in range(self.count - 1):  # the half keeps a quotient from rounding across an int
-            cell = (*cell, to_index((position + 0.5) * self.shares[i]))
-            position -= cell[i] * self.strides[i]
-        return (*cell, position)
+        """No quotient waits for another. The half keeps one from rounding across an int."""
+        wholes = tuple(to_index((position + 0.5) * self.shares[i]) for i in range(self.count - 1))
+        wholes = (0, *wholes, position)
+        return tuple(wholes[i + 1] - wholes[i] * self.sizes[i] for i in range(self.count))
 
 
 class Box:
