@@ -16,6 +16,7 @@ _NEXT_YIELD = (
     "a process joins a queue only as it yields, and leaves as it wakes. So the very next `yield` "
     "must wait for `{}`, and no other, nor again in a loop"
 )
+_TOO_SOON = "`{}` is not asked for until it is yielded. To look first, use `count` and `queue`"
 _USES = (
     "`{0}` stands for a wait, as in `result = yield {0} | self.timeout(5)`, `{0} in result`, "
     "`result[{0}]` and `x.release({0})`"
@@ -63,6 +64,10 @@ def move_to_yield(draft: Draft, name: str, call: Any, scope: list[ast.stmt]) -> 
     wanted = [x for x in every if name in _names(x)]
     if not wanted or wanted != every[:1] or any(wanted[0] in yields(loop) for loop in loops):
         raise draft.refusal(wanted[-1] if wanted else call, _NEXT_YIELD.format(name))
+    nodes = [x for node in scope for x in own_nodes(node)]
+    for use in nodes[: nodes.index(wanted[0])]:
+        if getattr(use, "id", None) == came(name):
+            raise draft.refusal(use, _TOO_SOON.format(name))
 
     class Mover(ast.NodeTransformer):
         def visit(self, node: Any) -> Any:
@@ -171,7 +176,7 @@ class Race:
             flags[x] = self._made("not X", X=self._any(flags[main], *watched.values(), *sooner))
         self.after = self._quoted(f"{result} = {token}._outcome()") if result else []
         for x in parts:
-            if name := getattr(x, "alias", None) or (parts[1:] and getattr(x, "id", None)):
+            if name := getattr(x, "alias", None) or getattr(x, "id", None):
                 self.after += self._quoted(f"{came(name)} = X", X=flags[x])
 
     def _quoted(self, text: str, **holes: Any) -> list[Any]:
@@ -239,5 +244,7 @@ def in_turn(draft: Draft, node: ast.Yield) -> list[ast.stmt]:
     calls = [x for x in parts if verb(x) not in (None, "spawn")]
     if calls[1:]:
         raise draft.refusal(node, "`&` joins processes' tickets. Yield other things one by one")
-    tickets = [draft.early(x, before) for x in parts if x not in calls]
+    tickets = [
+        x if type(x) is ast.Name else draft.early(x, before) for x in parts if x not in calls
+    ]
     return before + [quote("yield X", node.lineno, X=x)[0] for x in calls + tickets]

@@ -215,6 +215,8 @@ class Processes(Sealed):
         return self.ticket[self.current]
 
     def interrupt(self, ticket: float, cause: float = 0.0) -> bool:
+        if not isinstance(cause, int | float):
+            raise Mistake("an interrupt's cause must be a number")
         if not self.is_alive(ticket):
             return False
         if ticket == self.active_process():

@@ -25,5 +25,6 @@ def test_uncompiled(seed, tmp_path):
 @pytest.mark.parametrize("seed", [20, 21])
 def test_compiled_to_the_same_bits(seed, tmp_path):
     fast, slow = (agree(seed, tmp_path, backend) for backend in ("cpu", "python"))
+    # Where compiled code has made a float of a variable that Python has as an int, it says so.
     for path in fast.layout.fields.keys() - {"model.model._scheduler.table.types"}:
         assert fast[path].tobytes() == slow[path].tobytes(), path

@@ -246,3 +246,27 @@ def test_a_part_may_interrupt_a_variable_may_be_set_late_and_a_level_may_be_topp
     assert 0.03 + (0.3 - 0.03) > 0.3
     found = statistics(finished(opened(Struck, 10.5)))
     assert found["lost"].total == 10 * 2 * 0.75 and found["tank.stock"].highest == 0.3
+
+
+class Sorter(fastac.EventModel):
+    seen = fastac.Count()
+
+    def start(self, rng):
+        self.spawn(self.plain)
+        for x in sorted([3, 2]):
+            self.spawn(self.given, x, 0.5)
+
+    @fastac.process
+    def plain(self, rng):
+        yield self.timeout(1)
+        self.seen.add(100)
+
+    @fastac.process
+    def given(self, x, y, rng):
+        yield self.timeout(1)
+        self.seen.add(x * y)
+
+
+@pytest.mark.filterwarnings("ignore::fastac.OneLaneWarning")
+def test_a_method_that_leaves_lanes_can_spawn():
+    assert statistics(finished(opened(Sorter, 2)))["seen"].total == 102.5
