@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
 from fastac.errors import InputError
 from fastac.language.parameters import Parameters, changed, choice, parameter, real, reals
 from fastac.reports import style
 from fastac.reports.style import literal
+from fastac.reports.text import printable
 
 _USUAL_FONT = 10
 _LONGEST = 300
@@ -39,10 +42,25 @@ def _limits(given: Any) -> tuple[float, ...]:
     return low, high
 
 
+def _label(given: Any) -> str:
+    """What is typed as a label may have mathematics between pairs of $, as in Matplotlib."""
+    if len(text := str(given)) > _LONGEST:
+        raise ValueError(f"must have at most {_LONGEST} characters")
+    if not is_math_text(text := printable(text)):
+        return re.sub(r"(?<!\\)\$", r"\\$", text)
+    try:
+        MathTextParser("path").parse(text)
+    except (ValueError, RecursionError):
+        raise ValueError(
+            r"Matplotlib cannot read its mathematics. For a plain $, write \$"
+        ) from None
+    return text
+
+
 def _renamings(given: Any) -> dict[str, str]:
     if not isinstance(given, Mapping) or "" in given:
         raise ValueError('must give a new text for each old one, as {"step": "k"}')
-    return {str(old): str(new) for old, new in given.items()}
+    return {str(old): _label(new) for old, new in given.items()}
 
 
 class Look(Parameters):
@@ -51,9 +69,9 @@ class Look(Parameters):
 
     size: tuple[float, float] | None = parameter(None, "of the whole figure, in inches", _size)
     font_size: float | None = parameter(None, "of the axes' labels, in points", real(4, 40))
-    title: str | None = parameter(None, "above the figure; empty for none", str)
-    xlabel: str | None = parameter(None, "", str)
-    ylabel: str | None = parameter(None, "", str)
+    title: str | None = parameter(None, "above the figure; empty for none", _label)
+    xlabel: str | None = parameter(None, "", _label)
+    ylabel: str | None = parameter(None, "", _label)
     xscale: str | None = parameter(None, "", choice("linear", "log"))
     yscale: str | None = parameter(None, "", choice("linear", "log"))
     xlim: tuple[float, float] | None = parameter(None, "", _limits)
@@ -68,7 +86,7 @@ class Look(Parameters):
             for ax in curves:
                 self._axis(ax, name, getattr(ax, f"get_{name}label")() == first)
         if self.title is not None:
-            self._entitle(literal(self.title, _LONGEST), panels, figure)
+            self._entitle(self.title, panels, figure)
         everything = figure.axes if figure else panels
         texts = [text for ax in everything for text in _texts(ax)] + [
             *(figure.texts if figure else ())
@@ -89,7 +107,7 @@ class Look(Parameters):
         if scale and (is_meant or name == "y"):
             style.rescale(ax, name, scale == "log")
         if is_meant and label is not None:
-            ax.set(**{f"{name}label": literal(label, _LONGEST)})
+            ax.set(**{f"{name}label": label})
         if is_meant and limits:
             if limits[0] <= 0 and getattr(ax, f"get_{name}scale")() == "log":
                 raise InputError(
@@ -121,7 +139,7 @@ def _texts(ax: Axes) -> list[Text]:
 
 def _rename(labels: Mapping[str, str], texts: list[Text], axes: Sequence[Axes]) -> None:
     """Whole words only, and all at once, so that two names can change places."""
-    new = {literal(old, _LONGEST): literal(text, _LONGEST) for old, text in labels.items()}
+    new = {literal(old, _LONGEST): text for old, text in labels.items()}
     either = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
     pattern, unused = re.compile(rf"(?<![\w.])({either})(?!\.?\w)"), dict.fromkeys(new)
 

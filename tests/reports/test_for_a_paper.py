@@ -104,6 +104,18 @@ def test_size_labels_and_scales(tmp_path):
     assert [ax.get_xlabel() for ax in figure.axes] == ["β"]
 
 
+def test_typed_labels_may_be_mathematics_and_names_from_data_may_not(tmp_path):
+    model = fastac.from_arrays([[[0.5, 0.5]] * 2], [[1.0], [2.0]], states=["$a^$", "b"])
+    trace = fastac.run(model, discount=0.5, steps=100, replicas=2, threads=1)
+    look = {"ylabel": r"$\|J_k\|_\infty$", "title": r"\$5 or $6", "labels": {"b": r"$\beta$"}}
+    ax = fastac.plot(trace, tmp_path / "a.svg", kind="J", **look)
+    assert (ax.get_ylabel(), ax.get_title("left")) == (look["ylabel"], r"\$5 or \$6")
+    drawn = (tmp_path / "a.svg").read_text()
+    assert "β" in drawn and "∞" in drawn and ">$a^$<" in drawn and ">$5 or $6<" in drawn
+    with pytest.raises(fastac.InputError, match=r"xlabel = \$k\^\$: .* cannot read its math"):
+        fastac.plot(trace, tmp_path / "b.svg", kind="J", xlabel="$k^$")
+
+
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     fastac.compress(runaway(), "a.h5")
