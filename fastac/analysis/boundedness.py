@@ -88,7 +88,9 @@ def boundedness(run: LearningRun, effort: float) -> dict[str, Any]:
         some = min(replicas, run.trace[name].shape[1], int(effort / cost))
         if some and not _is_excused(run, name, facts.get(f"peak_{name}", np.inf)):
             hidden, gone = _entries(run, name, some)
-            facts["entries"] |= {name: hidden} if hidden["kinds"] else {}
+            shown = facts["growth"].get(f"peak_{name}", {})
+            kinds = {k: g for k, g in hidden["kinds"].items() if g["replicas"] > _as_fast(shown, k)}
+            facts["entries"] |= {name: hidden | {"kinds": kinds}} if kinds else {}
             diverging[:some] |= gone
     facts["diverging"] = int(diverging.sum())
 
@@ -137,6 +139,14 @@ def _entries(
     kinds = {k: group for k, group in facts["kinds"].items() if k in (*GROWING, Kind.OVERFLOWED)}
     kept = {"since_step": facts["since_step"], "replicas": replicas, "kinds": kinds}
     return kept, gone | (found.kind == Kind.OVERFLOWED)
+
+
+def _as_fast(peak: dict[str, Any], kind: str) -> int:
+    """In how many replicas a peak is found to grow in this manner, or in a faster."""
+    groups = [*peak.get("kinds", {}).items()]
+    groups += [(peak["together"]["kind"], peak["together"])] if "together" in peak else []
+    rank = [*Kind].index
+    return sum(group["replicas"] for own, group in groups if rank(own) <= rank(Kind(kind)))
 
 
 def _judged(

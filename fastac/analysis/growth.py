@@ -29,6 +29,8 @@ SMOOTH = 0.01
 
 
 class Kind(StrEnum):
+    """The fastest first."""
+
     OVERFLOWED = auto()
     EXPONENTIAL = auto()
     POWER = auto()

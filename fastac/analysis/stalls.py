@@ -180,7 +180,7 @@ def _features(run: LearningRun, facts: dict[str, Any]) -> Causes:
     if facts["share_optimal"] < 1 and run.features.cost < PIECE:
         exact = run.target.solution.q
         weights = run.features.nearest(exact, (exact > -np.inf) & run.target.reached[:, None])
-        fit = run.table(run.linear[0], weights[None])
+        fit = run.table(run.actor, weights[None])
         share = float(run.target.q_error(fit)[0]) / max(facts["size_of_J"], 1e-300)
         wrong = int(run.target.wrong(run.target.greedy(fit)).sum())
         if share > 1e-6 and (wrong or share > CLOSE):
@@ -190,7 +190,9 @@ def _features(run: LearningRun, facts: dict[str, Any]) -> Causes:
 def _prediction(run: LearningRun, facts: dict[str, Any]) -> Causes:
     """The ODE tells how much of the error is the way still to go, and the rest is noise."""
     theory, critic = theory_of(run), run.critic or ""
-    if facts.get("stable") and facts["verdict"] in ("diverging", "diverged"):
+    if facts.get("stable") and theory.no_spread == "variance":
+        yield {"cause": "heavy_tails"}
+    elif facts.get("stable") and facts["verdict"] in ("diverging", "diverged"):
         yield {"cause": "overshooting"}
     elif facts.get("stable") and "fixed_point_error" in facts and theory.can_follow:
         path = theory.path([run.trace.steps_done])
@@ -228,10 +230,12 @@ def stalls(run: LearningRun, facts: dict[str, Any]) -> list[dict[str, Any]]:
         if ending.wrong.any():
             found += [*ending.exploration(), *ending.coverage(), *ending.clipping()]
         found += [*ending.step_sizes(), *ending.on_policy()]
-    if run.shares_features and facts.get("share_optimal") is not None:
+    if run.shares_features and run.actor in run.linear and "share_optimal" in facts:
         found += _features(run, facts)
     if run.predicts:
         found += _prediction(run, facts)
+    elif "ode" in facts and not run.actor:
+        found.append({"cause": "fixed_policy"})
     by_gradient = run.first(Role.LOGITS, Role.GAUSSIAN_WEIGHTS, Role.WEIGHTS)
     if by_gradient and (size := _schedule(run, "actor_step", ahead=1.5)) is not None:
         found += _small_steps("actor_step", size, size * run.trace.steps_done, 1.0)

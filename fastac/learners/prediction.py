@@ -20,6 +20,7 @@ from fastac.language.formula import Formula, schedule
 from fastac.language.parameters import changed, parameter, real, reals
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
+from fastac.language.spaces import Discrete
 from fastac.learners.learner import Transition
 from fastac.learners.linear_learner import LinearLearner, horizon
 from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
@@ -80,9 +81,10 @@ class Prediction(LinearLearner):
         return super()._reach(task) * self._behaviour(task).largest_ratio
 
     def _scales(self, task: Task) -> dict[str, str]:
-        """The more features and the longer the future, the longer the step size is kept up."""
-        basis = self.basis(task)
-        wait = 10 * len(basis) * horizon(task) * self._reach(task) / basis.largest
+        """The more there is to learn and the longer the future, the later the steps fall."""
+        basis, states = self.basis(task), task.model.states
+        free = min(len(basis), len(states)) if isinstance(states, Discrete) else len(basis)
+        wait = 10 * free * horizon(task) * self._reach(task) / basis.largest
         return super()._scales(task) | {"wait": f"{wait:.3g}"}
 
     def declare(self, task: Task) -> Members:

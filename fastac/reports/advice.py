@@ -36,6 +36,10 @@ _STALLS = {
     "its greedy policy is {fit}. More steps may not help, where more features would.",
     "overshooting": "The ODE is stable, so it is the size of the steps that throws the weights "
     "out. Lower them.",
+    "heavy_tails": "The ODE is stable, but the traces have an infinite variance, so a typical run "
+    "need not follow it. A behaviour policy nearer the target would help.",
+    "fixed_policy": "Its policy never changes. To have it judged by how well it predicts, subclass "
+    "fastac.Prediction.",
     "on_its_way": "The ODE itself is still {left:.3g} from the fixed point. The step sizes add up "
     "to {time:.3g}, and its slowest direction takes {needed:.3g} to shrink by a factor of e. {far}",
     "noise": "The ODE is within {left:.2g} of the fixed point, so most of the error is noise. "
@@ -58,7 +62,7 @@ def on(stall: dict[str, Any], run: LearningRun) -> str:
         remedy=f" Raise {raising}." if raising else lower,
         restarts=" Restarts are off: try --set restart=0.01." * restarts_would_help,
         often=percent(stall.get("share", stall.get("chance", 0))),
-        far="Some states are rarely visited, or some features nearly dependent."
+        far="A long horizon, rare states or nearly dependent features can make it so slow."
         if stall.get("needed", 0) > 100 * stall.get("time", 0) > 0
         else "Raise them, or take more steps.",
         fit=f"wrong in {counted(stall['wrong'], 'state')}" if stall.get("wrong") else "optimal",

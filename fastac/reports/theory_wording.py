@@ -38,8 +38,8 @@ WITHHELD = {
     "overshooting": "the steps are too large for the iterates to follow the ODE",
 }
 _SCHEDULES = {
-    "time_scales": "The time scales are the wrong way round: {slow} should be the slower, "
-    "but {how}.",
+    "time_scales": "The time scales are the wrong way round for the theorems on convergence: "
+    "{slow} should be the slower, but {how}.",
     "summable_steps": "{name} falls like k^-{power:g}, so it adds up to a finite time, and the "
     "iterates stop short of the fixed point.",
     "slow_rate": "{name} is too small for the best rate: it comes to {c:.3g}/k, so in the end the "
@@ -102,8 +102,8 @@ def _numbers(values: Any, digits: int = 4) -> str:
 
 
 def _eigenvalues(pairs: Any) -> str:
-    """Of a pair of conjugates, one stands for both."""
-    kept = [(real, imaginary) for real, imaginary in pairs if imaginary >= -1e-9 * abs(real)]
+    """Of the directions that move, if any do. Of a pair of conjugates, one stands for both."""
+    kept = [(a, b) for a, b in pairs if (a or b) and b >= -1e-9 * abs(a)] or [(0, 0)]
     each = [number(a, 3) + f" ± {number(b, 3)}i" * int(b > 1e-9 * abs(a)) for a, b in kept]
     return ", ".join(each if len(each) <= LISTED else [*each[: LISTED - 2], "…", each[-1]])
 
@@ -119,6 +119,8 @@ def expected(facts: Facts) -> Lines:
         )
     elif facts.get("predicts") and facts.get("no_theory") not in (None, "tables"):
         yield f"No fixed point is worked out: {WITHHELD[facts['no_theory']]}."
+    elif facts.get("no_theory") not in (None, "tables", "size", "code", "unasked"):
+        yield f"No eigenvalues are worked out: {WITHHELD[facts['no_theory']]}."
     yield from (found["text"] for found in facts.get("schedules", ()))
 
 
@@ -151,8 +153,9 @@ def _mean_field(facts: Facts, ode: Facts) -> Lines:
     )
     if ode["still"]:
         yield (
-            f"The weights do not move along {counted(ode['still'], 'direction')}, as features are "
-            "dependent or never met. Where they end depends on where they began."
+            f"Along {counted(ode['still'], 'direction')} the eigenvalue is 0 and the weights do "
+            "not move, as features are dependent or never met. Where they end depends on where "
+            "they began."
         )
     if (growth := facts.get("exponent")) and growth["predicted"] > 0 < growth["step_size"]:
         doubling = math.log(2) / growth["predicted"] / growth["step_size"]

@@ -34,7 +34,7 @@ _LEVELS = {
 }
 NOTE = "Figures are medians across replicas, with 95% intervals where there are six or more."
 
-
+_SLOW = "this model is slow to solve"
 _WITHHELD = {
     "policy": "the trace does not hold this learner's policy. `fastac evaluate` plays it.",
     "rounding": "rounding hides which actions are best. Try a discount further from 1.",
@@ -111,7 +111,8 @@ def verdict(facts: Facts) -> Lines:
             f"is within {NEAR:.0%} of the optimal {number(facts['optimal_w1'])} in {near}."
         )
     elif facts["short"] and facts["verdict"] == "not checked":
-        yield "Convergence not checked: this model is slow to solve. `fastac inspect FILE` does it."
+        slow = "the fixed point is slow to find" if "predicts" in facts else _SLOW
+        yield f"Convergence not checked: {slow}. `fastac inspect FILE` does it."
     elif "predicts" in facts:
         yield from theory_wording.verdict(facts)
     elif facts["verdict"] == "diverging":

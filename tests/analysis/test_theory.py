@@ -221,9 +221,9 @@ class Plain(fastac.Learner):
 
 
 def test_a_policy_that_is_not_declared_is_found_by_asking():
-    theory = fastac.theory(fastac.run("random-walk", Plain, steps=100, replicas=1), learner=Plain)
-    assert theory.stable
-    np.testing.assert_allclose(theory.fixed_point, np.arange(1, 6) / 6, atol=3e-3)
+    found = fastac.inspect(fastac.run("random-walk", Plain, steps=100, replicas=1), learner=Plain)
+    assert found.stable and [stall["cause"] for stall in found.stalls] == ["fixed_policy"]
+    np.testing.assert_allclose(found.fixed_point, np.arange(1, 6) / 6, atol=3e-3)
 
 
 @pytest.mark.parametrize(
@@ -248,3 +248,29 @@ def test_tables_have_the_fixed_point_of_their_role():
     expected = fastac.theory(trace).fixed_points["H"]
     np.testing.assert_allclose(trace.H[-1].mean(axis=0), expected, rtol=0.01)
     assert expected.max() < 0.9 * fastac.solve("gosavi-1").value.max()
+
+
+@pytest.mark.parametrize("learner", ["td", "tdc"])
+def test_features_that_outnumber_the_states_cost_by_the_states(learner):
+    problem = Problem(3, off_policy=True)
+    states = len(problem.p)
+    problem.phi = np.random.default_rng(0).normal(size=(states, 600)) / 25
+    problem.phi[:, 0], first = 0, np.linspace(0, 0.1, 600)
+    trace = run(problem, learner, 0.5, 1000, 200, initial=first, critic_step=0.02, record="none")
+    assert fastac.inspect(trace, short=True).stable
+    found, gap = fastac.inspect(trace), problem.values(0.5) - problem.phi @ first
+    nearest = first + np.linalg.pinv(problem.phi) @ gap
+    np.testing.assert_allclose(found.fixed_point, nearest, atol=1e-10)
+    assert found.ode["still"] == (600 - states) * (1 + (learner == "tdc"))
+    ratios = found.measured_spread[1:] / found.predicted_spread[1:]
+    assert found.predicted_spread[0] == 0 and np.median(ratios) == pytest.approx(1, abs=0.1)
+    assert "eigenvalues -" in str(found)
+
+
+def test_what_is_said_of_baird_is_true_of_it():
+    said = fastac.inspect(fastac.run("baird", "td", steps=20_000, replicas=4))
+    assert not said.entries  # the peak shows the growth
+    on_policy = fastac.run("baird", "td", target_policy=[6 / 7, 1 / 7], steps=2000, replicas=4)
+    assert fastac.inspect(on_policy).predicted_rate["limit"] is None  # no noise is left at v*
+    wild = fastac.inspect(fastac.run("baird", "emphatic", steps=2000, replicas=4))
+    assert [stall["cause"] for stall in wild.stalls] == ["heavy_tails"]

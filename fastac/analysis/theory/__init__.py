@@ -18,7 +18,7 @@ from fastac.analysis.theory import asked_rules, fields
 from fastac.analysis.theory.asked_rules import OwnRule
 from fastac.analysis.theory.chain import Episodes, RunChain, Withheld
 from fastac.analysis.theory.known_tables import known_tables
-from fastac.analysis.theory.linear_system import LinearSystem, Steps, middles, stretches
+from fastac.analysis.theory.linear_system import LinearSystem, Steps, middles, span_of, stretches
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats
 from fastac.language.formula import evaluate
@@ -27,6 +27,8 @@ MOST_STATES, MOST_WEIGHTS, MOST_NUMBERS, MOST_CLASSES = 2000, 1000, 10**7, 16
 """The numbers are the chain's edges times the weights."""
 MOST_FOLLOWED = 200
 """Weights, for a path or a spread."""
+MOST_FEATURES = 10_000
+"""Of our own predictions, whose weights count as no more than the states."""
 
 
 class Theory:
@@ -44,6 +46,8 @@ class Theory:
         Of several closed classes it is for the one that holds most of the replicas `among`."""
         self.run, self._kind, self._ask, self._among = run, kind, ask, among
         self._cause: str | None = None
+        self._span: Floats | None = None
+        """[feature, direction]: the system's coordinates, where features outnumber the states."""
 
     def __repr__(self) -> str:
         state = {True: "stable", False: "unstable", None: f"withheld: {self.withheld}"}[self.stable]
@@ -80,8 +84,9 @@ class Theory:
     def cost(self) -> float:
         """Of a prediction's fixed point and eigenvalues, as so many numbers read."""
         assert self.run.pairs and self.run.critic
-        size = math.prod(self.run.shape(self.run.critic))
-        return self.run.pairs[0] ** 3 / 200 + size**3 / 2 + self.edges * (size + 50) / 2
+        states, weights = self.run.pairs[0], math.prod(self.run.shape(self.run.critic))
+        size = min(weights, states + 1)
+        return states**3 / 200 + weights * size**2 / 2 + self.edges * (size + 50) / 2
 
     @cached_property
     def _ends(self) -> NDArray[Any]:
@@ -220,11 +225,17 @@ class Theory:
         from fastac.learners.prediction import TDC, Emphatic
 
         run, kind, size = self.run, self._kind or object, self.run.shape("v")[0]
-        self._require_room(size * len(self.names))
-        if not (self.chain and run.features):
+        if not (self.chain and run.features) or size > MOST_FEATURES:
             raise Withheld("size")
+        self._require_room(min(size, run.features.states) * len(self.names))
+        phi = run.features.matrix.toarray()
+        first = [self._first("v", run.parameters["initial"]), *map(self._first, self.names[1:])]
+        if len(rows := np.vstack([phi, *first])) < size:
+            self._span = span = span_of(rows)
+            phi, first, size = phi @ span, [each @ span for each in first], span.shape[1]
+        self._require_room(size * len(self.names))
         ratios = self._chances() / np.maximum(self._chances("behaviour_policy"), 1e-300)
-        d = fields.Differences.of(self.chain, run.features.matrix.toarray(), run.discount, ratios)
+        d = fields.Differences.of(self.chain, phi, run.discount, ratios)
         if issubclass(kind, TDC):
             field: Any = fields.corrected(d)
         else:
@@ -235,7 +246,6 @@ class Theory:
             return np.transpose([self.sizes(steps, name) for name in schedules]).repeat(size, 1)
 
         last = sizes(np.array([max(run.trace.steps_done, 1)]))[0]
-        first = self._first("v", run.parameters["initial"]), *map(self._first, self.names[1:])
         pace = last / last[0] if last.all() else np.ones(len(last))
         return LinearSystem(field, np.hstack(np.broadcast_arrays(*first)), sizes, pace)
 
@@ -248,12 +258,19 @@ class Theory:
         return self.run.read(name, np.array([0]), min(count, 1000))[0].astype(float)
 
     def part(self, weights: Floats, array: str | None) -> Floats:
-        """One array, from [..., weight]."""
+        """One array, from [..., weight] in the system's coordinates."""
         if (name := array or self.main) not in self.names:
             raise unknown("array of the ODE", name, self.names)
+        if self._span is not None:
+            return np.split(weights, len(self.names), -1)[self.names.index(name)] @ self._span.T
         sizes = [math.prod(self.run.shape(each)) for each in self.names]
         own = np.split(weights, np.cumsum(sizes), axis=-1)[self.names.index(name)]
         return own.reshape(*weights.shape[:-1], *self.run.shape(name))
+
+    def deviations(self, covariance: Floats, array: str | None = None) -> Floats:
+        """The standard deviation of each of an array's entries."""
+        products = self.part(covariance, array) * self.part(np.eye(len(covariance)), array)
+        return np.sqrt(products.sum(axis=0).clip(min=0))
 
     @cached_property
     def fixed_points(self) -> dict[str, Floats]:
@@ -277,7 +294,10 @@ class Theory:
     @property
     def eigenvalues(self) -> NDArray[np.complex128] | None:
         """Of the ODE, for each unit of its time, with the greatest real part first."""
-        return self.system.eigenvalues if self.system else None
+        if not self.system:
+            return None
+        size, modes = sum(math.prod(self.run.shape(name)) for name in self.names), self.system.modes
+        return np.sort(np.r_[modes, np.zeros(size - len(modes))])[::-1]
 
     @property
     def stable(self) -> bool | None:
@@ -314,12 +334,7 @@ class Theory:
             return "simulator"
         if not self.can_follow:
             return "size"
-        return "variance" if self._is_wild else None
-
-    @cached_property
-    def _is_wild(self) -> bool:
-        assert self.system
-        return self.system.field.noise(self.system.first[0]) is None
+        return "variance" if self.system.noise is None else None
 
     def covariances(self, steps: Steps, averaged_from: int | None = None) -> Iterator[Floats]:
         """At each of some rising steps, if there is a `spread`."""
@@ -333,8 +348,7 @@ class Theory:
         at, back = np.unique(self._steps(steps), return_inverse=True)
         if self.no_spread:
             return None
-        variances = np.array([np.diag(each) for each in self.covariances(at)])
-        return self.part(np.sqrt(variances.clip(min=0))[back], array)
+        return np.array([self.deviations(each, array) for each in self.covariances(at)])[back]
 
 
 def theory_of(run: LearningRun) -> Theory:

@@ -19,6 +19,8 @@ FAR = 1e12
 """A step by which a schedule has come to its final form."""
 SAME_POWER = 0.05
 """A logarithm changes a power by less than this, so far out."""
+NO_NOISE = 1e-20
+"""A share of the noise's variance that only rounding leaves."""
 
 
 def expectations(run: LearningRun, short: bool) -> dict[str, Any]:
@@ -98,11 +100,13 @@ def _best_rate(theory: Theory) -> Iterator[dict[str, Any]]:
 
 
 def _limit_of_rate(theory: Theory) -> float | None:
-    """The power of k that the error comes to."""
+    """The power of k that the error comes to. With no noise left it may fall faster than any."""
     assert theory.system
     if not ((form := _power(theory.run, theory.clock)) and len(theory.system.modes)):
         return None
     (c, p), slowest = form, -theory.system.modes[0].real
+    if (noise := theory.system.noise) is None or noise < NO_NOISE:
+        return -c * slowest if p == 1 and noise is not None else None
     return -min(0.5, c * slowest) if p == 1 else -p / 2 + 0.0 if 0 <= p < 1 else 0.0
 
 
@@ -134,8 +138,7 @@ def _spread(theory: Theory) -> dict[str, Any]:
     covariances = np.array([*theory.covariances(steps)])
     if not (np.abs(covariances) < 1e200).all():
         return facts | {"no_spread": "overshooting"}
-    variances = np.diagonal(covariances[-1]).clip(min=0)
-    facts["predicted_spread"] = theory.part(np.sqrt(variances), name)
+    facts["predicted_spread"] = theory.deviations(covariances[-1])
     if name == run.critic and run.has_values and len(steps) > 1:
         path: Any = theory.path(steps)
         sizes = np.array([_error_size(theory, *at) for at in zip(path, covariances, strict=True)])
@@ -151,8 +154,8 @@ def _averaged(theory: Theory) -> dict[str, Any]:
     end, name = run.trace.steps_done, f"mean_{theory.main}"
     if theory.main not in (run.parameters.get("mean_of") or ()) or run.trace.age or after >= end:
         return {}
-    _, sums = np.split(np.diagonal(next(theory.covariances(np.array([end]), after))), 2)
-    predicted = theory.part(np.sqrt(sums.clip(min=0)) / (end - after), None)
+    half = len(both := next(theory.covariances(np.array([end]), after))) // 2
+    predicted = theory.deviations(both[half:, half:]) / (end - after)
     measured = measured_spread(theory, name, run.latest(name))[0]
     known = {} if measured is None else {"measured_spread": measured[0]}
     return {"averaged": {"array": name, "predicted_spread": predicted} | known}
@@ -162,9 +165,10 @@ def _error_size(theory: Theory, point: Floats, covariance: Floats) -> float:
     """The median `fixed_point_error`, if the weights were normal."""
     run, (sizes, axes) = theory.run, np.linalg.eigh(covariance)
     root = axes * np.sqrt(sizes.clip(min=0)) @ axes.T
-    noise = np.random.default_rng(0).normal(size=(500, len(sizes))) @ root
-    offsets = point + theory.part(np.r_[noise, -noise], None) - theory.fixed_points[theory.main]
-    gaps = np.abs(run.table(run.critic, offsets))
+    each = run.table(run.critic, theory.part(root, None))
+    noise = np.random.default_rng(0).normal(size=(500, len(sizes))) @ each
+    offset = run.table(run.critic, point[None] - theory.fixed_points[theory.main])
+    gaps = np.abs(np.r_[noise, -noise] + offset)
     return float(np.median(gaps[:, theory.counted if run.predicts else slice(None)].max(axis=1)))
 
 
@@ -186,8 +190,8 @@ def _escape(theory: Theory) -> dict[str, Any]:
     rises = np.nan_to_num(logs[last, each] - logs[first, each], nan=0, posinf=0, neginf=0)
     has_left = (rises > 0) & (logs[last, each] > logs[: len(logs) // 2].min(axis=0) + math.log(2))
     has_left &= logs[last, each] > logs[0] + math.log(2)
-    assert theory.system
-    exponent = {"predicted": float(theory.system.eigenvalues[0].real)}
+    assert theory.eigenvalues is not None
+    exponent = {"predicted": float(theory.eigenvalues[0].real)}
     measured = median(rises / (times[last] - times[first]))
     size = float(theory.sizes([run.trace.steps_done])[0])
     return {

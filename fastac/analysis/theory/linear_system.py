@@ -37,6 +37,13 @@ def middles(mesh: Steps) -> Floats:
     return (mesh[:-1] + 1 + mesh[1:]) / 2
 
 
+def span_of(rows: Floats) -> Floats:
+    """[column, direction]: orthonormal directions, among which all the rows lie."""
+    span = np.zeros((rows.shape[1], min(len(rows), (used := rows.any(axis=0)).sum())))
+    span[used] = np.linalg.qr(rows.T[used])[0]
+    return span
+
+
 @dataclass(frozen=True, eq=False)
 class LinearSystem:
     field: MeanField
@@ -62,11 +69,6 @@ class LinearSystem:
         """The eigenvalues of the directions that move, the greatest real part first."""
         return np.sort(np.linalg.eigvals(self._reduced).astype(complex))[::-1]
 
-    @property
-    def eigenvalues(self) -> NDArray[np.complex128]:
-        """With a 0 for each direction that does not."""
-        return np.sort(np.r_[self.modes, np.zeros(len(self.pace) - len(self.modes))])[::-1]
-
     @cached_property
     def fixed_point(self) -> Floats | None:
         """Of many, the one that the mean field can reach from the mean start."""
@@ -82,6 +84,15 @@ class LinearSystem:
     @property
     def stable(self) -> bool:
         return self.fixed_point is not None and bool((self.modes.real < 0).all())
+
+    @cached_property
+    def noise(self) -> float | None:
+        """Its size at the fixed point, as a share of that some way off. None if it is infinite."""
+        assert self.fixed_point is not None
+        here = self.fixed_point
+        off = np.random.default_rng(0).normal(size=len(here)) * (np.abs(here).max() or 1)
+        at, away = map(self.field.noise, (here, here + off))
+        return None if at is None or away is None else np.trace(at) / max(np.trace(away), 1e-300)
 
     def _mesh(self, steps: Steps) -> Steps:
         return stretches(steps, int(np.clip(OPERATIONS / len(self.pace) ** 3, 60, 400)))
