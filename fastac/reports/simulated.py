@@ -49,13 +49,14 @@ def _cells(found: Statistic) -> list[str]:
 
 
 def worth_showing(found: Mapping[str, Summary]) -> dict[str, Summary]:
-    """Not what was never used, such as the count of those who gave up at a resource."""
+    """Not a resource's count that stayed at 0, nor the reward of a model that has none."""
+    has_policy = isinstance(found, Simulated) and found.has_policy
 
-    def is_idle(name: str) -> bool:
-        return not found[name].observed.total.any() and (name == REWARD or "." in name)
+    def is_unused(name: str, own: Summary) -> bool:
+        is_ours = (name == REWARD and not has_policy) or "." in name
+        return is_ours and own.observed.role is Role.COUNT and not own.observed.total.any()
 
-    is_used = {name: own for name, own in found.items() if not is_idle(name) or own.kind != "rate"}
-    return is_used or dict(found)
+    return {name: own for name, own in found.items() if not is_unused(name, own)} or dict(found)
 
 
 def as_plain(own: Summary) -> dict[str, Any]:
@@ -78,6 +79,7 @@ class Simulated(Mapping[str, Summary]):
         """The `scenario` is the user's code, for as long as it is at hand."""
         self.trace, self.run, self.scenario = trace, SimulatedRun(trace), scenario
         self.until, self.warm_up, self.replicas = self.run.until, self.run.warm_up, trace.replicas
+        self.has_policy = trace.settings["policy"]["kind"] != "none"
         self._summaries = {name: Summary(own) for name, own in self.run.statistics.items()}
 
     def __getitem__(self, name: str) -> Summary:
@@ -148,7 +150,7 @@ class Simulated(Mapping[str, Summary]):
     def heading(self) -> str:
         settings, run = self.trace.settings, self.run
         policy, name = settings["learner"], printable(settings["model"]["name"])
-        if settings["policy"]["kind"] != "none":
+        if self.has_policy:
             own = label(policy["parameters"])
             name += printable(f" under {policy['name']}" + f" ({own})" * bool(own))
         span = f"from time {run.warm_up:,.10g} to {run.until:,.10g}"
@@ -175,7 +177,7 @@ class Simulated(Mapping[str, Summary]):
         settings = self.trace.settings
         return {
             "model": settings["model"]["name"],
-            "policy": None if settings["policy"]["kind"] == "none" else settings["learner"]["name"],
+            "policy": settings["learner"]["name"] if self.has_policy else None,
             "parameters": {
                 "model": plain(settings["model"]["parameters"]),
                 "policy": plain(settings["learner"]["parameters"]),

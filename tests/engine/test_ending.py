@@ -124,9 +124,15 @@ class Faulty(Lottery):
         raise ValueError("no idea")
 
 
+class Uncompilable(Lottery):
+    def usual(self, state, rng):
+        return self.no_such_member
+
+
 def test_a_rule_that_is_slow_or_fails_costs_only_its_own_row(monkeypatch):
     monkeypatch.setattr(ending, "DEADLINE", 0.5)
-    for model, cause in ((Dawdling, "took over 0.5 seconds"), (Faulty, "no idea")):
+    causes = {Dawdling: "took over 0.5 seconds", Faulty: "no idea", Uncompilable: "no_such_member"}
+    for model, cause in causes.items():
         rule, chance = summary(model).played["yardsticks"]
         assert cause in rule["error"] and "error" not in chance
 

@@ -2,6 +2,7 @@ import functools
 import json
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from simulated import Bank, Count, Echo, Gate, by_clock
 import fastac
 from fastac import InputError, RunError
 from fastac.cli import cli
+from fastac.studies import parcels
 
 FILE = str(Path(__file__).parents[1] / "simulated.py")
 simulate = functools.partial(fastac.simulate, threads=1)
@@ -292,3 +294,11 @@ def test_time_that_stands_still_is_an_error():
 
     with pytest.raises(RunError, match="its time never advances"):
         simulate(Still, until=1, replicas=1)
+
+
+def test_a_study_with_a_rule_apart_can_be_sent_to_a_worker():
+    pytest.importorskip("cloudpickle")
+    [setting] = fastac.Study(f"{FILE}:Gate", policy=f"{FILE}:by_clock", until=9, limit=1).settings()
+    with parcels.packing() as pack:
+        sent = pickle.loads(pack(setting))
+    assert sent.configured().description == setting.configured().description

@@ -2,6 +2,7 @@ import json
 import shutil
 import signal
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from sweeps import (
@@ -270,3 +271,24 @@ def test_a_stop_commits_all_that_was_done(tmp_path):
 @pytest.mark.parametrize("path", sorted(DATA.glob("*.toml")), ids=lambda path: path.name)
 def test_the_examples_are_sound(path):
     assert len(fastac.sweep(path, dry_run=True).files) > 1
+
+
+def test_features_can_be_swept_and_a_matrix_goes_by_a_short_name(tmp_path):
+    class Slope(fastac.Model):
+        states, actions, default_discount = fastac.Box(0, 1), fastac.Discrete(2), 0.5
+
+        def reset(self, rng):
+            return rng.random()
+
+        def step(self, state, action, rng):
+            return rng.random(), state * action, False
+
+    def shown(model, learner, features):
+        study = fastac.Study(model, learner, steps=20, replicas=2, sweep={"features": features})
+        done = fastac.sweep(study, tmp_path / learner, threads=1)
+        assert (done.folder / "index.json").stat().st_size < 300
+        return sorted(row.values["features"] for row in fastac.compare(done).tables[0].rows)
+
+    assert [name[:5] for name in shown(Slope, "sarsa", ["tiles", "fourier"])] == ["fouri", "tiles"]
+    first, second = shown("random-walk", "td", [*np.random.default_rng(0).random((2, 5, 40))])
+    assert first != second and first.startswith("5×40 #") and len(first) == 12

@@ -1,5 +1,6 @@
 """Everything that decides a simulation's result, from what a user gave or what a trace holds."""
 
+import difflib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -159,7 +160,8 @@ def shared_out(changes: Mapping[str, Any], model: Model, rule: Any) -> dict[str,
         prefix, _, name = key.rpartition(".")
         found = [owner for owner in names if name in names[owner] and prefix in ("", owner)]
         if not found:
-            raise unknown("parameter", key, [name for own in names.values() for name in own])
+            slips = difflib.get_close_matches(key, {"until", "warm_up", "replicas", "seed"} - {key})
+            raise unknown("parameter", key, [*(n for own in names.values() for n in own), *slips])
         if found[:2] == ["policy", "model"]:
             raise InputError(f"{name} is ambiguous: say policy.{name} or model.{name}.")
         shares[found[0]][name] = value
