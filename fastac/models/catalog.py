@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, Protocol
 
-from fastac.errors import InputError, require, unknown
+from fastac.errors import InputError, unknown
 from fastac.files import PathLike
 from fastac.language import loading
 from fastac.language.component import made
@@ -137,15 +137,6 @@ def _is_environment(source: Any) -> bool:
     )
 
 
-def _adopted(source: Any) -> Model:
-    require("gymnasium", "gym")
-    from fastac.models.outside.adoption import adopted
-
-    if isinstance(found := adopted(source), Model):
-        return found
-    return Loaded(table=found, origin=source) if isinstance(source, str) else Loaded(table=found)
-
-
 def _made(source: Any) -> Model:
     if loading.is_reference(source):
         source = loading.load(source, Model)
@@ -155,7 +146,9 @@ def _made(source: Any) -> Model:
         source._check()
         return source
     if _is_environment(source):
-        return _adopted(source)
+        from fastac.models.outside.adoption import adopted
+
+        return adopted(source)
     if callable(source):
         raise InputError(
             f"{getattr(source, '__name__', source)} is not a model. A simulator is a subclass of "
