@@ -216,12 +216,13 @@ class Translator:
 
     def _passing_back(self, like: Callable[..., Any], operation: Callable[..., Any]) -> Any:
         """A function with the arguments of `like`, whose body is our compiler's work."""
-        names = ", ".join(inspect.signature(like).parameters)
+        names, star = ", ".join(inspect.signature(like).parameters), _starred(like)
+        head = names.removesuffix(star) + f"*{star}" if star else names
         scope = {
             "__name__": __name__,
             "body": self._intrinsic(lambda _, *kinds: self.emitted(operation, kinds)),
         }
-        exec(f"def back({names}): return body(({names}{',' * bool(names)}))", scope)
+        exec(f"def back({head}): return body(({names}{',' * bool(names)}))", scope)
         back: Any = scope["back"]
         back.__defaults__, back.__qualname__ = (
             like.__defaults__,
@@ -288,7 +289,11 @@ class Translator:
         if source in self._done:
             return self._done[source]
         if is_ours(source) and source.__module__ not in _AS_WRITTEN:
-            back = self._passing_back(source, lambda group, *given: group.call(source, *given))
+
+            def operation(group: Group, *given: Any) -> Any:  # Numba packs * arguments in a tuple
+                return group.call(source, *(*given[:-1], *given[-1]) if _starred(source) else given)
+
+            back = self._passing_back(source, operation)
             return self._once(source, lambda: back)
         code = respelt(source)
         try:
@@ -341,6 +346,10 @@ class Translator:
                     self.dictionaries.add(typeof(record))
                     return record
         return value
+
+
+def _starred(function: Any) -> str:
+    return inspect.getfullargspec(function).varargs or ""
 
 
 def _frozen(array: Any) -> Any:
