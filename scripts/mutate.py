@@ -286,6 +286,20 @@ MUTATIONS = [
         "studies/test_measures_in_studies.py::test_an_index_cannot_name_code_to_run",
     ),
     Mutation(
+        "an ordered store gives out its greatest item",
+        "models/events/stores.py",
+        "slots[b + i] < slots[a + i]",
+        "slots[b + i] > slots[a + i]",
+        "models/events/test_waits.py::test_a_filter_store_and_a_priority_store[python]",
+    ),
+    Mutation(
+        "a signal beside a request goes unheard",
+        "models/events/queues.py",
+        "self._fired += 1",
+        "self._fired += 0",
+        "models/events/test_waits.py::test_the_first_of_a_request_a_signal_a_process_and_a_timeout",
+    ),
+    Mutation(
         "the counter is written before the rows",
         "trace/writer.py",
         "            for name, values in rows.items():",
