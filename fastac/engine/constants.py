@@ -1,16 +1,20 @@
 """Named constants in formulas: `actor_step=k**-p` with `p=0.7`.
 
-Their values are written into the formulas before a model or learner sees them.
+Their values are written into the formulas before a run begins.
 """
 
+import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from fastac.engine.heritage.origin import AGE
+from fastac.engine.identity import parent
 from fastac.errors import InputError
-from fastac.language.component import Component
+from fastac.language.component import C, Component
 from fastac.language.formula import free_names, schedules, with_constants
-from fastac.language.parameters import checked, meanings, real
+from fastac.language.parameters import changed, checked, meanings, real
+from fastac.learners.learner import TABLES
 
 ARGUMENTS = (
     *("model", "learner", "steps", "replicas", "seed"),
@@ -28,17 +32,25 @@ class Constants(NamedTuple):
 
 
 def mentioned(changes: Mapping[str, Any], model: Component, learner: Component) -> list[str]:
-    """The names that the formulas among some settings leave to be constants."""
-    owners = {"model": model, "learner": learner}
-    keys = (k for o in owners for name in schedules(owners[o]) for k in (name, f"{o}.{name}"))
-    texts = (text for key in keys if isinstance(text := changes.get(key), str))
-    return list(dict.fromkeys(name for text in texts for name in free_names(text)))
+    """The names that formulas leave to be constants: those among some settings, or a class's."""
+    found: list[str] = []
+    for kind, owner in {"model": model, "learner": learner}.items():
+        tables = [getattr(owner, table, {}) for table in TABLES]
+        for name in schedules(owner):
+            usual = getattr(owner, name), *(table.get(name) for table in tables)
+            typed = changes.get(f"{kind}.{name}", changes.get(name))
+            texts = (str(text) for text in (usual if typed is None else [typed]) if text)
+            names = (n for text in texts for n in free_names(re.sub(r"{\w+}", "1", text)))
+            found += [n for n in names if n not in _own(owner)]
+    return list(dict.fromkeys(found))
 
 
-def settled(
-    given: Mapping[str, Any], shares: dict[str, dict[str, Any]], owners: Mapping[str, Any]
-) -> Constants | None:
-    """Write the `given` constants into the formulas among each owner's share of the changes."""
+def _own(owner: Component) -> set[str]:
+    """The parameters that a user's class adds to ours. Its formulas may name them."""
+    return meanings(owner).keys() - meanings(parent(owner)).keys()
+
+
+def constants_of(given: Mapping[str, Any], owners: Mapping[str, Any]) -> Constants:
     taken = {name: owner for owner in owners for name in meanings(owners[owner])}
     for name in sorted(given.keys() & {*taken, *ARGUMENTS, AGE}):
         whose = taken[name] if taken.get(name) in ("model", "learner") else "run"
@@ -46,11 +58,19 @@ def settled(
             f"{name} is a setting of the {whose}, so it cannot also be a constant in a formula. "
             "Call the constant something else."
         )
-    values, typed = {name: checked(name, real(), given[name]) for name in sorted(given)}, {}
-    for owner in ("model", "learner"):
-        for name in schedules(owners[owner]):
-            text = shares[owner].get(name)
-            if isinstance(text, str) and values.keys() & free_names(text):
-                typed[f"{owner}.{name}"] = text.strip()
-                shares[owner][name] = with_constants(text, values)
-    return Constants(values, typed) if values else None
+    return Constants({name: checked(name, real(), given[name]) for name in sorted(given)}, {})
+
+
+def settled(kind: str, owner: C, constants: Constants, changes: dict[str, Any]) -> C:
+    """The "model" or "learner" with numbers for the names in its formulas.
+
+    Each such formula is noted among the `constants`, and among its `changes` for a resume to find.
+    """
+    for name, uses in schedules(owner).items():
+        if (formula := getattr(owner, name)) and (free := free_names(formula.text)):
+            own = {n: checked(n, real(), getattr(owner, n)) for n in _own(owner) & {*free}}
+            write = partial(with_constants, values=constants.constants | own, uses=uses)
+            constants.formulas[f"{kind}.{name}"] = formula.text
+            changes[name] = checked(name, write, formula.text)
+            owner = changed(owner, {name: changes[name]})
+    return owner

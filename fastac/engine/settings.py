@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.exact.totals import require_total
-from fastac.engine.constants import Constants, mentioned, settled
+from fastac.engine.constants import Constants, constants_of, mentioned, settled
 from fastac.engine.following.judging import tables_for
 from fastac.engine.heritage import origin
 from fastac.engine.identity import PREFIX, extent, identity, parent
@@ -162,16 +162,18 @@ def configure(
     free = mentioned(changes, problem, agent)
     given = {name: changes.pop(name) for name in free if name in changes}
     own = _share_out(changes, learner is not None, free, **owners)
-    constants = settled(given, own, owners)
-    task = Task.of(changed(problem, own["model"]), discount, average, **own["task"])
+    constants = constants_of(given, owners)
+    problem = settled("model", changed(problem, own["model"]), constants, own["model"])
+    task = Task.of(problem, discount, average, **own["task"])
     require_total(task)
     task = over_periods(task)
     # An environment says itself when its episodes end.
     task = task.completed(None if paper or isinstance(problem, Environment) else agent.restarts)
     agent = completed(changed(agent, own["learner"]), task, paper)
+    agent = settled("learner", agent, constants, own["learner"])
     named = {owner: tuple(sorted(own[owner])) for owner in ("model", "learner")}
     rest = total, size, key, Recording(**own["recording"]), preset, named
-    settings = Settings(task, agent, *rest, constants=constants)
+    settings = Settings(task, agent, *rest, constants=constants if constants.formulas else None)
     if old:
         start = origin.described(old, settings.description, agent, age)
         settings = dataclasses.replace(settings, start=start, origin=old)

@@ -110,6 +110,8 @@ class Formula:
 
     def folded(self, name: str, known: Mapping[str, float]) -> "Formula":
         """As a run takes it: with a name, and with what is known already worked out."""
+        for constant in free_names(self.text):
+            raise InputError(f'{name} = {self.text}: "{constant}" has no value.')
         return dataclasses.replace(self, name=name, tree=_fold(self.tree, known))
 
 
@@ -133,13 +135,13 @@ class _FormulaReader:
 
     def __call__(self, given: Any) -> Formula:
         text = str(given).strip()
-        return Formula(text, _parse(text, self.uses), self.low, self.high)
+        return Formula(text, _parse(text, (*self.uses, *free_names(text))), self.low, self.high)
 
 
-def schedules(owner: Parameters) -> list[str]:
-    """The parameters that take a formula."""
-    fields = dataclasses.fields(owner)
-    return [f.name for f in fields if isinstance(f.metadata.get("read"), _FormulaReader)]
+def schedules(owner: Parameters) -> dict[str, tuple[str, ...]]:
+    """The parameters that take a formula, and the variables that each may use."""
+    readers = ((field.name, field.metadata.get("read")) for field in dataclasses.fields(owner))
+    return {name: read.uses for name, read in readers if isinstance(read, _FormulaReader)}
 
 
 def free_names(text: str) -> list[str]:
@@ -148,8 +150,9 @@ def free_names(text: str) -> list[str]:
     return [name for name in names if name not in (*VARIABLES, *_FUNCTIONS)]
 
 
-def with_constants(text: str, values: Mapping[str, float]) -> str:
-    """The formula with each constant's value in its place."""
+def with_constants(text: str, values: Mapping[str, float], uses: tuple[str, ...]) -> str:
+    """The formula with each constant's value in its place. It must then have only `uses`."""
+    _parse(text, (*uses, *values))
     written = {n: f"({v!r})" if np.signbit(v) else repr(v) for n, v in values.items()}
     return _NAME.sub(lambda found: written.get(found[0], found[0]), text)
 
@@ -176,7 +179,9 @@ def _tree(node: ast.expr, names: tuple[str, ...]) -> Tree:
             return name
         case ast.Name(name):
             other = ", and constants that are set with it, as in --set p=0.7"
-            allowed = ", ".join(names) + other * (name not in VARIABLES)
+            allowed = ", ".join(n for n in names if n in VARIABLES) + other * (
+                name not in VARIABLES
+            )
             raise ValueError(f'unknown name "{name}". This formula may use {allowed}')
         case ast.UnaryOp(ast.UAdd(), operand):
             return _tree(operand, names)

@@ -14,7 +14,7 @@ from fastac.language.roles import Bounds
 from fastac.learners.parts.averages import RunningMean, running_means
 from fastac.models.task import Task
 
-_TABLES = "defaults", "average_defaults", "total_defaults", "feature_defaults", "paper"
+TABLES = "defaults", "average_defaults", "total_defaults", "feature_defaults", "paper"
 
 
 class Transition(NamedTuple):
@@ -46,9 +46,9 @@ class Learner(Component):
     """
 
     mean_of: tuple[str, ...] | None = parameter(
-        None, "recorded arrays whose running means to record too, as mean_NAME", _names
+        None, "arrays whose running means to record too, as mean_NAME; auto: none", _names
     )
-    mean_after: int | None = parameter(None, "steps that those means leave out", count())
+    mean_after: int | None = parameter(None, "steps that those means leave out; auto: 0", count())
     _means: tuple[RunningMean, ...] = declared()
 
     defaults: ClassVar[dict[str, Any]] = {}
@@ -64,7 +64,7 @@ class Learner(Component):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         withdrawn = {field.name for field in dataclasses.fields(cls) if not field.repr}
-        for table in (name for name in _TABLES if hasattr(cls, name)):
+        for table in (name for name in TABLES if hasattr(cls, name)):
             tables = (vars(parent).get(table, {}) for parent in reversed(cls.__mro__))
             merged = {k: v for own in tables for k, v in own.items() if k not in withdrawn}
             setattr(cls, table, merged)

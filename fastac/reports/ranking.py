@@ -91,7 +91,8 @@ class Ranking:
         counts = {"replicas": "replicas"} | ({"diverged": "diverged"} if learns else {})
         counts |= {"no value": "missed"} if any(row.missed for row in self.rows) else {}
         lines = [["rank", *names, *counts, statistic, "95% interval"]]
-        lines[0] += ["difference", "interval", "p", "verdict"] * (len(self.rows) > 1)
+        chance = "p-value" if "p" in names else "p"
+        lines[0] += ["difference", "interval", chance, "verdict"] * (len(self.rows) > 1)
         shown = [row for row in self.rows if row.rank <= top or row.difference is None]
         for row in shown:
             cells = [str(row.rank), *(setting_text(row.values[name]) for name in names)]

@@ -62,3 +62,27 @@ def test_an_exponent_sweeps_as_a_number(tmp_path):
     assert fastac.results(loose).names == ["p"]
     with pytest.raises(fastac.InputError, match='unknown key "q"'):
         fastac.Study("gosavi-1", actor_step="k**-p", p=1, sweep={"q": [1]}).settings()
+
+
+class Powered(fastac.Bounded):
+    p: float = 0.7
+    actor_step = "k**-p"
+    defaults = {"critic_step": "c*k**-p"}  # noqa: RUF012
+
+
+def test_a_class_may_name_constants_and_its_own_parameters(tmp_path):
+    plain = fastac.run("gosavi-1", actor_step="k**-0.6", critic_step="0.5*k**-0.6", **SMALL)
+    given = fastac.Bounded(actor_step="k**-p", critic_step="c*k**-p")
+    for i, learner in enumerate([given, Powered]):
+        short = SMALL | {"steps": 100, "out": tmp_path / f"{i}.h5"}
+        first = fastac.run("gosavi-1", learner, p=0.6, c=0.5, **short)
+        assert first.settings["formulas"]["learner.critic_step"] == "c*k**-p"
+        resumed = fastac.resume(first, 300, threads=1, learner=learner if i else None)
+        assert (resumed.H[-1] == plain.H[-1]).all() and (resumed.J[-1] == plain.J[-1]).all()
+    assert configure("gosavi-1", Powered, c=1).learner.actor_step.text == "k**-0.7"
+    with pytest.raises(fastac.InputError, match=r'critic_step = c.*unknown name "c"'):
+        configure("gosavi-1", Powered)
+    study = fastac.Study("gosavi-1", Powered, steps=100, replicas=2, c=1, sweep={"p": [1, 0.6]})
+    fastac.sweep(study, tmp_path / "s", threads=1)
+    assert fastac.results(tmp_path / "s").names == ["p"]
+    assert str(fastac.compare(tmp_path / "s")).split().count("p") == 1

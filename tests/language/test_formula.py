@@ -53,7 +53,7 @@ def test_parsing(text, expected):
 )
 def test_a_bad_formula_is_named_with_its_cause(text, cause):
     with pytest.raises(InputError, match=f"(?s)actor_step = .*{cause}"):
-        tree(text)
+        configure("gosavi-1", fastac.Bounded(actor_step=text))
 
 
 @pytest.mark.parametrize(
