@@ -1,11 +1,8 @@
 """The back end for the processor: a kernel for each layout and number of lanes, through Numba."""
 
 import ctypes
-import functools
 import json
-import math
 import warnings
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -16,17 +13,15 @@ from numba.core.errors import NumbaWarning
 from numba.extending import intrinsic
 
 from fastac.compiler.blocks import Block, Stopped, advance
-from fastac.compiler.fingerprints import digest
+from fastac.compiler.builds import explained, fitting, settle
 from fastac.compiler.hooks.cache import compiled
 from fastac.compiler.lanes import sequences
 from fastac.compiler.lanes.code import Build
-from fastac.compiler.lanes.flow import Again
 from fastac.compiler.lanes.group import CODE, FAULT_WORDS, REPLICA, STEP, Group
 from fastac.compiler.lanes.storage import Written
-from fastac.compiler.lanes.values import I64, TYPES, Unsupported
-from fastac.compiler.layout import SWEPT, Layout
-from fastac.errors import InputError
-from fastac.language.blame import Mistake, cause_of, worded
+from fastac.compiler.lanes.values import I64
+from fastac.compiler.layout import Layout
+from fastac.language.blame import cause_of
 from fastac.language.compiled import Backend
 
 _INTEGER, _INTEGERS = types.int64, types.int64[::1]
@@ -45,7 +40,6 @@ class Kernel:
         idle = Block(_NOTHING, 0, 0, _NOTHING, _NOTHING, _NOTHING.reshape(0, 6))
         notes = json.loads(ctypes.string_at(function(_NOTHING, _NOTHING, 0, 0, *idle)))
         self.assumed: list[list[int]] = notes["assumed"]
-        """(index, value) of the words that it is right for."""
         self.one_lane: str = notes["one_lane"]
         """Why the code does not run in lanes, if it does not. A wider kernel then does nothing."""
         self._faults = notes["faults"]
@@ -56,40 +50,16 @@ class Kernel:
             self._function(layout.words, fault, first, end, *block)
         except Exception as error:
             raised = error if fault[CODE] < 0 else None
-            cause = cause_of(error) if raised else self._cause(layout, fault)
+            cause = cause_of(error) if raised else explained(self._faults, layout, fault)
             return Stopped(int(fault[STEP]), cause, int(fault[REPLICA]), raised)
         return None
-
-    def _cause(self, layout: Layout, fault: Any) -> str:
-        def shown(place: int, kind: str, spec: str) -> str:
-            if kind == "s":
-                return layout.wordings[fault[place]]
-            return format(TYPES[kind](fault.view(float if kind == "f" else int)[place]), spec)
-
-        kind, where, pieces = self._faults[fault[CODE]]
-        return worded(kind, "".join(x if isinstance(x, str) else shown(*x) for x in pieces), where)
 
 
 _KERNELS: dict[str, Kernel] = {}
 
 
 def kernel(layout: Layout, lanes: int) -> Kernel:
-    """If one has compiled some run-time number in, there is another for each of its values."""
-    name = digest((_sources(), layout.digest, lanes))
-    while True:
-        if name not in _KERNELS:
-            _KERNELS[name] = _compile(Build(layout, lanes, name))
-        actual = [[index, int(layout.words[index])] for index, _ in _KERNELS[name].assumed]
-        if actual == _KERNELS[name].assumed:
-            return _KERNELS[name]
-        name = digest((name, actual))
-
-
-@functools.cache
-def _sources() -> str:
-    """The compiler, and the rules that it calls of its own accord."""
-    rooms = (Path(__file__).parents[1] / room for room in ("compiler", "kernels", "language"))
-    return digest([file.read_bytes() for room in rooms for file in sorted(room.rglob("*.py"))])
+    return fitting(_KERNELS, layout, lanes, _compile)
 
 
 def _compile(build: Build) -> Kernel:
@@ -111,11 +81,7 @@ def _compile(build: Build) -> Kernel:
         with warnings.catch_warnings(action="ignore", category=NumbaWarning):
             return Kernel(compiled(function, _SIGNATURE, no_cfunc_wrapper=True), build.constants)
     except Exception as error:
-        cause = errors[0] if errors else error
-        if isinstance(cause, Mistake | Unsupported):
-            text = cause.reason if isinstance(cause, Unsupported) else cause
-            raise InputError(f"{text}") from None
-        raise cause from None
+        raise errors[0] if errors else error from None
 
 
 body: Any
@@ -129,27 +95,11 @@ def _template(
 
 
 def _emit(context: Any, builder: ir.IRBuilder, build: Build, given: list[ir.Value]) -> ir.Value:
-    builder.branch(start := builder.append_basic_block())
-    count, one_lane = len(builder.function.blocks), ""
-    while True:
-        del builder.function.blocks[count:], start.instructions[:]
-        start.terminator = None
-        build.recalled.clear()
-        builder.position_at_end(start)
-        try:
-            if not one_lane:
-                with builder.if_then(builder.icmp_signed("<", given[2], given[3])):
-                    _emit_advance(Group(context, builder, build, build.lanes), given)
-            outgrown = any(build.kept.get(key) != was for key, was in build.recalled)
-            if one_lane or not (_sweep(build) or outgrown):
-                break
-        except Again as again:
-            build.carried.add(again.args)
-        except Unsupported as cause:
-            if build.lanes == 1:
-                raise
-            one_lane = cause.reason
-    one_lane = one_lane or next(iter(build.left_to_numba.values()), "")
+    def emit() -> None:
+        with builder.if_then(builder.icmp_signed("<", given[2], given[3])):
+            _emit_advance(Group(context, builder, build, build.lanes), given)
+
+    one_lane = settle(builder, build, emit)
     notes = {"assumed": [*build.assumed.items()], "faults": build.faults, "one_lane": one_lane}
     return builder.ptrtoint(context.insert_const_string(builder.module, json.dumps(notes)), I64)
 
@@ -168,17 +118,3 @@ def _emit_advance(group: Group, given: list[ir.Value]) -> None:
     group.allocate(words.storage.base, rest[0].storage.base, fault.storage.base, rest[1])
     group.call(advance, group.build.layout.root, Backend, first, end, block)
     group.fill_tapes()
-
-
-def _sweep(build: Build) -> bool:
-    """Whether there turn out to be more Arrays that all lanes go through in step."""
-    layout = build.layout
-    found = {
-        state.path
-        for state in layout.states
-        if -1 in state.shape and state.checked and build.scattered.get(state.path) is False
-        if not any(f.pickable and state in f.members.values() for f in layout.frames)
-        if build.lanes > 1 and math.prod(layout.fields[state.path].array.shape) <= 4 * SWEPT
-    }
-    new, build.swept = found - build.swept, found | build.swept
-    return bool(new)

@@ -159,6 +159,7 @@ class Layout:
         self.schedules: list[Schedule] = []
         self.tables: dict[str, NDArray[Any]] = {}
         """The shared tables whose addresses are among the words, by dotted path from the root."""
+        self.table_members: list[Table] = []
         self.wordings: list[str] = []
         self._words: list[float | int] = []
         self._arrays: dict[str, Array] = {}
@@ -318,9 +319,9 @@ class Layout:
             table[...] = values
         self._words += [table.ctypes.data, len(table)]
         first = len(table) if table.size <= SMALL and "written" not in more else -1
-        return Table(
-            path, len(self._words) - 2, kind, (first, *table.shape[1:]), frame.checked, **more
-        )
+        place = len(self._words) - 2, kind, (first, *table.shape[1:])
+        self.table_members.append(Table(path, *place, frame.checked, **more))
+        return self.table_members[-1]
 
     def _state(self, array: Array, frame: Frame, name: str) -> State:
         try:

@@ -1,6 +1,7 @@
 """A task and a learner as one loop on some back end, with the state of all their replicas."""
 
 import importlib
+import math
 import threading
 import warnings
 from collections.abc import Callable, Mapping
@@ -21,7 +22,7 @@ from fastac.language.parameters import checked, choice
 from fastac.learners.learner import Learner
 from fastac.models.task import Task
 
-BackendName = Literal["cpu", "python"]
+BackendName = Literal["cpu", "cuda", "python"]
 """Each is a module of `fastac.compiler`, with a function `kernel(layout, lanes)`."""
 
 
@@ -79,6 +80,8 @@ class Simulation:
             self._lanes = 1
         if self.interpreted:  # a debugger follows only the thread that it is on
             self.threads = self._lanes = 1
+        self._resident: Any = None
+        """On a GPU, once it is compiled: `compiler.cuda.resident.Resident`."""
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""
 
@@ -101,6 +104,9 @@ class Simulation:
         self.compiled = self._compile(self._lanes if wanted else 1)
 
     def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
+        if self.backend == "cuda":
+            self._resident = self._resident or self._kernel(self.layout, self.replicas)
+            return [[Stretch(1, 0, self.replicas)]], {1: self._resident}
         # Taken lane by lane, a replica that spare lanes repeat would be changed more than once.
         full = any(hasattr(function, "lane_by_lane") for function in self.layout.functions)
         shares = share_out(self.replicas, self.threads, self.steps, self.layout.width, lanes, full)
@@ -111,10 +117,26 @@ class Simulation:
     def lanes(self) -> int:
         return max(self.compiled[1])
 
-    @cached_property
+    @property
     def state(self) -> NDArray[np.float64]:
-        """[replica, word]"""
+        """[replica, word]. Like each view below, it is good until the next `advance`."""
+        return self._up_to_date(slice(None))
+
+    @state.deleter
+    def state(self) -> None:
+        """Go back to the first."""
+        vars(self).pop("_state", None)
+        if self._resident:
+            self._resident.lent[:] = True
+
+    @cached_property
+    def _state(self) -> NDArray[np.float64]:
         return self.first_state()
+
+    def _up_to_date(self, words: slice) -> NDArray[np.float64]:
+        if self._resident:
+            self._resident.lend(self._state, words)
+        return self._state
 
     def first_state(self) -> NDArray[np.float64]:
         state = self.layout.initial_state(self.replicas)
@@ -124,11 +146,14 @@ class Simulation:
 
     def __getitem__(self, path: str) -> NDArray[Any]:
         """[replica, ...]: one array of the state, in place. Paths are like "learner.H"."""
-        return self.layout.fields[path].view(self.state)
+        offset, array = field = self.layout.fields[path]
+        return field.view(self._up_to_date(slice(offset, offset + math.prod(array.shape))))
 
     @property
     def episode_words(self) -> NDArray[np.int64]:
         """[episode, 2, replica]: each one's length, and the bits of its return."""
+        if self._resident:
+            self._resident.lend_outputs()
         return self.layout.tables["episode_words"].reshape(-1, 2, self.replicas)
 
     @property
@@ -174,7 +199,7 @@ class Simulation:
         stops: NDArray[np.int64] | None = None,
         recorder: tuple[NDArray[Any], ...] | None = None,
         waiting: Callable[[], None] | None = None,
-    ) -> Callable[[], None]:
+    ) -> Callable[[], Any]:
         """Run to step `until`, recording at `stops` into (rows, columns): see `blocks.Block`.
 
         `waiting` is called now and then while the threads work, and may raise to abandon them.
@@ -183,7 +208,7 @@ class Simulation:
         if stops is None or recorder is None:
             stops = np.zeros(0, np.int64)
             recorder = np.zeros(0), np.zeros((0, 6), np.int64)
-        words, rows = self.state.reshape(-1).view(np.int64), recorder[0].view(np.int64)
+        words, rows = self._state.reshape(-1).view(np.int64), recorder[0].view(np.int64)
         ahead = self.age * (self.done >= 0)  # the start is a block of its own, at k = 0
         stops = np.append(stops, until) + ahead
         block = Block(words, self.layout.width, self.done + ahead, stops, rows, recorder[1])
@@ -195,7 +220,9 @@ class Simulation:
                     stopped.append(found)
                     first = found.replica + lanes
 
-        if self.interpreted or (len(shares) == 1 and not waiting):
+        if self._resident:
+            bring_rows = self._resident.advance(block, stopped.append, waiting)
+        elif self.interpreted or (len(shares) == 1 and not waiting):
             work(shares[0])
         else:
             _on_threads(work, shares, waiting)
@@ -205,7 +232,7 @@ class Simulation:
         if self.age and self.done < 0:
             self["began"][:], self["deadline"][:] = self.age, self["deadline"] + self.age
         self.done = until
-        return lambda: None
+        return bring_rows if self._resident else lambda: None
 
 
 def _on_threads(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llvmlite import ir
+from numba import typeof
 
 from fastac.compiler.lanes.values import (
     ELEMENT,
@@ -78,6 +79,8 @@ class Build:
     """What they were taken to be when it was read. If they are wider now, all is emitted anew."""
     constants: list[Any] = field(default_factory=list)
     """Large arrays that the kernel reads in place."""
+    workspace: int = 0
+    """On a GPU, the words that each replica needs for the arrays that functions make."""
     translator: Any = None
     """What gives functions to Numba's own front end, once one has needed it."""
     left_to_numba: dict[Any, str] = field(default_factory=dict)
@@ -97,6 +100,8 @@ class Code:
     fail: Callable[..., None]
     throw: Callable[..., None]
     on_one_lane: Callable[[Number], contextlib.AbstractContextManager[None]]
+    is_thread = False
+    """Whether it is for a GPU's thread, which has no vectors, and several kinds of memory."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, build: Build, lanes: int) -> None:
         self.context, self.builder, self.build, self.lanes = context, builder, build, lanes
@@ -124,6 +129,20 @@ class Code:
     @functools.cached_property
     def has_avx512(self) -> bool:
         return "+avx512f" in self.context.codegen().magic_tuple()[2]
+
+    def embedded(self, table: Any) -> ir.Value:
+        """The address of a flat array that is compiled in."""
+        self.build.constants.append(table)
+        context, kind = self.context, typeof(table)
+        array = context.make_constant_array(self.builder, kind, table)
+        return context.make_array(kind)(context, self.builder, array).data
+
+    def memory(self, address: Number) -> ir.Value:
+        return self.builder.inttoptr(address.value, I64.as_pointer())
+
+    def along_row(self, words: Any) -> Any:
+        """How far in the state a replica's word is from the one so many before it."""
+        return words
 
     def type(self, kind: str, varying: bool) -> ir.Type:
         wide = varying and self.lanes > 1
@@ -235,6 +254,10 @@ class Code:
         room = entry.alloca(ir.ArrayType(element, count or 1))
         room.align = 64 if element in (F64, I64) else None  # so that no vector spans two lines
         return entry.bitcast(room, element.as_pointer())
+
+    def workspace(self, kind: str, size: int) -> tuple[ir.Value, int]:
+        """Room for an array that a function makes, and how far apart a lane's entries are."""
+        return self.stack(self.type(kind, True), size), self.lanes
 
     def block(self) -> ir.Block:
         return self.builder.append_basic_block()

@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 
 from fastac.compiler.lanes import shelves
-from fastac.compiler.lanes.members import TAPE, Emit, Members, tapes
+from fastac.compiler.lanes.members import Emit, Members, tapes
 from fastac.compiler.lanes.storage import bits_of, gather, scatter
 from fastac.compiler.lanes.values import (
     F64,
@@ -21,7 +21,7 @@ from fastac.compiler.lanes.values import (
     type_of,
     varies,
 )
-from fastac.compiler.layout import LINE, SMALL, State, Word
+from fastac.compiler.layout import LINE, SMALL, Schedule, State, Word
 from fastac.compiler.source import Refusal
 from fastac.language import compiled, formula
 from fastac.language.blame import Fault, place
@@ -41,7 +41,7 @@ class Group(Members):
         with self.at_start():
             self.pointers |= {"words": words, "state": state, "fault": fault}
             self.pointers |= {"k": self.stack(I64), "rows": self.stack(vector)}
-            self.pointers["tapes"] = self.stack(F64, TAPE * len(tapes(build)))
+            self.pointers["tapes"] = self.stack(F64, self.tape_steps * len(tapes(build)))
             copied = self.stack(vector, count)
             # A length that LLVM cannot see keeps it from unrolling lanes × words moves.
             self._stretches: list[Any] = [(copied, 0, self.select(width < count, width, count))]
@@ -103,37 +103,49 @@ class Group(Members):
         return self.number(self.builder.load(self._gap[1]), "i")
 
     def fill_tapes(self) -> None:
-        """Those of the aligned stretch that holds step k. They end before a value out of range."""
         builder, (k, last, before, after), here = self.builder, self._gap, self.builder.block
         builder.position_at_end(before)
-        builder.store((k | (TAPE - 1)).value, last)
+        self._fill(k, last)
+        self.set_step(k)
+        for schedule in self._taped_whole():  # step 0 has no value
+            low, *limits = self.limits(schedule)
+            value = self.tape(schedule.tree).get(Offset(0, k & (self.tape_steps - 1)))
+            self.call(formula.within, self.select(k > 0, value, low), low, *limits)
+        builder.branch(after)
+        builder.position_at_end(here)
+
+    def _fill(self, k: Number, last: ir.Value) -> None:
+        """The aligned stretch that holds step k. `last` is before a value out of range."""
+        builder = self.builder
+        builder.store((k | (self.tape_steps - 1)).value, last)
         lanes, self.lanes = self.lanes, max(self.lanes, LINE)  # each lane is now a step
-        wholes = [schedule for tree, schedule in self.build.tapes.items() if tree == schedule.tree]
-        with self.counting(TAPE // self.lanes) as i:
-            first = (k & -TAPE) + i * self.lanes
+        with self.counting(self.tape_steps // self.lanes) as i:
+            first = (k & -self.tape_steps) + i * self.lanes
             steps = self.cast(first, "f") + self.number(self.counted("f"), "f")
-            values = {tree: self.evaluate(tree, {"k": steps}) for tree in self.build.tapes}
-            for tree, value in values.items():
-                at = builder.gep(self.tape(tree).base, [(i * self.lanes).value])
-                builder.store(
-                    value.value, builder.bitcast(at, value.value.type.as_pointer()), align=8
-                )
-            good: Any = True
-            for schedule in wholes:
-                value, (low, high, *_) = values[schedule.tree], self.limits(schedule)
-                good &= (value >= low) & (value <= high)
-            with builder.if_then(self.any(wrong := self.negate(good) & (steps > k)), likely=False):
+            wrong = self.write_tapes(steps, i * self.lanes) & (steps > k)
+            with builder.if_then(self.any(wrong), likely=False):
                 lane = builder.zext(builder.cttz(self.flags(wrong), I1(1)), I64)
                 ends = first + self.number(lane, "i") - 1, self.number(builder.load(last), "i")
                 builder.store(self.call(min, *ends).value, last)
         self.lanes = lanes
-        self.set_step(k)
-        for schedule in wholes:  # step 0 has no value
-            low, *limits = self.limits(schedule)
-            value = self.tape(schedule.tree).get(Offset(0, k & (TAPE - 1)))
-            self.call(formula.within, self.select(k > 0, value, low), low, *limits)
-        builder.branch(after)
-        builder.position_at_end(here)
+
+    def write_tapes(self, steps: Number, at: Number) -> Any:
+        """Returns whether each of these steps has a value that is out of range."""
+        builder = self.builder
+        values = {tree: self.evaluate(tree, {"k": steps}) for tree in self.build.tapes}
+        for tree, value in values.items():
+            entry = builder.gep(self.tape(tree).base, [at.value])
+            builder.store(
+                value.value, builder.bitcast(entry, value.value.type.as_pointer()), align=8
+            )
+        good: Any = True
+        for schedule in self._taped_whole():
+            value, (low, high, *_) = values[schedule.tree], self.limits(schedule)
+            good &= (value >= low) & (value <= high)
+        return self.negate(good)
+
+    def _taped_whole(self) -> list[Schedule]:
+        return [schedule for tree, schedule in self.build.tapes.items() if tree == schedule.tree]
 
     def _peaks(self) -> list[Any]:
         return [self.view(each.peak).storage for each in self.build.layout.states if each.peak]
@@ -199,6 +211,9 @@ class Group(Members):
         where = call and place(call.function.__code__, call.line)
         self._note(CODE, len(self.build.faults))
         self.build.faults.append([None if kind is Fault else kind.__name__, where, kept])
+        self._give_up()
+
+    def _give_up(self) -> None:
         self.note_step()
         self.context.call_conv.return_user_exc(self.builder, Fault, ())
 

@@ -34,9 +34,6 @@ from fastac.language import formula
 from fastac.language.blame import Mistake
 from fastac.language.rng import Rng
 
-TAPE = 256
-"""Steps for which the parts of formulas that depend on k alone are worked out together."""
-
 
 @dataclass(frozen=True)
 class Emit:
@@ -60,6 +57,9 @@ def tapes(build: Build) -> list[Any]:
 
 class Members(Calls):
     """`pointers` has "words", "state", "rows", "k", "tapes", "fault" and the small States."""
+
+    tape_steps = 256
+    """For so many, the parts of formulas that depend on k alone are worked out together."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, build: Build, lanes: int) -> None:
         super().__init__(context, builder, build, lanes)
@@ -108,7 +108,7 @@ class Members(Calls):
         shape: tuple[Any, ...] = tuple(length if each < 0 else each for each in member.shape)
         storage: Storage
         if isinstance(member, Table):
-            base = self.builder.inttoptr(start.value, I64.as_pointer())
+            base = self.memory(start)
             kind = Written if member.written else Storage
             storage = kind(self, base, member.kind, math.prod(member.shape))
         elif member in self.pointers:
@@ -117,9 +117,8 @@ class Members(Calls):
                 self, self.pointers[member], member.kind, math.prod(shape), self.build.lanes
             )
         else:
-            storage = InRows(
-                self, self.pointer("state", I64, start), member.kind, lambda: self.rows
-            )
+            base = self.pointer("state", I64, self.along_row(start))
+            storage = InRows(self, base, member.kind, lambda: self.rows)
         storage.path, storage.checked = member.path, member.checked
         storage.name = f"self.{member.path.rpartition('.')[2]}"
         if peak := getattr(member, "peak", None):
@@ -235,7 +234,7 @@ class Members(Calls):
         known = {name: self.cast(x, "f") for name, x in zip("knmA", (k, n, m, A), strict=True)}
         for branch in _taped(schedule.tree):
             self.build.tapes[branch] = schedule
-            known[branch] = self.tape(branch).get(Offset(0, k & (TAPE - 1)))
+            known[branch] = self.tape(branch).get(Offset(0, k & (self.tape_steps - 1)))
         value = self.evaluate(schedule.tree, known)
         # A plain number was checked before the run, and a whole tape as it was filled.
         if schedule.tree in self.build.tapes or not formula.variables(schedule.tree):
@@ -246,8 +245,8 @@ class Members(Calls):
         return [*map(self._once, schedule.limits)]
 
     def tape(self, branch: Any) -> Storage:
-        start = self.pointer("tapes", F64, TAPE * tapes(self.build).index(branch))
-        return Storage(self, start, "f", TAPE)
+        start = self.pointer("tapes", F64, self.tape_steps * tapes(self.build).index(branch))
+        return Storage(self, start, "f", self.tape_steps)
 
     def evaluate(self, tree: Any, known: dict[Any, Any]) -> Any:
         if tree in known:

@@ -90,10 +90,15 @@ def _from_c(function: Any, code: Code, *xs: Any) -> Any:
         return code.number(code.builder.call(declared, [code.emit(x, "f") for x in each]), "f")
 
     found = code.lane_by_lane(one, *xs) if varies(*xs) else one(*xs)
+    require_domain(code, function, xs, found)
+    return found
+
+
+def require_domain(code: Code, function: Any, xs: tuple[Any, ...], found: Any) -> None:
+    """`math` raises where NumPy makes a NaN."""
     if not isinstance(function, np.ufunc):
         sound = functools.reduce(operator.and_, (code.equal(x, x) for x in xs))
         code.fail(sound & code.negate(code.equal(found, found)), ValueError, "math domain error")
-    return found
 
 
 for _function in meanings.C_FUNCTIONS:

@@ -20,7 +20,7 @@ STRIP = 32
 def suits(code: Code, a: View, b: View) -> bool:
     of_floats = a.storage.kind == b.storage.kind == "f"
     fits = a.shape[1] == b.shape[0] and b.shape[0] * b.shape[1] * a.shape[0] > SMALL
-    return code.build.lanes == 1 and of_floats and fits
+    return code.build.lanes == 1 and not code.is_thread and of_floats and fits
 
 
 def product(code: Code, a: View, b: View) -> View:

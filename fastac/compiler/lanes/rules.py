@@ -48,6 +48,18 @@ def float_divmod(a: float, b: float) -> tuple[float, float]:
     return where(b == 0.0, a / b, quotient), rest
 
 
+def fmod(a: float, b: float) -> float:
+    """The C library's, which is exact, for a GPU: long division, in which nothing is rounded."""
+    rest, part = abs(a), abs(b)
+    if not (rest < math.inf and part > 0.0):
+        return math.nan
+    while 2.0 * part <= rest:
+        part *= 2.0
+    while rest >= abs(b):
+        rest, part = where(rest >= part, rest - part, rest), 0.5 * part
+    return math.copysign(rest, a)
+
+
 def shift_left(a: int, places: int) -> int:
     if places < 0:
         raise ValueError("negative shift count")

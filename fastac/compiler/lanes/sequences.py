@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import typeof
 
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.storage import Local, Storage
@@ -42,11 +41,8 @@ def constant(code: Code, values: Any) -> View:
     kind = table.dtype.kind.replace("u", "i")
     padded = np.append(table.astype(float if kind == "f" else int), [0] * SMALL)
     if (key := (kind, padded.tobytes())) not in code.tables:
-        code.build.constants.append(padded)
         with code.at_start():
-            array = code.context.make_constant_array(code.builder, typeof(padded), padded)
-            data = code.context.make_array(typeof(padded))(code.context, code.builder, array).data
-            code.tables[key] = Storage(code, data, kind, table.size)
+            code.tables[key] = Storage(code, code.embedded(padded), kind, table.size)
     form = next(each for each in (tuple, list, object) if isinstance(values, each))
     return whole(code.tables[key], table.shape, np.ndarray if form is object else form)
 

@@ -126,9 +126,13 @@ class Storage:
 
     def choices(self, offset: Offset) -> range | None:
         """The entries that an offset may mean, if it is quickest to go through them all."""
-        # AVX-512 has 32 registers of 8 numbers, and choosing costs it nothing.
-        most = SMALL if self.code.has_avx512 and not isinstance(self, Own) else LINE
-        if varies(offset.moving) and 0 < self.size <= most:
+        is_own = isinstance(self, Own)
+        if self.code.is_thread:  # its registers cannot be indexed, and its stack is far away
+            moves, most = is_own and isinstance(offset.moving, Number), LINE
+        else:  # AVX-512 has 32 registers of 8 numbers, and choosing costs it nothing
+            moves = varies(offset.moving)
+            most = SMALL if self.code.has_avx512 and not is_own else LINE
+        if moves and 0 < self.size <= most:
             return range(offset.fixed % offset.grain, self.size, offset.grain)
         return None
 
@@ -201,7 +205,9 @@ class Own(Storage):
 
     def store(self, index: Any, value: Any, mask: Any) -> None:
         code, builder, places = self.code, self.code.builder, self.places(index)
-        if mask is not True:  # the other lanes write to a bin, which saves reading what they have
+        if mask is not True and code.is_thread:
+            value = code.select(mask, value, code.number(self.load(index), self.stored))
+        elif mask is not True:  # the other lanes write to a bin, which saves reading what they have
             ends = (builder.ptrtoint(end, I64) for end in (code.stack(I64), self.base))
             bin_ = code.number(builder.ashr(builder.sub(*ends), I64(3)), "i")
             places = code.select(mask, places, bin_)
@@ -253,12 +259,12 @@ class InRows(Own):
         self.rows = rows
 
     def places(self, index: Any) -> Any:
-        return index + self.rows()
+        return self.code.along_row(index) + self.rows()
 
     def _alone(self, index: Any) -> ir.Value:
         """In two steps, so that LLVM takes the first out of the loop."""
         [start] = _addresses(self.code, self.base, self.rows())
-        return _addresses(self.code, start, index)[0]
+        return _addresses(self.code, start, self.code.along_row(index))[0]
 
     def load(self, index: Any) -> ir.Value:
         if self.code.build.lanes > 1:
@@ -316,9 +322,9 @@ class Local(SideBySide):
 
     def __init__(self, code: Code, kind: str, size: int) -> None:
         spare = -size % LINE if code.lanes > 1 else 0  # for the end of `lines`
-        room = code.stack(code.type("f" if kind == "f" else "i", True), size + spare)
+        room, apart = code.workspace("f" if kind == "f" else "i", size + spare)
         with code.at_start():
-            super().__init__(code, room, kind, size, code.lanes)
+            super().__init__(code, room, kind, size, apart)
         self.made = self.read = next(CLOCK)
 
     def get(self, offset: Offset) -> Any:
