@@ -180,9 +180,7 @@ def _as_values(run: LearningRun, name: str, peaks: Floats) -> Floats:
 
 def _role(run: LearningRun, name: str) -> Role | None:
     """A running mean has that of its array."""
-    if name.removeprefix("mean_") in (run.parameters.get("mean_of") or ()):
-        name = name.removeprefix("mean_")
-    return next((role for role, array in run.roles.items() if array == name), None)
+    return next((role for role, array in run.roles.items() if array == run.iterate(name)), None)
 
 
 def _is_excused(run: LearningRun, name: str, size: Any) -> Any:

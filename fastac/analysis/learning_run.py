@@ -70,6 +70,7 @@ _TAKEN = [
     "start_from",
     "revisit",
     "last_restart",
+    *("means", "noiseless"),
     *("linear", "predicts", "theory", "fixed_point", "stable", "eigenvalues", "ode", "spread"),
 ]
 
@@ -167,6 +168,8 @@ class LearningRun(Sampler):
         self.linear = [n for role, n in self.roles.items() if (role, self.paths[n]) in weights]
         """Those of them that have a row for each feature."""
         self.critic = self.first(Role.OPTIMAL_VALUE, Role.POLICY_VALUE)
+        self.means = [n for n in self.parameters.get("mean_of") or () if f"mean_{n}" in self.paths]
+        """The arrays that have a running mean."""
         self.exploits = "exploit" in settings["learner"]
         self.is_network = "network" in settings["learner"]
         """Whether its arrays are weights that it rescales, and its numbers sizes of values."""
@@ -231,9 +234,13 @@ class LearningRun(Sampler):
         values = self.features.table(piece)
         return values if values.ndim == 2 else np.where(self.mdp.available, values, -np.inf)
 
+    def iterate(self, name: str) -> str:
+        """The array that this is the running mean of, or else itself."""
+        return next((own for own in self.means if name == f"mean_{own}"), name)
+
     def _table_size(self, name: str) -> int:
         """What weights come to when they are spread over the states; 0 for other arrays."""
-        if not (name in self.linear and self.features):
+        if not (self.iterate(name) in self.linear and self.features):
             return 0
         return self.features.states * math.prod(self.shape(name)[1:])
 

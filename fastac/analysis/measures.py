@@ -80,22 +80,30 @@ def symbol(array: str, linear: Container[str] = ()) -> str:
 
 
 def errors(
-    roles: Mapping[Role, str], linear: Container[str] = (), predicts: bool = False
+    roles: Mapping[Role, str], linear: Container[str], predicts: bool, means: Container[str]
 ) -> dict[str, str]:
     """The measures that would be distances from where it should be, each with its formula."""
     found = {}
     for array, goal in ((roles[role], goal) for role, goal in _GOALS.items() if role in roles):
-        own = symbol(array, linear)
-        found[f"{array}_error"] = f"max |{own} − {'V' if predicts else goal}|"
-        if predicts:
-            found |= {"rms_error": f"rms ({own} − V)", "fixed_point_error": f"max |{own} − {own}*|"}
+        table = symbol(array, linear)
+        for mean in _forms(array, means):
+            own = f"mean {table}" if mean else table
+            found[f"{mean}{array}_error"] = f"max |{own} − {'V' if predicts else goal}|"
+            if predicts:
+                found |= {} if mean else {"rms_error": f"rms ({own} − V)"}
+                found[f"{mean}fixed_point_error"] = f"max |{own} − {table}*|"
     if gain := roles.get(Role.GAIN):
         found[f"{gain}_error"] = f"|{symbol(gain)} − ρ*|"
     return found | {"w1_error": "|w1 − w1*|"}
 
 
+def _forms(array: str, means: Container[str]) -> list[str]:
+    """What goes before an array's name: nothing, and for its running mean if it has one."""
+    return ["", "mean_"] if array in means else [""]
+
+
 def errors_of(run: LearningRun) -> dict[str, str]:
-    return errors(run.roles, run.linear, run.predicts)
+    return errors(run.roles, run.linear, run.predicts, run.means)
 
 
 def has_episodes(run: LearningRun) -> bool:
@@ -177,27 +185,27 @@ def of_policy(run: LearningRun, target: Target) -> Iterator[Measure]:
 def _against(run: LearningRun, target: Target) -> Iterator[Measure]:
     """Those that need the exact solution."""
 
-    def error(array: str, rule: Callable[[Any], Any]) -> Measure:
-        name = f"{array}_error"
-        each = _each(run, array, lambda piece: rule(run.table(array, piece)))
-        return Measure(name, errors_of(run)[name], False, inf, *each)
+    def error(array: str, rule: Callable[[Any], Any]) -> Iterator[Measure]:
+        for mean in _forms(array, run.means):
+            if title := errors_of(run).get(name := f"{mean}{array}_error"):
+                each = _each(run, mean + array, lambda piece: rule(run.table(array, piece)))
+                yield Measure(name, title, False, math.inf, *each)
 
-    inf = math.inf
     if not run.unjudged.any():
         yield from of_policy(run, target)
     if run.critic and run.has_values:
-        yield error(run.critic, target.value_error)
+        yield from error(run.critic, target.value_error)
     if run.q:
-        yield error(run.q, target.q_error)
+        yield from error(run.q, target.q_error)
     if run.gain and run.average:
-        yield error(run.gain, lambda gain: np.abs(gain - target.worth))
+        yield from error(run.gain, lambda gain: np.abs(gain - target.worth))
 
 
 def _of_prediction(run: LearningRun) -> Iterator[Measure]:
     """Each replica is judged in the states that it keeps visiting."""
     classes, critic = theory_of(run).classes, run.critic or ""
 
-    def distance(name: str, goals: list[Any], is_rms: bool = False) -> Iterator[Measure]:
+    def distance(name: str, array: str, goals: list[Any], is_rms: bool) -> Iterator[Measure]:
         def rule(theory: Theory, goal: Floats, piece: Floats) -> Floats:
             gaps = np.abs(run.table(critic, piece) - goal)[:, theory.counted]
             largest = np.nan_to_num(across(np.maximum, gaps), nan=math.inf, posinf=math.inf)
@@ -208,16 +216,18 @@ def _of_prediction(run: LearningRun) -> Iterator[Measure]:
 
         def compute(rows: Rows | None, replicas: int) -> Floats:
             pairs = zip(classes, goals, strict=True)
-            each = [run.apply(critic, partial(rule, *pair), rows, replicas) for pair in pairs]
+            each = [run.apply(array, partial(rule, *pair), rows, replicas) for pair in pairs]
             return np.select([theory.members[:replicas] for theory in classes], each, each[0])
 
         if all(goal is not None for goal in goals):
-            yield Measure(name, errors_of(run)[name], False, math.inf, critic, compute)
+            yield Measure(name, errors_of(run)[name], False, math.inf, array, compute)
 
     values = [theory.values for theory in classes]
-    yield from distance("rms_error", values, is_rms=True) if classes[0].chain else ()
-    yield from distance(f"{critic}_error", values)
-    yield from distance("fixed_point_error", [theory.fixed_values for theory in classes])
+    fixed = [theory.fixed_values for theory in classes]
+    yield from distance("rms_error", critic, values, True) if classes[0].chain else ()
+    for mean in _forms(critic, run.means):
+        yield from distance(f"{mean}{critic}_error", mean + critic, values, False)
+        yield from distance(f"{mean}fixed_point_error", mean + critic, fixed, False)
 
 
 def _unit(run: LearningRun, space: str) -> float:

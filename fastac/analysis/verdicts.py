@@ -68,6 +68,8 @@ def _about(run: LearningRun) -> dict[str, Any]:
         facts["last_restart"] = run.last_restart
     if run.linear:
         facts["linear"] = run.linear
+    if run.means:
+        facts["means"] = run.means
     if run.predicts:
         facts["predicts"] = True
     if run.revisit:

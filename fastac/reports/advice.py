@@ -43,7 +43,7 @@ _STALLS = {
     "on_its_way": "The ODE itself is still {left:.3g} from the fixed point. The step sizes add up "
     "to {time:.3g}, and its slowest direction takes {needed:.3g} to shrink by a factor of e. {far}",
     "noise": "The ODE is within {left:.2g} of the fixed point, so most of the error is noise. "
-    "Smaller steps at the end would lessen it.",
+    "Smaller steps at the end would lessen it, as averaging does (--set mean_of={critic}).",
     "biased_gradient": "trace_decay, {decay:g}, is below the discount, so the critic's errors "
     "bias the actor's gradient. Raise it, or use more boxes.",
 }

@@ -27,7 +27,7 @@ def iterates(
     history = run.trace[name]
     axes = history.axes[2:]
     labels = [run.trace.labels(axis) for axis in axes]
-    exact = _exact(run, name, labels[0])
+    exact = _exact(run, run.iterate(name), labels[0])
     each = math.prod(history.shape[3:])
     if states and axes[0] == "state":
         chosen = _asked(labels[0], states)
@@ -64,7 +64,7 @@ def iterates(
         if targets is not None:
             ax.axhline(targets[entry], **REFERENCE).set_color(line.get_color())
     if targets is not None:
-        exact_name = "fixed point" if run.predicts else "J*" if name == run.critic else "Q*"
+        exact_name = "fixed point" if run.predicts else "J*" if len(axes) == 1 else "Q*"
         ax.plot([], [], label=exact_name, **REFERENCE)
     names = ["box" if axis == "state" and not run.pairs else axis for axis in axes]
     narrow = all(len(label) < 12 for label in ax.get_legend_handles_labels()[1])

@@ -190,7 +190,8 @@ def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, 
     counts, drawn = [], list[Any]()
     for wanted in distances:
         steps, values = _history(run, wanted)
-        if wanted.name == "fixed_point_error" and drawn and np.allclose(values, drawn[0], 1e-6, 0):
+        repeats = (np.allclose(values, e, 1e-6, 0) for e in drawn if e.shape == values.shape)
+        if wanted.name.endswith("fixed_point_error") and any(repeats):
             continue  # the fixed point has the true values
         drawn.append(values)
         floor = 1e-16 * next(iter(values[np.isfinite(values) & (values > 0)]), 1)

@@ -97,14 +97,18 @@ def is_exact(facts: Facts) -> bool:
 
 
 def _numbers(values: Any, digits: int = 4) -> str:
-    flat = np.ravel(values)
-    return ", ".join([*(number(x, digits) for x in flat[:LISTED]), *["…"] * (len(flat) > LISTED)])
+    """Each of a few. The first few of many would say nothing."""
+    if len(flat := np.ravel(values)) <= LISTED:
+        return f"({', '.join(number(x, digits) for x in flat)})"
+    low, high = (number(end, digits) for end in (flat.min(), flat.max()))
+    return f"({len(flat):,} numbers from {low} to {high})"
 
 
 def _eigenvalues(pairs: Any) -> str:
     """Of the directions that move, if any do. Of a pair of conjugates, one stands for both."""
-    kept = [(a, b) for a, b in pairs if (a or b) and b >= -1e-9 * abs(a)] or [(0, 0)]
-    each = [number(a, 3) + f" ± {number(b, 3)}i" * int(b > 1e-9 * abs(a)) for a, b in kept]
+    # Rounding splits a repeated eigenvalue by a root of its size.
+    kept = [(a, b) for a, b in pairs if (a or b) and b >= -1e-4 * abs(a)] or [(0, 0)]
+    each = [number(a, 3) + f" ± {number(b, 3)}i" * int(b > 1e-4 * abs(a)) for a, b in kept]
     return ", ".join(each if len(each) <= LISTED else [*each[: LISTED - 2], "…", each[-1]])
 
 
@@ -134,7 +138,7 @@ def _mean_field(facts: Facts, ode: Facts) -> Lines:
     if facts["fixed_point"] is None:
         yield "The mean field has no fixed point."
     else:
-        yield f"The fixed point is {name}* = ({_numbers(facts['fixed_point'])})."
+        yield f"The fixed point is {name}* = {_numbers(facts['fixed_point'])}."
     if distance := facts.get("fixed_point_distance"):
         own = f"{_critic(facts)}*"
         if is_exact(facts):
@@ -160,17 +164,18 @@ def _mean_field(facts: Facts, ode: Facts) -> Lines:
     if (growth := facts.get("exponent")) and growth["predicted"] > 0 < growth["step_size"]:
         doubling = math.log(2) / growth["predicted"] / growth["step_size"]
         yield (
-            f"The weights should grow like exp({number(growth['predicted'], 3)} t), doubling every "
-            f"{number(doubling, 3)} steps. The measured exponent is {estimate(growth['measured'])}."
+            f"The error should grow like exp({number(growth['predicted'], 3)} t), doubling "
+            f"every {number(doubling, 3)} steps. "
+            f"The measured exponent is {estimate(growth['measured'])}."
         )
 
 
 def _beside(predicted: Any, measured: Any) -> str:
-    text = f"is predicted to be ({_numbers(predicted, 3)})"
+    text = f"is predicted to be {_numbers(predicted, 3)}"
     if measured is None:
         return f"{text}."
     ratio = math.hypot(*np.ravel(measured)) / max(math.hypot(*np.ravel(predicted)), 1e-300)
-    text += f", and is ({_numbers(measured, 3)})"
+    text += f", and is {_numbers(measured, 3)}"
     text += f": in all, {number(ratio, 3)} times the prediction" * bool(np.any(predicted))
     return f"{text}."
 
@@ -180,6 +185,8 @@ def _noise(facts: Facts) -> Lines:
     if facts["predicted_spread"] is not None:
         both = facts["predicted_spread"], facts.get("measured_spread")
         yield f"The standard deviation of {name} across replicas {_beside(*both)}"
+        if facts["noiseless"] and np.any(facts["predicted_spread"]):
+            yield "That is only rough: there is no noise here but what the error itself causes."
     elif "no_spread" in facts:
         yield f"No spread is predicted: {WITHHELD[facts['no_spread']]}."
     if averaged := facts.get("averaged"):

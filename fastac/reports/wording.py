@@ -191,7 +191,8 @@ def _shortfall(facts: Facts, who: str, s: str, typical: Statistic) -> str:
 
 
 def _errors(facts: Facts) -> dict[str, str]:
-    return errors(facts["roles"], facts.get("linear", ()), "predicts" in facts)
+    linear, means = facts.get("linear", ()), facts.get("means", ())
+    return errors(facts["roles"], linear, "predicts" in facts, means)
 
 
 def _error(facts: Facts, name: str) -> str:
@@ -226,7 +227,7 @@ def _trend(rate: Facts) -> str:
 
 
 def _convergence(facts: Facts) -> Lines:
-    repeated = ["fixed_point_error"] * theory_wording.is_exact(facts)
+    repeated = ["fixed_point_error", "mean_fixed_point_error"] * theory_wording.is_exact(facts)
     yield from (_error(facts, n) for n in _errors(facts) if n in facts and n not in repeated)
     if "counted_states" in facts and (
         left := facts["states"] - facts["terminal_states"] - facts["counted_states"]

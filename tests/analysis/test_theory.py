@@ -264,7 +264,7 @@ def test_features_that_outnumber_the_states_cost_by_the_states(learner):
     assert found.ode["still"] == (600 - states) * (1 + (learner == "tdc"))
     ratios = found.measured_spread[1:] / found.predicted_spread[1:]
     assert found.predicted_spread[0] == 0 and np.median(ratios) == pytest.approx(1, abs=0.1)
-    assert "eigenvalues -" in str(found)
+    assert "eigenvalues -" in str(found) and "be (600 numbers from 0 to" in str(found)
 
 
 def test_what_is_said_of_baird_is_true_of_it():
@@ -274,3 +274,18 @@ def test_what_is_said_of_baird_is_true_of_it():
     assert fastac.inspect(on_policy).predicted_rate["limit"] is None  # no noise is left at v*
     wild = fastac.inspect(fastac.run("baird", "emphatic", steps=2000, replicas=4))
     assert [stall["cause"] for stall in wild.stalls] == ["heavy_tails"]
+
+
+def test_an_average_has_its_own_errors():
+    problem = Problem(5)
+    trace = run(problem, steps=5000, replicas=8, critic_step=0.05, mean_of="v", mean_after=1000)
+    found, values = fastac.inspect(trace), trace.mean_v[-1] @ problem.phi.T
+    goals = {"v": problem.values(0.9), "fixed_point": problem.phi @ found.fixed_point}
+    for name, goal in goals.items():
+        expected = abs(values - goal).max(axis=1)
+        np.testing.assert_allclose(measure(trace, f"mean_{name}_error")[1][-1], expected)
+    assert found.mean_fixed_point_error.value < found.fixed_point_error.value
+    assert "max |mean Φv − Φv*| is" in str(found) and not found.noiseless
+    table = fastac.run("gosavi-1", steps=1000, replicas=2, mean_of="J,H")
+    expected = abs(table.mean_J[-1] - fastac.solve("gosavi-1").value).max(axis=1)
+    np.testing.assert_allclose(measure(table, "mean_J_error")[1][-1], expected)

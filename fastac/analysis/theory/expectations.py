@@ -99,14 +99,22 @@ def _best_rate(theory: Theory) -> Iterator[dict[str, Any]]:
             yield {"cause": "slow_rate"} | found
 
 
+def _is_noiseless(theory: Theory) -> bool:
+    """At the fixed point."""
+    assert theory.system and theory.system.noise is not None
+    return bool(theory.system.noise < NO_NOISE)
+
+
 def _limit_of_rate(theory: Theory) -> float | None:
     """The power of k that the error comes to. With no noise left it may fall faster than any."""
     assert theory.system
     if not ((form := _power(theory.run, theory.clock)) and len(theory.system.modes)):
         return None
     (c, p), slowest = form, -theory.system.modes[0].real
-    if (noise := theory.system.noise) is None or noise < NO_NOISE:
-        return -c * slowest if p == 1 and noise is not None else None
+    if theory.system.noise is None:
+        return None
+    if _is_noiseless(theory):
+        return -c * slowest if p == 1 else None
     return -min(0.5, c * slowest) if p == 1 else -p / 2 + 0.0 if 0 <= p < 1 else 0.0
 
 
@@ -139,6 +147,7 @@ def _spread(theory: Theory) -> dict[str, Any]:
     if not (np.abs(covariances) < 1e200).all():
         return facts | {"no_spread": "overshooting"}
     facts["predicted_spread"] = theory.deviations(covariances[-1])
+    facts["noiseless"] = _is_noiseless(theory)
     if name == run.critic and run.has_values and len(steps) > 1:
         path: Any = theory.path(steps)
         sizes = np.array([_error_size(theory, *at) for at in zip(path, covariances, strict=True)])
@@ -152,7 +161,7 @@ def _averaged(theory: Theory) -> dict[str, Any]:
     """The spread of Polyak and Ruppert's mean, which tends to that of A⁻¹ Γ A⁻ᵀ / k."""
     run, after = theory.run, theory.run.parameters.get("mean_after") or 0
     end, name = run.trace.steps_done, f"mean_{theory.main}"
-    if theory.main not in (run.parameters.get("mean_of") or ()) or run.trace.age or after >= end:
+    if theory.main not in run.means or run.trace.age or after >= end:
         return {}
     half = len(both := next(theory.covariances(np.array([end]), after))) // 2
     predicted = theory.deviations(both[half:, half:]) / (end - after)
