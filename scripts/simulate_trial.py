@@ -4,6 +4,7 @@ settled: `python scripts/simulate_trial.py coverage|settling [TRIALS]`.
 A trial is 16 replicas, the default. Replicas are independent, so one call serves for many trials.
 """
 
+import functools
 import runpy
 import sys
 import warnings
@@ -84,9 +85,14 @@ def coverage(count):
             print(f"{title:32}{name:14}{q or 'mean':<6}{share:8.1%}", flush=True)
 
 
+@functools.lru_cache(1)
+def slices(found):
+    return {name: found.run.slices(name) for name in found}
+
+
 def warns(found, span):
     later = slice(found.run.warm, None)
-    own = {name: Slices(*(x[span, later] for x in found.run.slices(name))) for name in found}
+    own = {name: Slices(*(x[span, later] for x in own)) for name, own in slices(found).items()}
     return any(change.pattern is not Pattern.SWINGS for change in changes_in(own).values())
 
 

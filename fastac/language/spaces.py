@@ -70,7 +70,7 @@ class Discrete:
 
     def item(self, position: int) -> Any:
         """The member at a position, as Python code sees it."""
-        return self.labels.item(position)
+        return self.labels.item(position) if "labels" in vars(self) else int(position)
 
     def __len__(self) -> int:
         if self.size > MAX_PAIRS:

@@ -23,11 +23,11 @@ from fastac.engine.timeline.scenario import shared_out
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats, Integers
 from fastac.language.parameters import changed, checked, count, meanings
-from fastac.language.spaces import MAX_PAIRS
+from fastac.language.spaces import MAX_PAIRS, Discrete
 from fastac.learners.roster import LearnerSource
 from fastac.models import catalog
 from fastac.models.catalog import ModelSource
-from fastac.models.heuristics import Rule, rule_in
+from fastac.models.heuristics import RANDOM, Rule, rule_in
 from fastac.models.model import Model
 from fastac.models.outside.environment import Environment
 from fastac.models.task import Task, switch
@@ -187,7 +187,10 @@ def _taken_by(rule: Rule, model: Model, changes: dict[str, Any]) -> dict[str, An
 
 
 def _given(base: Task, policy: Any) -> Trial:
-    if name := policy if isinstance(policy, Rule) else named_policy(base, policy):
+    actions = base.model.actions
+    is_unlisted = isinstance(actions, Discrete) and actions.size > MAX_PAIRS
+    is_played = isinstance(policy, Rule) or (is_unlisted and str(policy) == RANDOM)
+    if name := policy if is_played else named_policy(base, policy):
         task = over_periods(base).completed()
         return Trial(task, *yardstick(task, name), [0])
     table, task = policy_positions(base, policy), over_periods(base).completed()

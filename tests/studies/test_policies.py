@@ -205,3 +205,17 @@ def test_a_policy_file_as_people_save_it(text, tmp_path):
     path.write_text(f"{text}\n{text.splitlines()[-1]}", encoding="utf-8")
     with pytest.raises(InputError, match='"worn" must have exactly one action'):
         read_table(path)
+
+
+def test_a_box_of_actions_has_its_column_where_a_finite_one_has():
+    class Dial(fastac.Model):
+        states, actions, default_discount = fastac.MultiDiscrete([2, 2]), fastac.Box(0, 1), 0.5
+
+        def reset(self, rng):
+            return 0, 0
+
+        def step(self, state, action, rng):
+            return state, action, False
+
+    trace = fastac.run(Dial, "neural", steps=1, replicas=1, backend="python")
+    assert next(fastac.policy(trace).rows())[:4] == ["state", "action", "state_0", "state_1"]

@@ -88,6 +88,8 @@ def test_a_rule_with_memory_plays_spaces_that_cannot_be_numbered():
     assert fastac.watch(found)["state_1"].tolist() == [*range(10)]  # the model's own k
     played = fastac.evaluate(Count, Echo, factor=2, discount=1, last=1, episodes=4, threads=1)
     assert played.result.mean == 0 and 0 < played["drawn"].mean < 1
+    by_chance = fastac.evaluate(Count, "random", discount=1, last=1, threads=1)
+    assert covers(by_chance.result, 499_999.5)
     with pytest.raises(InputError, match="A rule can play it"):
         fastac.run(Count, discount=0.9)
 

@@ -136,7 +136,8 @@ def as_stored(trace: Trace, model: Model, policy: Any, learner: Any, same_code: 
     """A simulation's. Of the user's code it needs a rule that is apart, or a learner."""
     about, origin = trace.settings["learner"], dict(trace.settings["policy"])
     kind, name = origin.pop("kind"), about["name"]
-    if policy is not None and not about["code"] and policy != name:
+    is_named = isinstance(policy, str) and policy == name
+    if policy is not None and not (about["code"] or is_named):
         raise InputError(f"{trace.name} holds its own policy, {name}. Leave out --policy.")
     if kind == RULE:
         if about["code"] and policy is None:
