@@ -25,7 +25,7 @@ class Natural(fastac.LinearLearner):
 
     def chances(self, state):
         logits = self.phi(state) @ self.theta + self.barred[state]
-        weights = np.exp(logits - logits.max())
+        weights = np.vectorize(fastac.exp)(logits - logits.max())  # np.exp cannot run on a GPU
         return weights / weights.sum()
 
     def act(self, state, rng):
