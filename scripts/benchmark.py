@@ -10,7 +10,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().with_name("benchmarks")
 NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
-NAMES += ["simulators", "events", "processes"]
+NAMES += ["simulators", "events", "processes", "rules"]
 NAMES += ["loading", "solving", "analysis", "sweeps", "learning"]
 NAMES += ["features", "outside"]
 

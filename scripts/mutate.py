@@ -377,6 +377,41 @@ MUTATIONS = [
         "flip_test(pairs)",
         "studies/test_compare.py::test_with_no_true_difference_claims_are_as_rare_as_stated",
     ),
+    Mutation(
+        "the warm-up stays in the statistics",
+        "engine/timeline/course.py",
+        "if self.passed == self.warm:",
+        "if self.passed == -1:",
+        "studies/test_simulate.py::test_the_warm_up_is_left_out_exactly",
+    ),
+    Mutation(
+        "a policy draws from the model's stream",
+        "engine/timeline/course.py",
+        "self.way.choose(model, self.guard, state, self.period, self.dice)",
+        "self.way.choose(model, self.guard, state, self.period, rng)",
+        "studies/test_simulate.py::test_a_policy_that_draws_leaves_the_models_numbers_alone",
+    ),
+    Mutation(
+        "an interval ignores skew",
+        "analysis/confidence.py",
+        "(t + max(lean, 0))",
+        "t",
+        "analysis/test_confidence.py::test_skewed_replicas_are_still_covered",
+    ),
+    Mutation(
+        "a cycle passes for a start",
+        "analysis/settling.py",
+        "if stands_out and matters",
+        "if matters",
+        "analysis/test_confidence.py::test_each_pattern_is_told_from_the_others",
+    ),
+    Mutation(
+        "a log shows replica 0",
+        "engine/timeline/witness.py",
+        "run.single_out(replica)",
+        "run.single_out(0)",
+        "studies/test_watch.py::test_the_log_is_what_that_replica_did",
+    ),
 ]
 
 
