@@ -27,6 +27,27 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "an environment's truncation is taken for a termination",
+        "engine/loop.py",
+        "terminated |= self.is_played",
+        "terminated |= True",
+        "models/test_outside.py::test_a_truncation_bootstraps_and_a_termination_does_not",
+    ),
+    Mutation(
+        "copies of an environment share a generator's numbers",
+        "models/outside/copies.py",
+        "each.state = type(each)(seeds.integers(2**62)).state",
+        "pass",
+        "models/test_outside.py::test_a_generator_of_its_own_differs_between_replicas",
+    ),
+    Mutation(
+        "the mountain car bounces off its wall",
+        "models/control.py",
+        "position == LEFT and speed < 0",
+        "position < LEFT",
+        "models/test_control.py::test_the_compiled_step_is_gymnasiums_on_random_states",
+    ),
+    Mutation(
         "theory forgets the noise's lags",
         "analysis/theory/chain.py",
         "centred + ahead[self.target] - ahead[self.source]",
