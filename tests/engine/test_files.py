@@ -16,6 +16,7 @@ from fastac import locks
 from fastac.files import Destination, sync
 
 FAILING = {"actor_step": "0.5+max(0, k-4)*(1+0*n)", "overwrite": True}
+MOVES_IT = pytest.mark.skipif(sys.platform == "win32", reason="Windows renames no open file")
 
 
 def unsupported(call, code):
@@ -53,6 +54,7 @@ def test_what_a_user_adds_is_ignored_and_kept(tmp_path):
         assert file["model/value"][0] == 1 and "J_mean" in file
 
 
+@MOVES_IT
 def test_a_run_says_that_its_file_was_moved(tmp_path):
     path = stopped(tmp_path / "a.h5")
 
@@ -109,6 +111,7 @@ def test_a_live_file_has_one_writer_under_any_name(tmp_path):
             assert file["committed"][()] > 0
 
 
+@MOVES_IT
 def test_without_such_a_lock_progress_still_never_goes_back(tmp_path, monkeypatch):
     monkeypatch.setattr(locks, "_is_shared", lambda handle: False)
     path = stopped(tmp_path / "a.h5", steps=2e7)

@@ -4,46 +4,50 @@ import contextlib
 import functools
 from typing import Any
 
-import gymnasium
-
 from fastac.compiler.fingerprints import digest
-from fastac.errors import InputError
+from fastac.errors import InputError, require
 from fastac.files import located
 from fastac.language.blame import blaming
-from fastac.models.mdp import FiniteMDP
-from fastac.models.outside import rehearsal
-from fastac.models.outside.copies import Bridge, layers_of
+from fastac.models.model import Model
 from fastac.models.outside.environment import Environment
 from fastac.models.readers.gym import NoTable, by_id, table_of
+from fastac.models.tabular import Loaded
 
 
-def adopted(source: Any) -> FiniteMDP | Environment:
+def adopted(given: Any) -> Model:
     """An environment that is given is left as it was."""
-    name = source if isinstance(source, str) else None
-    source = functools.partial(by_id, name) if name else source
-    with contextlib.ExitStack() as held:
-        with blaming():
-            env = source() if callable(source) else source
-        if not isinstance(env, gymnasium.Env):
-            raise InputError(
-                f"a {type(env).__name__} is not a gymnasium.Env. Give one environment, or a "
-                "function that makes one: fastac needs a copy for each replica."
-            )
-        if env is not source:
-            held.callback(env.close)
-        name = name or type(env.unwrapped).__name__
+    is_id = isinstance(given, str)
+    source = functools.partial(by_id, given) if is_id else given
+    with blaming():
+        env = source() if callable(source) else source
+    if not hasattr(env, "unwrapped"):
+        raise InputError(
+            f"{getattr(source, '__name__', 'this function')} is not a model, and makes no "
+            "Gymnasium environment. A simulator is a subclass of fastac.Model."
+        )
+    name = given if is_id else type(env.unwrapped).__name__
+    with contextlib.nullcontext() if env is source else contextlib.closing(env):
         try:
-            return table_of(env, name)
+            return Loaded(table=table_of(env, name), **({"origin": name} if is_id else {}))
         except NoTable as cause:
             why = str(cause) if hasattr(env.unwrapped, "P") else ""
         with located(f"{name}: "):
-            return _played(Bridge(source, layers := layers_of(env)), layers, name, why)
+            return _played(source, env, name, why)
 
 
-def _played(bridge: Bridge, layers: list[Any], name: str, why: str) -> Environment:
+def _played(source: Any, env: Any, name: str, why: str) -> Environment:
+    gymnasium = require("gymnasium", "gym")
+    from fastac.models.outside import copies, rehearsal
+
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(
+            "it is not a gymnasium.Env. Give one environment, and no vector of them: fastac makes "
+            "a copy for each replica."
+        )
+    bridge = copies.Bridge(source, layers := copies.layers_of(env))
     limiters = [layer for layer in layers if isinstance(layer, gymnasium.wrappers.TimeLimit)]
     limits = [layer._max_episode_steps for layer in limiters]
-    limit = min(limits or [getattr(layers[0].spec, "max_episode_steps", 0) or 0])
+    limit = min(limits or [getattr(env.spec, "max_episode_steps", 0) or 0])
     made_of = rehearsal.construction(layers), rehearsal.constants(bridge), limit
     return Environment(
         environment=digest((made_of, rehearsal.behaviour(bridge, name))),

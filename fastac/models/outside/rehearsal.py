@@ -4,11 +4,12 @@ import contextlib
 import copy
 import inspect
 import json
+import operator
 import pickle
 import random
 import warnings
 from collections.abc import Iterator
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -67,25 +68,24 @@ def observations(bridge: Bridge) -> list[list[float]]:
 def behaviour(bridge: Bridge, name: str) -> str:
     """What it does from one seed, if that is always the same."""
 
-    def text(sights: Iterator[Sight]) -> str:
-        return repr([*islice(sights, STEPS)])
+    def differs(sights: Iterator[Sight]) -> bool:
+        return any(map(operator.ne, first, map(repr, sights)))
 
     with _global_generators_seeded():
-        before, first = _global_states(), text(_play(bridge, 0))
-        if _global_states() != before or text(_play(bridge, 0)) != first:
+        before, first = _global_states(), [*map(repr, islice(_play(bridge, 0), STEPS))]
+        if _global_states() != before or differs(_play(bridge, 0)):
             warnings.warn(
                 f"{name} does not repeat itself from a seed, so neither will a run. It should draw "
                 "from self.np_random, and call super().reset(seed=seed).",
                 stacklevel=1,
             )
             return ""
-        in_turns = zip_longest(_play(bridge, 0), islice(_play(bridge, 1), STEPS))
-        if text(own for own, _ in in_turns if own) != first:
+        if differs(own for own, _ in zip(_play(bridge, 0), _play(bridge, 1), strict=False)):
             raise InputError(
                 "two copies of it disturb each other, through a global or a function that they "
                 "share. Give a function that makes a new one, with nothing in common."
             )
-    return first
+    return repr(first)
 
 
 def constants(bridge: Bridge) -> str:
