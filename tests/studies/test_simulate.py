@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from simulated import Bank, Count, Echo, Gate, by_clock
+from stand_in import StandIn
 
 import fastac
 from fastac import InputError, RunError
 from fastac.cli import cli
+from fastac.compiler.cuda import cards
 from fastac.studies import parcels
 
 FILE = str(Path(__file__).parents[1] / "simulated.py")
@@ -123,9 +125,10 @@ def test_available_is_compiled_where_a_table_would_be_too_large():
         simulate(Shelf, lambda state: 0, until=100, replicas=1)
 
 
-def test_no_way_of_running_changes_a_bit():
+def test_no_way_of_running_changes_a_bit(monkeypatch):
+    monkeypatch.setattr(cards, "first", functools.cache(StandIn))
     first = simulate(Gate, "below", until=60, warm_up=7, replicas=5)
-    for how in ({"backend": "python"}, {"threads": 2}):
+    for how in ({"backend": "python"}, {"backend": "cuda"}, {"threads": 2}):
         assert bits(simulate(Gate, "below", until=60, warm_up=7, replicas=5, **how).trace) == bits(
             first.trace
         )
