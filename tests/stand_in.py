@@ -75,9 +75,12 @@ class StandIn:
         features = llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_default_triple()
         machine = target.create_target_machine(features=features, opt=0, jit=True)
-        self.engines.append(llvm.create_mcjit_compiler(cards.optimised(code, machine), machine))
+        self.engines.append(llvm.create_mcjit_compiler(self.prepared(code, machine), machine))
         signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_int)
         return [signature(self.engines[-1].get_function_address(f"thread_of_{n}")) for n in names]
+
+    def prepared(self, code, machine):
+        return cards.optimised(code, machine)
 
     def launch(self, function, blocks, threads, argument):
         assert blocks > 0

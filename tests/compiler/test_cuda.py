@@ -203,3 +203,19 @@ def test_code_for_numbas_front_end_is_refused_with_its_line():
 
     with pytest.raises(fastac.InputError, match=r"line \d+\): it calls sorted, .* --backend cpu"):
         applied(least, np.ones(2), np.ones(2), **GPU)
+
+
+def test_an_environment_that_steps_in_python_is_refused():
+    gymnasium = pytest.importorskip("gymnasium")
+
+    class Idle(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, 1.0, False, False, {}
+
+    with pytest.raises(fastac.InputError, match="a GPU cannot call an environment's Python"):
+        small(Idle(), discount=0.9, **GPU)

@@ -9,7 +9,6 @@ from assembling import assembled, code_of
 
 import fastac
 from fastac.learners import roster
-from fastac.models import catalog
 
 pytestmark = pytest.mark.skipif(
     not assembling.ptxas(), reason="NVIDIA has no ptxas for this system"
@@ -35,7 +34,7 @@ def test_no_learner_is_left_out():
     assert {*LEARNERS.values()} == {*roster.BUILT_IN}
 
 
-@pytest.mark.parametrize("model", catalog.BUILT_IN)
+@pytest.mark.parametrize("model", assembling.MODELS)
 def test_built_ins_assemble(model):
     assert assembled(code_of(fastac.run, model, LEARNERS.get(model), steps=1))["registers"]
 
