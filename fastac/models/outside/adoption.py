@@ -28,7 +28,7 @@ def adopted(given: Any) -> Model:
     name = given if is_id else type(env.unwrapped).__name__
     with contextlib.nullcontext() if env is source else contextlib.closing(env):
         try:
-            return Loaded(table=table_of(env, name), **({"origin": name} if is_id else {}))
+            return Loaded(table=table_of(env, name), origin=name if is_id else Loaded.origin)
         except NoTable as cause:
             why = str(cause) if hasattr(env.unwrapped, "P") else ""
         with located(f"{name}: "):
