@@ -68,7 +68,7 @@ def check(path: Path, unbroken: dict[str, np.ndarray]) -> int:
 
 def trials(learner: str, kills: int, seed: int, folder: Path) -> Counter[str]:
     """How many kills left each kind of file. Raises AssertionError if any did harm."""
-    finite = issubclass(BUILT_IN[learner], TabularLearner)
+    finite = issubclass(BUILT_IN[learner], TabularLearner | fastac.Prediction)
     path, rng = folder / "run.h5", random.Random(seed)
 
     def run(steps: int = STEPS, **options: object) -> fastac.Trace:
