@@ -65,7 +65,8 @@ class Card:
         return found
 
     def room(self) -> int:
-        """Free bytes."""
+        """Free bytes, once those that this thread has freed are back."""
+        self._call("cuStreamSynchronize", self._stream)
         return int(self._call("cuMemGetInfo")[0])
 
     def allocate(self, size: int) -> int:

@@ -1,6 +1,7 @@
 """A run's state on a card: moving it there and back, advancing it, and checking it."""
 
 import functools
+import gc
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -66,6 +67,8 @@ class Resident:
         self._card, self._pitch = program.card, program.pitch
         words = (layout.width + FAULT_WORDS + program.workspace) * self._pitch
         size = 8 * (words + program.tape_words + sum(x.size for x in layout.tables.values()))
+        if size > self._card.room():
+            gc.collect()  # an earlier run may be in the way
         if size > (room := self._card.room()):
             raise InputError(
                 f"this run needs {size_text(size)} of the GPU's memory, which has "
