@@ -50,6 +50,7 @@ UNSETTLED = {
     "sine, overloaded by 3%": (Station(servers=3, load=1.03, swing=0.6), 1100, 100),
     "random walk with a pull of 0.1%": (Drift(memory=0.999, first=50), 2000, 100),
     "M/M/1 at load 0.9, from empty": (Station(load=0.9), 200, 0),
+    **{f"the same, up to {end:,}": (Station(load=0.9), end, 0) for end in (500, 1500, 5000)},
     "M/M/2 with 50 at the door": (Station(servers=2, load=0.75, crowd=50), 2000, 20),
     "machine repair, no warm-up": (Workshop(), 100, 0),
     "sine, with 150 at the door": (Station(servers=3, load=0.6, swing=0.6, crowd=150), 1000, 0),

@@ -114,10 +114,11 @@ def _in_most(own: Slices, length: int, side: float, risk: float) -> bool:
 
 
 def _is_a_ramp(own: Slices) -> bool:
-    """So straight that even one replica shows it."""
+    """So straight that even one replica shows it. A few have no other test, so less is asked."""
+    least = 2.5 if len(own.weight) < 4 else 4.5
     means = _pooled(own, SLICES // 12)[:: SLICES // 12]
     steps = np.diff(means)
-    return bool(abs(steps.mean()) * math.sqrt(len(steps)) > 4.5 * steps.std(ddof=1))
+    return bool(abs(steps.mean()) * math.sqrt(len(steps)) > least * steps.std(ddof=1))
 
 
 def _swing(own: Slices, risk: float) -> Change | None:
