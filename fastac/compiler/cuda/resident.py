@@ -83,7 +83,7 @@ class Resident:
         self._far_words = self._holding(self._words)
         self._outputs = [member.path for member in layout.table_members if member.written]
         self.lent, self._outputs_lent = np.ones(layout.width, bool), True
-        self._unchecked = CHECKED_STEPS
+        self._on_cpu, self._unchecked = cpu.kernel(layout, 1), CHECKED_STEPS
 
     def _holding(self, array: NDArray[Any]) -> _Buffer:
         return _Buffer(self._card, array.size).put(array)
@@ -173,7 +173,7 @@ class Resident:
         layout, theirs = self._layout, self._sample(end)
         words, nothing = ours.reshape(-1).view(np.int64), np.zeros(0, np.int64)
         block = Block(words, layout.width, done, np.array([end]), nothing, _NO_COLUMNS)
-        stopped = cpu.kernel(layout, 1)(layout, 0, len(ours), block)
+        stopped = self._on_cpu(layout, 0, len(ours), block)
         for path, field in layout.fields.items():
             a, b = field.view(ours), field.view(theirs)
             at = (a.view(np.int64) != b.view(np.int64)) & ~(np.isnan(a) & np.isnan(b))
