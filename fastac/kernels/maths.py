@@ -1,4 +1,4 @@
-"""exp, log, powers, sine and cosine as short polynomials.
+"""exp, log, powers, sine, cosine and arctangent as short polynomials.
 
 The C library's work on one number at a time, and differ in the last bit from one machine to the
 next.
@@ -30,6 +30,7 @@ _TWICE_EXP = tuple(2 / math.factorial(i) for i in range(14))
 _ATANH = tuple(2 / (2 * i + 3) for i in range(9))
 _SIN = tuple((-1) ** (i + 1) / math.factorial(2 * i + 3) for i in range(7))
 _COS = tuple((-1) ** i / math.factorial(2 * i) for i in range(9))
+_ATAN = tuple((-1) ** i / (2 * i + 1) for i in range(20))
 
 
 def clip(x: float, low: float, high: float) -> float:
@@ -99,3 +100,14 @@ def sin_cos(x: float) -> tuple[float, float]:
         from_bits(to_bits(where(odd, cos, sin)) ^ ((quadrant & 2) << 62)),
         from_bits(to_bits(where(odd, sin, cos)) ^ (((quadrant + 1) & 2) << 62)),
     )
+
+
+def atan2(y: float, x: float) -> float:
+    """The angle of the point (x, y), within 1e-15, at a distance from 1e-300 to 1e300."""
+    small, large = minimum(abs(x), abs(y)), maximum(abs(x), abs(y))
+    is_wide = small > (2.0**0.5 - 1) * large  # then turn back by an eighth, to shorten the series
+    tan = where(is_wide, small - large, small) / where(is_wide, small + large, large)
+    angle = fma(tan, polynomial(tan * tan, _ATAN), where(is_wide, _HALF_PI / 2, 0.0))
+    angle = where(abs(y) > abs(x), _HALF_PI - angle, angle)
+    angle = where(x < 0.0, math.pi - angle, angle)
+    return where(y < 0.0, -angle, angle)

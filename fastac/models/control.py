@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from fastac.kernels.maths import clip
+from fastac.kernels.maths import atan2, clip, sin_cos
 from fastac.kernels.primitives import Point
 from fastac.language.parameters import parameter, real
 from fastac.language.rng import Rng
@@ -12,6 +12,7 @@ from fastac.models.model import Model
 
 Move = tuple[Point, float, float, bool]
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.6, 0.07
+FALLEN = math.radians(12)
 SPIN, TWIST = 4 * math.pi, 9 * math.pi
 
 
@@ -44,12 +45,12 @@ class CartPoleV1(Control):
 
     def step(self, state: Point, action: int, rng: Rng) -> Move:
         x, speed, angle, spin = state
-        sin, cos = math.sin(angle), math.cos(angle)
+        sin, cos = sin_cos(angle)
         push = (self.force * (2 * action - 1) + 0.05 * spin**2 * sin) / 1.1
         angular = (self.gravity * sin - cos * push) / (0.5 * (4 / 3 - 0.1 * cos**2 / 1.1))
         x, speed = x + 0.02 * speed, speed + 0.02 * (push - 0.05 * angular * cos / 1.1)
         angle, spin = angle + 0.02 * spin, spin + 0.02 * angular
-        return (x, speed, angle, spin), 1.0, 1.0, abs(x) > 2.4 or abs(angle) > math.radians(12)
+        return (x, speed, angle, spin), 1.0, 1.0, abs(x) > 2.4 or abs(angle) > FALLEN
 
 
 class CartPoleV0(CartPoleV1):
@@ -71,16 +72,16 @@ class PendulumV1(Control):
     gravity: float = parameter(10.0, "m/s²")
 
     def reset(self, rng: Rng) -> Point:
-        angle = rng.uniform(-math.pi, math.pi)
-        return math.cos(angle), math.sin(angle), rng.uniform(-1, 1)
+        sin, cos = sin_cos(rng.uniform(-math.pi, math.pi))
+        return cos, sin, rng.uniform(-1, 1)
 
     def step(self, state: Point, action: Point, rng: Rng) -> Move:
         cos, sin, spin = state
-        angle, torque = math.atan2(sin, cos), clip(action[0], -2.0, 2.0)
+        angle, torque = atan2(sin, cos), clip(action[0], -2.0, 2.0)
         cost = angle**2 + 0.1 * spin**2 + 0.001 * torque**2
         spin = clip(spin + 0.05 * (1.5 * self.gravity * sin + 3 * torque), -8.0, 8.0)
-        angle += 0.05 * spin
-        return (math.cos(angle), math.sin(angle), spin), -cost, 1.0, False
+        sin, cos = sin_cos(angle + 0.05 * spin)
+        return (cos, sin, spin), -cost, 1.0, False
 
 
 class MountainCarV0(Control):
@@ -107,7 +108,7 @@ class MountainCarV0(Control):
 
     def driven(self, state: Point, force: float) -> tuple[Point, bool]:
         position, speed = state
-        speed += force * self.power - self.gravity * math.cos(3 * position)
+        speed += force * self.power - self.gravity * sin_cos(3 * position)[1]
         speed = clip(speed, -TOP_SPEED, TOP_SPEED)
         position = clip(position + speed, LEFT, RIGHT)
         if position == LEFT and speed < 0:
@@ -148,27 +149,27 @@ class AcrobotV1(Control):
 
     def step(self, seen: Point, action: int, rng: Rng) -> Move:
         """One step of the classical Runge-Kutta method."""
-        state: Point = math.atan2(seen[1], seen[0]), math.atan2(seen[3], seen[2]), seen[4], seen[5]
+        state: Point = atan2(seen[1], seen[0]), atan2(seen[3], seen[2]), seen[4], seen[5]
         a = _rates(state, action - 1.0)
         b = _rates(_ahead(state, a, 0.1), action - 1.0)
         c = _rates(_ahead(state, b, 0.1), action - 1.0)
         d = _rates(_ahead(state, c, 0.2), action - 1.0)
         state = _ahead(state, _ahead(_ahead(a, d, 1.0), _ahead(b, c, 1.0), 2.0), 0.2 / 6)
-        is_up = -math.cos(state[0]) - math.cos(state[0] + state[1]) > 1.0
+        is_up = -sin_cos(state[0])[1] - sin_cos(state[0] + state[1])[1] > 1.0
         return _seen(*state), is_up - 1.0, 1.0, is_up
 
 
 def _seen(first: float, second: float, spin: float, twist: float) -> Point:
-    spins = clip(spin, -SPIN, SPIN), clip(twist, -TWIST, TWIST)
-    return math.cos(first), math.sin(first), math.cos(second), math.sin(second), *spins
+    (sin_1, cos_1), (sin_2, cos_2) = sin_cos(first), sin_cos(second)
+    return cos_1, sin_1, cos_2, sin_2, clip(spin, -SPIN, SPIN), clip(twist, -TWIST, TWIST)
 
 
 def _rates(state: Point, torque: float) -> Point:
     """Of an acrobot's two angles and two spins."""
     first, second, spin, twist = state
-    sin, cos = math.sin(second), math.cos(second)
-    inertia, coupling, lower = 3.5 + cos, 1.25 + 0.5 * cos, 4.9 * math.sin(first + second)
-    upper = -(0.5 * twist + spin) * twist * sin + 14.7 * math.sin(first) + lower
+    sin, cos = sin_cos(second)
+    inertia, coupling, lower = 3.5 + cos, 1.25 + 0.5 * cos, 4.9 * sin_cos(first + second)[0]
+    upper = -(0.5 * twist + spin) * twist * sin + 14.7 * sin_cos(first)[0] + lower
     bend = torque + coupling / inertia * upper - 0.5 * spin**2 * sin - lower
     bend /= 1.25 - coupling**2 / inertia
     return spin, twist, -(coupling * bend + upper) / inertia, bend

@@ -49,6 +49,17 @@ def test_sine_and_cosine():
     np.testing.assert_allclose(apply(lambda x, y: maths.sin_cos(x)[1], x), cos, 0, 4e-16)
 
 
+def test_atan2_all_round_the_circle():
+    angle = np.r_[
+        np.random.default_rng(0).uniform(-np.pi, np.pi, 4000), np.arange(-7, 9) * np.pi / 8
+    ]
+    size = 10.0 ** np.random.default_rng(1).uniform(-300, 300, len(angle))
+    x, y = size * np.cos(angle), size * np.sin(angle)
+    x[:4], y[:4] = [1, 0, -1, 0], [0, 1, 0, -1]
+    found = apply(lambda y, x: maths.atan2(y, x), y, x)
+    np.testing.assert_allclose(found, np.arctan2(y, x), 0, 1e-15)
+
+
 def test_clip_keeps_nan():
     result = apply(lambda x, y: maths.clip(x, -0.75, 0.75), SPECIAL)
     np.testing.assert_array_equal(result, np.clip(SPECIAL, -0.75, 0.75))
