@@ -289,3 +289,10 @@ def test_an_average_has_its_own_errors():
     table = fastac.run("gosavi-1", steps=1000, replicas=2, mean_of="J,H")
     expected = abs(table.mean_J[-1] - fastac.solve("gosavi-1").value).max(axis=1)
     np.testing.assert_allclose(measure(table, "mean_J_error")[1][-1], expected)
+
+
+def test_the_ode_slides_along_a_tie_between_actions():
+    options = {"features": [[1, 0.5], [0.3, 1]], "actor_step": 0.001, "critic_step": 0.001}
+    trace = fastac.run("gosavi-1", steps=1e5, replicas=64, threads=1, **options)
+    mean = trace.w[:].mean(axis=1)
+    assert abs(fastac.theory(trace).path(array="w") - mean).max() < 0.01 * abs(mean).max()

@@ -1,7 +1,7 @@
 """The mean field of any one-step rule, from what its `update` does with each transition."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +15,10 @@ from fastac.kernels.primitives import Floats
 MOST_CALLS, MOST_COST = 3000, 4e8
 """Of the mean field, along a nonlinear path."""
 AGREEMENT = 1e-6
+TOLERANCE, ROUGHEST = 0.003, 0.03
+"""A step's error, as a share of each weight; or of the largest, if the step is short."""
+SHORT = 0.015
+"""As a share of the learner's steps so far."""
 
 
 class OwnRule(Protocol):
@@ -104,8 +108,6 @@ def solution(
     rule: OwnRule, chain_of: Callable[[Floats], RunChain], end: int
 ) -> Callable[[Steps], Floats]:
     """Of dθ/dk = the mean move, under the policy that θ gives. The step sizes are in the moves."""
-    from scipy.integrate import BDF, OdeSolution
-
     known: dict[bytes, RunChain] = {}
     calls = iter(range(int(min(MOST_CALLS, MOST_COST / rule.cost))))
 
@@ -118,22 +120,40 @@ def solution(
             known[key] = chain_of(_chances(answers))
         return np.asarray(known[key].flow @ _moves(rule, known[key], weights, step))
 
-    def jacobian(k: float, weights: Floats) -> Floats:
-        """Without the jumps where actions tie, which would let wrong steps pass for solved."""
-        nudge, here = 1e-8 * max(np.abs(weights).max(), floor), slope(k, weights)
-        found = np.transpose([slope(k, x) - here for x in weights + nudge * np.eye(len(here))])
-        return np.where(np.abs(found) < 2 * nudge, found / nudge, 0.0)
+    start = rule.first.mean(axis=0)
+    points = [(0.0, start)]
+    with contextlib.suppress(Withheld, np.linalg.LinAlgError):
+        for point in _followed(slope, start, end):
+            points.append(point)
+    times, path = map(np.array, zip(*points, strict=True))
+    return lambda steps: np.transpose([np.interp(steps, times, x, right=np.nan) for x in path.T])
 
-    start, times, pieces = rule.first.mean(axis=0), [0.0], []
-    with contextlib.suppress(Withheld):
-        floor = 1e-3 * max(np.abs(slope(0, start)).max(), np.abs(start).max(), 1e-300)
-        solver = BDF(slope, 0, start, end, rtol=1e-3, atol=floor, jac=jacobian, first_step=0.5)
-        while solver.status == "running" and not solver.step():
-            times.append(solver.t)
-            pieces.append(solver.dense_output())
 
-    def at(steps: Steps) -> Floats:
-        points = OdeSolution(times, pieces)(steps).T if pieces else start
-        return np.where((steps <= times[-1])[:, None], points, np.nan)
+def _followed(
+    slope: Callable[[float, Floats], Floats], here: Floats, end: int
+) -> Iterator[tuple[float, Floats]]:
+    """By the Rosenbrock method ROS2, which is of second order whatever it takes for the Jacobian.
 
-    return at
+    Where actions tie, the slope jumps, and a path may slide along the tie. A library's solver would
+    shrink its steps there without end. So a short step may be rough, and chatter a little.
+    """
+    k, h, age, pull = 0.0, 1.0, 0, slope(0, here)
+    reach = np.abs(here) + 1e-3 * max(np.abs(pull).max(), np.abs(here).max(), 1e-300)
+    bend = np.zeros((len(here), len(here)))
+    while k < end:
+        if age >= max(len(here), 10):
+            nudge = 1e-8 * reach.max()
+            bend = np.transpose([slope(k, x) - pull for x in here + nudge * np.eye(len(here))])
+            bend, age = np.where(np.abs(bend) < 2 * nudge, bend / nudge, 0.0), 0  # without jumps
+        h, age = min(max(h, 1), end - k), age + 1
+        damping = np.eye(len(here)) - (1 + 0.5**0.5) * h * bend
+        first = np.linalg.solve(damping, pull)
+        second = np.linalg.solve(damping, slope(k + h, here + h * first) - 2 * first)
+        there, error = here + h * (3 * first + second) / 2, np.abs(h * (first + second) / 2)
+        sizes = np.maximum(reach, np.abs(there))
+        if_short = max(error.max() / sizes.max() / ROUGHEST, h / (SHORT * k + 1))
+        if (excess := min((error / sizes).max() / TOLERANCE, if_short)) <= 1 or h <= 1:
+            k, here, reach = k + h, there, sizes
+            yield k, here
+            pull = slope(k, here)
+        h *= np.clip(0.9 / np.sqrt(np.nan_to_num(excess, nan=np.inf)), 0.3, 3)
