@@ -27,6 +27,27 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "a GPU's later launches record over the first rows",
+        "compiler/cuda/resident.py",
+        "columns[:, 2] += row * columns[:, 3]",
+        "pass",
+        "compiler/test_cuda.py::test_rows_are_recorded_across_launches_and_blocks_of_the_grid",
+    ),
+    Mutation(
+        "a GPU's first steps go unchecked",
+        "compiler/cuda/resident.py",
+        "elif before is not None:",
+        "elif False:",
+        "compiler/test_cuda.py::test_one_wrong_bit_stops_the_run_and_harms_no_file",
+    ),
+    Mutation(
+        "a GPU runs past a formula's range",
+        "compiler/cuda/entry.py",
+        "self._lower(HORIZON, k - 1)",
+        "pass",
+        "compiler/test_cuda.py::test_a_failure_is_the_cpus_and_the_steps_before_it_are_kept",
+    ),
+    Mutation(
         "an environment's truncation is taken for a termination",
         "engine/loop.py",
         "terminated |= self.is_played",
