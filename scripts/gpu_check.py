@@ -41,6 +41,7 @@ from workloads import TWO_STATES, Workload  # noqa: E402
 import fastac  # noqa: E402
 from fastac.compiler.cuda import cards  # noqa: E402
 from fastac.learners import roster  # noqa: E402
+from fastac.models import catalog  # noqa: E402
 
 Cases = Iterator[tuple[str, Callable[[], object]]]
 """Each has a name, and passes unless it raises. What it returns is printed."""
@@ -281,7 +282,7 @@ def assemble() -> Cases:
             return "no pair on any back end"
         return assembling.assembled(assembling.code_of(fastac.run, model, learner, discount=0.9))
 
-    for model, learner in itertools.product(assembling.MODELS, roster.BUILT_IN):
+    for model, learner in itertools.product(catalog.BUILT_IN, roster.BUILT_IN):
         yield f"{model}, {learner}", functools.partial(pair, model, learner)
 
 

@@ -9,11 +9,8 @@ from unittest import mock
 
 import fastac
 from fastac.compiler.cuda import cards
-from fastac.models import catalog
 
 DATA = Path(__file__).parents[1] / "data"
-MODELS = [name for name in catalog.BUILT_IN if not name.startswith("gym:")]
-"""Gymnasium's twins call the C library."""
 INEXACT = re.compile(r"\b(?:(?:add|sub|mul|mad)\.f\d+|\S*\.(?:approx|ftz|full|f32|f16)\b\S*)")
 """Arithmetic that names no rounding may be fused. The rest is not float64's."""
 

@@ -9,6 +9,7 @@ from assembling import assembled, code_of
 
 import fastac
 from fastac.learners import roster
+from fastac.models import catalog
 
 pytestmark = pytest.mark.skipif(
     not assembling.ptxas(), reason="NVIDIA has no ptxas for this system"
@@ -26,6 +27,7 @@ LEARNERS = {
     "gridworld": "bounded",
     "airline": "eligibility",
     "lost-sales": "q-learning",
+    **{name: "eligibility" for name in catalog.BUILT_IN if name.startswith("gym:")},
 }
 """The other models have their usual learners."""
 
@@ -34,7 +36,7 @@ def test_no_learner_is_left_out():
     assert {*LEARNERS.values()} == {*roster.BUILT_IN}
 
 
-@pytest.mark.parametrize("model", assembling.MODELS)
+@pytest.mark.parametrize("model", catalog.BUILT_IN)
 def test_built_ins_assemble(model):
     assert assembled(code_of(fastac.run, model, LEARNERS.get(model), steps=1))["registers"]
 
