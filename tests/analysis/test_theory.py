@@ -296,3 +296,5 @@ def test_the_ode_slides_along_a_tie_between_actions():
     trace = fastac.run("gosavi-1", steps=1e5, replicas=64, threads=1, **options)
     mean = trace.w[:].mean(axis=1)
     assert abs(fastac.theory(trace).path(array="w") - mean).max() < 0.01 * abs(mean).max()
+    trace = fastac.run("riverswim", "q-learning", features="fourier:2", steps=1e5, replicas=1)
+    assert np.isfinite(fastac.theory(trace).path()).all()  # here it slides for long
