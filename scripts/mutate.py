@@ -27,6 +27,27 @@ class Mutation(NamedTuple):
 
 MUTATIONS = [
     Mutation(
+        "a spread among many features has twice the variance",
+        "analysis/theory/__init__.py",
+        "self.part(covariance, array) *",
+        "self.part(covariance, array) * 2 *",
+        "analysis/test_theory.py::test_features_that_outnumber_the_states_cost_by_the_states",
+    ),
+    Mutation(
+        "the ODE stalls at a tie between actions",
+        "analysis/theory/asked_rules.py",
+        "h / (SHORT * k + 1))",
+        "h)",
+        "analysis/test_theory.py::test_the_ode_slides_along_a_tie_between_actions",
+    ),
+    Mutation(
+        "an average's error is the iterate's",
+        "analysis/measures.py",
+        "mean + critic, fixed",
+        "critic, fixed",
+        "analysis/test_theory.py::test_an_average_has_its_own_errors",
+    ),
+    Mutation(
         "a GPU's later launches record over the first rows",
         "compiler/cuda/resident.py",
         "columns[:, 2] += row * columns[:, 3]",
