@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pytest
 from mean_fields import Problem
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastac
 from fastac import Array, Role
 from fastac.analysis.measures import measure
+from fastac.analysis.theory import linear_system
 
 
 def run(problem, learner="td", discount=0.9, steps=1, replicas=1, **options):
@@ -298,3 +300,17 @@ def test_the_ode_slides_along_a_tie_between_actions():
     assert abs(fastac.theory(trace).path(array="w") - mean).max() < 0.01 * abs(mean).max()
     trace = fastac.run("riverswim", "q-learning", features="fourier:2", steps=1e5, replicas=1)
     assert np.isfinite(fastac.theory(trace).path()).all()  # here it slides for long
+
+
+def test_products_are_left_to_one_thread(monkeypatch):
+    seen, repeated = set(), linear_system._repeated
+
+    def watched(*arguments):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        monkeypatch.undo()
+        return repeated(*arguments)
+
+    monkeypatch.setattr(linear_system, "_repeated", watched)
+    with threadpool_limits(2, "blas"):
+        fastac.inspect(run(Problem(1), steps=10))
+    assert seen == {1}

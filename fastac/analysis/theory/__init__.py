@@ -18,7 +18,14 @@ from fastac.analysis.theory import asked_rules, fields
 from fastac.analysis.theory.asked_rules import OwnRule
 from fastac.analysis.theory.chain import Episodes, RunChain, Withheld
 from fastac.analysis.theory.known_tables import known_tables
-from fastac.analysis.theory.linear_system import LinearSystem, Steps, middles, span_of, stretches
+from fastac.analysis.theory.linear_system import (
+    LinearSystem,
+    Steps,
+    middles,
+    one_thread,
+    span_of,
+    stretches,
+)
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats
 from fastac.language.formula import evaluate
@@ -343,6 +350,7 @@ class Theory:
         samples = int(np.clip(1e9 / (self.edges * size * (size + 100)), 1, 64))
         return self.system.covariances(steps, samples, averaged_from)
 
+    @one_thread()
     def spread(self, steps: ArrayLike | None = None, array: str | None = None) -> Floats | None:
         """[step, ...]: each weight's standard deviation across replicas."""
         at, back = np.unique(self._steps(steps), return_inverse=True)

@@ -11,6 +11,7 @@ from fastac.analysis.rates import slopes
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.statistics import median
 from fastac.analysis.theory import Theory, theory_of
+from fastac.analysis.theory.linear_system import one_thread
 from fastac.kernels.primitives import Floats
 from fastac.language.formula import evaluate
 from fastac.language.roles import Role
@@ -131,6 +132,7 @@ def measured_spread(theory: Theory, name: str, rows: Any) -> tuple[Floats | None
         return values.std(axis=1, ddof=1, dtype=float), values.shape[1]
 
 
+@one_thread()
 def _spread(theory: Theory) -> dict[str, Any]:
     run, end, name = theory.run, theory.run.trace.steps_done, theory.main
     facts: dict[str, Any] = {"predicted_rate": {"limit": _limit_of_rate(theory)}}

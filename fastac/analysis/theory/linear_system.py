@@ -8,6 +8,7 @@ holds before the iterates have settled. Both take the step sizes as constant ove
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from fastac.analysis.theory.fields import MeanField
 from fastac.kernels.primitives import Floats
@@ -24,6 +26,13 @@ SINGULAR = 1e-13
 OPERATIONS = 1e8
 """A path has as many stretches, from 60 to 400, as make this many times the weights cubed."""
 Steps = NDArray[np.int64]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many small products. On a busy machine, BLAS's threads spend them waiting in turn."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def stretches(steps: Steps, count: int = 400) -> Steps:
@@ -97,6 +106,7 @@ class LinearSystem:
     def _mesh(self, steps: Steps) -> Steps:
         return stretches(steps, int(np.clip(OPERATIONS / len(self.pace) ** 3, 60, 400)))
 
+    @one_thread()
     @np.errstate(all="ignore")
     def path(self, steps: Steps) -> Floats:
         """[step, weight]: the ODE's, from the mean start."""
@@ -136,8 +146,7 @@ class LinearSystem:
 
 
 def _exponential(matrix: Floats) -> Floats:
-    """By Taylor's series and squaring. SciPy's takes turns with a second BLAS, and on a busy
-    machine their threads make it twenty times slower. The last column does not feed back."""
+    """By Taylor's series and squaring. The last column does not feed back."""
     halvings = max(math.frexp(np.abs(matrix[:, :-1]).sum(axis=1).max())[1] + 2, 0)
     small, excess = np.ldexp(matrix, -halvings), np.zeros(matrix.shape)
     for order in range(10, 0, -1):
