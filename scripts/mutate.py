@@ -232,7 +232,7 @@ MUTATIONS = [
     Mutation(
         "the gain is charged per step, not per unit time",
         "learners/parts/criteria.py",
-        "self.rho * self.mean_time[t.state, t.action]",
+        "self.rho * time",
         "self.rho",
         "learners/test_learners_twins.py::test_average_reward_with_random_times",
     ),
