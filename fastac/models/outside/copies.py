@@ -56,7 +56,7 @@ class Bridge:
         Each step of every replica comes through here, so nothing is called that need not be.
         """
         envs: dict[int, Any] = {}
-        seen, taken = self.seen, self.taken
+        seen, taken, array = self.seen, self.taken, np.ndarray
         read = None if seen.is_flat else seen.flattened
         build = None if taken.is_plain else taken.builder()
 
@@ -80,6 +80,8 @@ class Bridge:
             try:
                 found = envs[replica].step(build((action, *rest)) if build else action)
                 observation, reward, terminated, truncated, _ = found
+                if type(reward) is array or type(terminated) is array:  # as -x**2 or x > 1 gives
+                    reward, terminated = np.asarray(reward).item(), np.asarray(terminated).item()
                 return read(observation) if read else observation, reward, terminated, truncated
             except Exception as error:
                 raise _explained(error, "step", found is not _NOTHING)  # noqa: B904

@@ -53,7 +53,7 @@ def _sights(env: Any, bridge: Bridge, seed: int) -> Iterator[Sight]:
         yield bridge.seen.flattened(env.reset(seed=seed)[0]), 0.0
         while True:
             observation, reward, terminated, truncated, _ = env.step(actions.sample())
-            yield bridge.seen.flattened(observation), float(reward)
+            yield bridge.seen.flattened(observation), float(np.asarray(reward).item())
             if terminated or truncated:
                 yield bridge.seen.flattened(env.reset()[0]), 0.0
 

@@ -5,7 +5,6 @@ what the cells mean. Here the rows that hold no transition are left out, and the
 line numbers.
 """
 
-import csv as plain_csv
 import itertools
 import re
 from codecs import BOM_UTF8
@@ -25,7 +24,7 @@ from fastac.errors import InputError
 from fastac.models import mdp
 from fastac.models.readers.columns import Block, Gathered, gathered
 from fastac.models.readers.header import HeaderLine, Splits, find_header
-from fastac.models.readers.lines import at, binary, opened
+from fastac.models.readers.lines import at, binary, cells_in, opened, separators
 from fastac.models.readers.naming import NAMES, NUMBERS, Naming
 
 MAX_BYTES = 10**10
@@ -53,14 +52,8 @@ def read_delimited(path: Path, naming: Naming) -> Gathered:
 
 def _first_lines(file: TextIO) -> Iterator[Splits]:
     while 0 < len(line := file.readline(MAX_LINE)) < MAX_LINE:
-        line, splits = line.removeprefix("#"), {}  # as numpy.savetxt writes a header
-        # Runs of tabs only line columns up.
-        for delimiter in ("\t;|, ")["\t\t" in line.strip() :]:
-            if delimiter in line or delimiter in ", ":
-                text = " ".join(line.split()) if delimiter == " " else line
-                rows = plain_csv.reader([text], delimiter=delimiter, skipinitialspace=True)
-                splits[delimiter] = [cell.strip() for cell in next(rows, [])]
-        yield splits
+        line = line.removeprefix("#")  # as numpy.savetxt writes a header
+        yield {delimiter: cells_in(line, delimiter) for delimiter in separators(line)}
 
 
 def _refuse_too_many_rows(path: Path) -> None:

@@ -31,12 +31,14 @@ def guessed(rows: Sequence[Sequence[str]], known: list[str], naming: Naming) -> 
         whole = sum(abs(total - 1) < 0.021 for total in totals.values()) / len(totals)
         shared = len({*columns[s]} & {*columns[t]}) / len({*columns[s], *columns[t]})
         is_usual = s < t and a < t and max(s, a, t) < p
-        return whole > 0.7 or whole, shared > 0.99 or (shared > 0) / 2, is_usual
+        has_choice = len({*columns[a]}) > 1
+        return whole > 0.7 or whole, shared > 0.99 or (shared > 0) / 2, has_choice, is_usual
 
     if naming.is_second:
         paid = [i for i in free if i in numeric][-1:] if "reward" in lacking else []
         keys = [i for i in free if i not in paid]
-        is_grid = any(x < 0 or x % 1 for i in keys for x in numeric.get(i, ()))
+        amounts = [x for i in keys for x in numbers[i] if x is not None]
+        is_grid = any(x < 0 or x % 1 for x in amounts)
         if is_grid or ("reward" in lacking and not paid):
             return None
         roles |= dict.fromkeys(paid, "reward")

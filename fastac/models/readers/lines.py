@@ -1,5 +1,6 @@
 """What the readers of files share: opening one within its limits, and pointing into it."""
 
+import csv
 import gzip
 import io
 import warnings
@@ -69,6 +70,17 @@ def opened(path: Path, max_bytes: int) -> Iterator[TextIO]:
         raise InputError(
             f'{path}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
         ) from None
+
+
+def separators(line: str) -> list[str]:
+    """Those that a line may have, the likeliest first. Runs of tabs only line columns up."""
+    return [mark for mark in "\t;|, "["\t\t" in line.strip() :] if mark in line or mark in ", "]
+
+
+def cells_in(line: str, delimiter: str) -> list[str]:
+    text = " ".join(line.split()) if delimiter == " " else line
+    rows = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows, [])]
 
 
 def at(origin: object, lines: ArrayLike, unit: str = "line") -> str:

@@ -1,6 +1,8 @@
 """Numbers with a row for each state, such as features or chances, as people give them."""
 
 import csv
+import functools
+import itertools
 import os
 import re
 from collections.abc import Iterable
@@ -14,8 +16,8 @@ from fastac.files import expanded, refusing
 from fastac.kernels.primitives import Floats
 from fastac.language.spaces import Discrete
 from fastac.models.mdp import quoted
-from fastac.models.readers.cells import as_text
-from fastac.models.readers.lines import at, decoding, opened
+from fastac.models.readers.cells import NumberReader, as_text, number_in
+from fastac.models.readers.lines import at, cells_in, decoding, opened, separators
 from fastac.models.readers.npz import array_in, arrays_in
 from fastac.models.readers.signatures import Container, container
 
@@ -115,12 +117,9 @@ def _in_text(path: Path) -> Iterable[tuple[int, list[str]]]:
             n: line for n, line in enumerate(file, 1) if line.strip("\n\r ,;\t")[:1] not in "#"
         }
     last = next(reversed(lines.values()), "")
-    delimiter = next((mark for mark in "\t;," if mark in last), " ")
-    texts = (line.strip("\r\n ") for line in lines.values())
     with decoding(path, "a table"):
-        return [
-            *zip(lines, csv.reader(texts, delimiter=delimiter, skipinitialspace=True), strict=True)
-        ]
+        delimiter = next((mark for mark in separators(last) if cells_in(last, mark)[1:]), " ")
+        return [(n, cells_in(line, delimiter)) for n, line in lines.items()]
 
 
 def _from_rows(
@@ -134,35 +133,31 @@ def _from_rows(
     names = [] if columns is None else [*map(str, columns.labels.tolist())]
     is_counted = heading == [*map(str, range(len(heading)))] or sorted(heading) == sorted(names)
     is_labelled = heading[0].lower() in ("", "state")
-    if is_labelled or _number(heading[-1]) is None or (is_counted and len(rows) > len(states)):
+    if is_labelled or number_in(heading[-1]) is None or (is_counted and len(rows) > len(states)):
         del rows[0], numbers[0]
     else:
         heading = []
     if not rows:
         raise InputError(f"{path} has no numbers.")
-    is_labelled |= _number(rows[0][0]) is None
+    is_labelled |= number_in(rows[0][0]) is None
     labels = [row.pop(0).strip() for row in rows] if is_labelled else None
     matrix = np.empty((len(rows), len(rows[0])))
+    (reader := NumberReader(".")).learn(itertools.chain.from_iterable(rows))
+    value = functools.lru_cache(2**12)(reader)
     for i, row in enumerate(rows):
-        values = [*map(_number, row)]
-        if len(row) != matrix.shape[1] or None in values:
+        if len(row) != matrix.shape[1]:
             cause = f"{len(row)} numbers, where the first row has {matrix.shape[1]}"
-            if None in values:
-                cause = f"{quoted(row[values.index(None)])}, which is not a number"
             raise InputError(f"{at(path, numbers[i])}it has {cause}.")
-        matrix[i] = values
+        for k, cell in enumerate(row):
+            try:
+                matrix[i, k] = value(cell)
+            except ValueError as error:
+                raise InputError(f"{at(path, numbers[i])}{quoted(cell)} {error}.") from None
     if labels:
         matrix = matrix[_order(path, labels, states, "row for state")]
     if columns and heading and {*names} & {*heading}:
         matrix = matrix[:, _order(path, heading[-matrix.shape[1] :], columns, "column for action")]
     return matrix
-
-
-def _number(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None
 
 
 def _order(path: Path, labels: list[str], space: Discrete, what: str) -> list[int]:

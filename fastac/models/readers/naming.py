@@ -74,7 +74,10 @@ class Naming:
             given = ",".join(given)
         if not isinstance(given, str | None):
             raise InputError("columns must be names in order, or NAME=HEADING for some of them.")
-        listed, *rest = re.split(r"(?:^|,)\s*([\w' -]+?)\s*=", given or "")
+        given = (given or "").strip()
+        if "," not in given:  # spaces then stand for commas, but a heading may have its own
+            given = re.sub(r"\s+(?=\w+=)" if "=" in given else r"\s+", ",", given)
+        listed, *rest = re.split(r"(?:^|,)\s*([\w' -]+?)\s*=", given)
         orders = tuple(
             tuple(_role(name) if name.strip(" _-") else "note" for name in part.split(","))
             for part in listed.split("/")

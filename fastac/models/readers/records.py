@@ -70,10 +70,10 @@ def from_values(origin: str, data: Any, naming: Naming) -> Gathered | Archive:
         return from_frame(origin, [*map(as_text, data)], values, naming)
     if not any(isinstance(value, _LISTS) for value in values) and _are_headings(data, naming):
         return _listed(origin, [data], naming)
+    # A short key such as P may be a state's name, unless it has only R beside it.
+    parts = [name for name in data if len(str(name)) > 3 or data.keys() - {"R"} in ({"P"}, {"T"})]
     is_nested = all(isinstance(value, Mapping) for value in values)
-    if is_nested and "probability" not in [
-        meaning(str(name)) for name in data if len(str(name)) > 3
-    ]:
+    if is_nested and "probability" not in [meaning(str(name)) for name in parts]:
         return _nested(origin, data, naming)
     if naming.is_second and not any(isinstance(value, (*_LISTS, Mapping)) for value in values):
         return _nested(origin, data, naming)
@@ -163,14 +163,20 @@ def _with_parts(origin: str, data: dict[str, Any], naming: Naming) -> Gathered |
     if len(tables) != 1 or "s_indices" in roles.values():
         return Archive(origin, data)
     naming.used.update(chosen.values())
+    doubts = []
     for name in names if not naming.is_second else ():
         is_spare = roles[name] in ("note", "discount", "states", "actions") or name == "schema"
         is_apart = roles[name] in LUMPS and "reward" not in naming.needs
         is_remark = roles[name] == "unknown" and name.lower() in ("name", "title", "version")
         if name != tables[0] and not (is_spare or is_apart or is_remark):
-            fix = f"Leave it out with {naming.option([('note', name)])}"
-            fix = "Give this file as --rewards too." if roles[name] in LUMPS else fix
-            raise InputError(f"{origin}: {quoted(name)} could be part of the model. {fix}")
+            doubts.append(name)
+    for name in (name for name in doubts if roles[name] in LUMPS):
+        raise InputError(f"{origin}: to pay its {quoted(name)}, give it as --rewards too.")
+    if doubts:
+        raise InputError(
+            f"{origin}: {', '.join(map(quoted, doubts[:12]))} could be part of the model. If not, "
+            f"give {naming.option(('note', name) for name in doubts)}"
+        )
     found = from_values(origin, data[tables[0]], naming)
     if roles[tables[0]] == "cost":
         if isinstance(found, Archive):

@@ -1,5 +1,6 @@
 """Rewards from a second table, matched to a model's transitions by their labels."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -61,12 +62,14 @@ def with_rewards(model: FiniteMDP, table: Gathered, naming: Naming) -> FiniteMDP
                     else "Add them, or leave the row out."
                 )
             )
-    if (unlisted := _unlisted(table, naming)) is None and not is_met.all():
-        raise InputError(
-            f"{table.header.place(0)}there is no reward for {named(sought[np.argmin(is_met)])}. "
-            f"Add it, or if all that are missing are 0, give {naming.option([('unlisted', '0')])}"
-        )
-    return replace(model, reward=np.where(is_met, paid[match], unlisted or 0.0))
+    if not _allows_unlisted(table, naming) and not is_met.all():
+        gap = f"{table.header.place(0)}there is no reward for {named(sought[np.argmin(is_met)])}"
+        option = naming.option([("unlisted", "0")])
+        # A table that lists a 0 was meant to be whole, and bare numbers may be a grid.
+        if not paid.all() or not (any(table.header.titles) or model.states.dtype == object):
+            raise InputError(f"{gap}. Add it, or if all that are missing are 0, give {option}")
+        warnings.warn(f"{gap}, so all that are not listed are 0 ({option}).", stacklevel=1)
+    return replace(model, reward=np.where(is_met, paid[match], 0.0))
 
 
 def _positions(table: Gathered, role: str, known: np.ndarray) -> np.ndarray:
@@ -91,10 +94,9 @@ def _keys(model: FiniteMDP, roles: list[str]) -> np.ndarray:
     return keys * states + model.next_state if "next_state" in roles else keys
 
 
-def _unlisted(table: Gathered, naming: Naming) -> float | None:
+def _allows_unlisted(table: Gathered, naming: Naming) -> bool:
     for text in naming.setting("unlisted"):
         naming.used.add(("unlisted", text))
         if number_in(text) != 0:
             raise InputError(f"{table.header.place(0)}unlisted can only be 0, not {quoted(text)}.")
-        return 0.0
-    return None
+    return bool(naming.setting("unlisted"))

@@ -22,6 +22,8 @@ _UNREAD = {
     rb"\x80[\x02-\x05]": "a pickle, which could run code. Load it yourself, and pass what it holds",
     rb"PAR1|ARROW1": "a Parquet or Arrow file. Read it with pandas, and pass the DataFrame",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not by gzip. Unpack it",
+    rb"numStates\s+\d+\s+numActions": 'not a plain table. Keep only its "transition" lines, and '
+    "give --columns _,state,action,next_state,reward,probability",
     rb"# Created by Octave": "in Octave's text format. Save it with save -v7",
 }
 

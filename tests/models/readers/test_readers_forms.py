@@ -65,6 +65,9 @@ FORMS = {
     "no header, a title": (b"My garden\n\n" + text(*ROWS, delimiter=";"), None, HEAD),
     "no header, another order": (text(*(["x", *r[::-1]] for r in ROWS)), None, ["_", *HEAD[::-1]]),
     "no header, two lines in a cell": (text(*ROWS).replace(b"dry", b'"very\ndry"'), None, ORDER),
+    "names with spaces": (text(*ROWS), None, " ".join(HEAD)),
+    "pairs with spaces": (text(["x", "y", *HEAD[2:]], *ROWS), None, "state=x action=y"),
+    "a heading with spaces": (text([*HEAD[:4], "net cost"], *ROWS), None, "reward=net cost"),
     "names over a header": (text(FOREIGN, *ROWS), None, ORDER),
     "names for headings": (text(FOREIGN, *ROWS), None, dict(zip(HEAD, FOREIGN, strict=True))),
     "a heading overruled": (
@@ -135,6 +138,7 @@ FORMS = {
         for way in ("columns", "index", "split", "table")
     },
     "Gymnasium's P": (GYM,),
+    "Gymnasium's P by name": (dumped({"P": GYM}),),
     "Gymnasium's P in JSON": (dumped(GYM),),
     "Cassandra's in gzip": (
         gzip.compress(
@@ -159,7 +163,9 @@ HINTED = {
     "a slip": (text([*HEAD[:4], "rewrd"], *ROWS),),
     "a spare column": (text([*HEAD, "seen so far"], *([*row, 7] for row in ROWS)),),
     "two files": (text(*MOVES), text(["state", "action", "value"], *PAIRS)),
-    "a missing reward": (T_CSV, text(R_HEAD, PAIRS[0], PAIRS[2])),
+    "a word before each row": (text(*(["row", *row] for row in NUMBERED), delimiter=" "),),
+    "JSON with settings": (dumped({"sweeps": 9, "epsilon": 0.1, "transitions": RECORDS}),),
+    "a missing reward": (text(HEAD[:4], *(r[:4] for r in NUMBERED)), b"0,0,-1\n1,1,4"),
     "numbered rewards": (text(HEAD[:4], *(r[:4] for r in NUMBERED)), b"0,0,-1\n0,1,0\n1,1,4"),
     "xlsx": (workbook(a=[["About"]], b=[FOREIGN, *ROWS]),),
     "DataFrame": (FRAME.set_axis(FOREIGN, axis=1),),
@@ -252,6 +258,8 @@ DOUBTS = [
     (({0: {0: [(1.0, 0, 5)]}},), "found no header"),
     (({0: {0: [(1.0, 0, 5, False)], 1: [(1.0, 0)]}},), "not all of one form"),
     ((gzip.compress(CSV)[:-9],), "damaged"),
+    ((b"numStates 1\nnumActions 1\ntransition 0 0 0 5 1",), 'Keep only its "transition" lines'),
+    ((T_CSV, b"state,water,skip\ndry,-1,0\nlush,,4"), "must be a line such as state,action,reward"),
     ((b"\x80\x04K\x01.",), "a pickle, which could run code"),
     ((b"\xd0\xcf\x11\xe0",), "Save it as a plain .xlsx"),
 ]
@@ -261,6 +269,16 @@ DOUBTS = [
 def test_what_is_in_doubt_is_refused_with_its_cause(load, given, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load(*given)
+
+
+def test_a_table_of_rewards_with_no_0_has_left_the_zeros_out(load):
+    for rewards in (
+        text(R_HEAD, PAIRS[0], PAIRS[2]),
+        text(PAIRS[0], PAIRS[2]),
+        text([*HEAD[:3], "reward"], *([*row[:3], row[4]] for row in ROWS if row[4])),
+    ):
+        with pytest.warns(UserWarning, match='state "dry", action "skip".* not listed are 0'):
+            assert optimal_values(load(T_CSV, rewards), 0.9) == pytest.approx(VALUES, abs=1e-6)
 
 
 def test_a_states_reward_is_paid_where_the_decision_is_taken(load):
