@@ -50,9 +50,9 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace the output i
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def _if_given(context: click.Context, option: Any, value: str | None) -> None:
-    if value is not None:
-        context.params[option.name] = value
+def _if_given(context: click.Context, option: Any, value: Any) -> None:
+    if value not in (None, ()):
+        context.params[option.name] = ",".join(value) if option.multiple else value
 
 
 def assignments(command: Any) -> Any:
@@ -62,7 +62,12 @@ def assignments(command: Any) -> Any:
         ("--rewards", "FILE", "A second file, with the reward of a state, pair or transition."),
     ):
         given = click.option(
-            name, metavar=metavar, help=meaning, expose_value=False, callback=_if_given
+            name,
+            metavar=metavar,
+            help=meaning,
+            multiple=name == "--columns",
+            expose_value=False,
+            callback=_if_given,
         )
         command = given(command)
     return _pairs("--set", "Change a parameter that `fastac list` shows.")(command)

@@ -1,7 +1,7 @@
 """`fastac policy`: what one replica has learned, as a Python callable and as a table."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -101,11 +101,12 @@ class Policy:
         """A state as the loop holds it, alone in an array."""
         states = self.states
         try:
-            if isinstance(states, MultiDiscrete):
-                return np.array([np.ravel_multi_index([*map(operator.index, state)], states.sizes)])
-            if isinstance(states, Discrete):
+            if isinstance(states, Discrete) and not isinstance(states, MultiDiscrete):
                 return np.array([self._by_label[label_of(state)]])
-            if np.isfinite(point := np.asarray(state, float).reshape(1, len(states))).all():
+            flat = _flat(state, states.names)
+            if isinstance(states, MultiDiscrete):
+                return np.array([np.ravel_multi_index([*map(operator.index, flat)], states.sizes)])
+            if np.isfinite(point := np.asarray(flat, float).reshape(1, len(states))).all():
                 return point
         except (KeyError, TypeError, ValueError):
             pass
@@ -122,6 +123,20 @@ class Policy:
         return f"<Policy: {kind} from {self.states} to {self.actions}>" + (
             f"\n{self.best}" if self.best else ""
         )
+
+
+def _flat(state: Any, names: Any) -> Any:
+    """The coordinates of a state as Gymnasium may give it: in dictionaries, tuples and arrays."""
+    if isinstance(state, Mapping):
+        return [*map(_named(state, ()).__getitem__, names)]
+    return [*_named(state, ()).values()] if isinstance(state, tuple) else np.ravel(state)
+
+
+def _named(part: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(part, Mapping | tuple) and len(part := np.ravel(part).tolist()) == 1:
+        return {"_".join(keys): part[0]}
+    items = part.items() if isinstance(part, Mapping) else enumerate(part)
+    return {n: x for key, inner in items for n, x in _named(inner, (*keys, str(key))).items()}
 
 
 def policy(

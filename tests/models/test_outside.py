@@ -50,6 +50,27 @@ def test_a_truncation_bootstraps_and_a_termination_does_not():
     assert (run(Walk(3)).episode_length[:200] == 3).all()
 
 
+@pytest.mark.parametrize("backend", ["cpu", "python"])
+def test_a_reward_and_an_end_may_be_arrays_of_one_number(backend):
+    class Wrapped(Walk):
+        def step(self, action):
+            state, reward, terminated, *rest = super().step(action)
+            return state, np.array([reward]), np.array([terminated]), *rest
+
+    found, expected = (run(env(3, True), backend=backend).final("H") for env in (Wrapped, Walk))
+    assert np.array_equal(found, expected)
+
+
+def test_a_policy_takes_an_observation_as_the_environment_gives_it():
+    space = spaces.Dict(at=spaces.Box(0, 6, (2, 1), int), b=spaces.Tuple([spaces.Discrete(2)] * 2))
+    env = wrappers.TransformObservation(Walk(), lambda s: {"b": (0, 1), "at": [[s], [2]]}, space)
+    policy = fastac.policy(run(env))
+    seen = {"b": (0, 1), "at": np.array([[5], [2]])}
+    assert policy.value(seen) == policy.value((5, 2, 0, 1)) > 0
+    with pytest.raises(fastac.InputError, match="not among the states"):
+        policy({"c": (0, 1), "at": [5, 2]})
+
+
 def test_a_replica_depends_on_its_seed_alone_and_the_original_is_untouched():
     first = run(env := Walk()).final("visits")
     assert env.steps == 0 and not np.array_equal(*first)

@@ -31,6 +31,15 @@ def test_solve():
     assert fastac.solve(frame, discount=0.9, rewards=None).value == pytest.approx(VALUES)
 
 
+def test_columns_given_twice_both_count(tmp_path):
+    (tmp_path / "a.csv").write_bytes(
+        text(["x", *HEAD[1:], "net"], *([*r[:4], 9, r[4]] for r in ROWS))
+    )
+    flags = ["--columns", "reward=net", "--columns", "state=x", "--discount", "0.9", "--json"]
+    printed = CliRunner().invoke(cli, ["solve", "a.csv", *flags]).output
+    assert json.loads(printed)["value"] == pytest.approx(VALUES)
+
+
 def test_run_keeps_the_model_and_spares_its_files():
     assert fastac.run("t.csv", **HOW, **SHORT).mdp.reward.tolist() == [-1, -1, 0, 4, 4]
     with pytest.raises(fastac.InputError, match="is what this command reads"):
