@@ -139,11 +139,13 @@ class Simulated(Mapping[str, Summary]):
         if found := self._with(Pattern.STARTS):
             name, (_, first, last, slices), also = found
             early, late = apart(first, last, digits=3)
-            end = float(self.run.marks[self.run.warm + slices - 1])
+            end = float(self.run.slices(REWARD).weight[0, : self.run.warm + slices].sum())
+            longer = float(f"{2 * end:.1g}")
+            room = ", and a later --until" * (2 * longer > self.until)
             return (
                 f"Not settled: {name} is {early} up to time {number(end, 3)}, and {late} after "
                 f"it.{also} {_WITHIN} Unless the start is part of what you study, give a longer "
-                f"--warm-up, such as {float(f'{2 * end:.1g}'):g}."
+                f"--warm-up, such as {longer:.15g}{room}."
             )
         return None
 

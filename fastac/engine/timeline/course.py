@@ -92,6 +92,11 @@ class Course(Model):
             if self.passed == self.warm:
                 ledger.clear()
 
+    def set_time(self, time: float) -> None:
+        self.time = time
+        if self.inner._ledger is not None:
+            self.inner._ledger.span[NOW] = time
+
     def is_cut(self) -> bool:
         return self.limit is not None and self.period >= self.limit
 
@@ -114,13 +119,16 @@ def _note(row: Floats, ledger: Any) -> None:
 
 
 class StepCourse(Course):
-    """A step is never cut: a mark is passed at the end of the step that reaches it."""
+    """A step counts and tallies as it begins, and earns its reward evenly over its time."""
 
     held: Floats = declared()
 
     def _finish(self, task: Any) -> None:
         super()._finish(task)
         self.held, self.may_stall = self.guard.room(), bool(self.base.model.timed)
+        if not self.base.model.timed:  # or a slice's counts would depend on how it falls
+            self.dues = np.ceil(self.dues)
+            self.due = Array(initial=self.dues[0])
 
     def reset(self, rng: Rng) -> int:
         self.new_episode(rng)
@@ -150,12 +158,22 @@ class StepCourse(Course):
                 )
         is_over = terminated | self.is_cut()
         if rarely(is_over | (self.time >= self.due)):
-            self.ended += is_over
-            while self.time >= self.due:
-                self.pass_mark()
-            if is_over:
+            self.pass_marks(reward, elapsed, is_over)
+            if is_over & (self.due < inf):
                 self.new_episode(rng)
         return reward, elapsed
+
+    def pass_marks(self, reward: float, elapsed: float, is_over: bool) -> None:
+        """Those within the step just taken. What comes after the last is left out."""
+        end, earned, ended = self.time, self.earned, self.ended
+        while self.due <= end:
+            self.earned = earned - reward * ((end - self.due) / elapsed)
+            self.ended = ended + (is_over & (self.due == end))
+            self.set_time(self.due)
+            self.pass_mark()
+        if self.due < inf:
+            self.earned, self.ended = earned, ended + is_over
+            self.set_time(end)
 
 
 class EventCourse(Course):
@@ -188,9 +206,9 @@ class EventCourse(Course):
             self.time, self.earned = ledger.span[NOW], clock.reward  # which is never cleared here
             goes_on = self.way is not None and (clock.status == RUNNING) & (events < MOST_STALLED)
             if rarely(clock.status == PAUSED):  # the clock stays, so later events keep their bits
-                clock.status, self.time = RUNNING, self.due
+                clock.status = RUNNING
                 self.earned += model.reward_rate() * (self.due - ledger.began - clock.time())
-                ledger.span[NOW] = self.due
+                self.set_time(self.due)
                 self.pass_mark()
                 goes_on = self.due < inf
         if not abs(self.earned) < inf:
