@@ -31,6 +31,8 @@ class Pattern(StrEnum):
     """It rises or falls all the way."""
     STARTS = auto()
     """The start has not died away, and moves the mean."""
+    STOPS = auto()
+    """It comes to rest in all replicas, with all the others, long before the end."""
     SWINGS = auto()
     """It goes up and down with time, in all replicas together. That is no fault."""
 
@@ -48,11 +50,29 @@ class Change(NamedTuple):
 def changes_in(statistics: Mapping[str, Slices]) -> dict[str, Change]:
     """Those that change with time, and how. Each is a chance of a false alarm."""
     varied = {n: x for n, x in statistics.items() if x.total.any() and np.isfinite(x.total).all()}
+    if stopped := _standstill(varied):
+        return stopped
     risk = LEVEL / max(len(varied), 1) / len(FIRST_STRETCHES)
     swings = {name: _swing(own, risk) for name, own in varied.items()}
     is_cyclic = any(swings.values())
     found = {name: _drift(own, risk, is_cyclic) or swings[name] for name, own in varied.items()}
     return {name: change for name, change in found.items() if change}
+
+
+def _standstill(varied: Mapping[str, Slices]) -> dict[str, Change]:
+    """After a busy stretch, a lull that lasts to the end and is far longer than any before it."""
+    means = {name: _pooled(own, 1) for name, own in varied.items()}
+    moves = {n: ~np.isclose(x, x[-1], _ROUNDING, 0, equal_nan=True) for n, x in means.items()}
+    busy = np.flatnonzero(np.any([np.zeros(SLICES, bool), *moves.values()], axis=0))
+    *lulls, last = np.diff(np.r_[-1, busy, SLICES]) - 1
+    if len(busy) < SLICES // 6 or last < max(SLICES // 12, 3 * (max(lulls) + 1)):
+        return {}
+    length = int(busy[-1]) + 1
+    return {
+        name: Change(Pattern.STOPS, float(_pooled(own, length)[0]), float(means[name][-1]), length)
+        for name, own in varied.items()
+        if moves[name].any() and np.isfinite(means[name][-1])
+    }
 
 
 def _drift(own: Slices, risk: float, is_cyclic: bool) -> Change | None:

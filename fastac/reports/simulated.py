@@ -95,6 +95,10 @@ class Simulated(Mapping[str, Summary]):
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the user's code, so that another process can return it."""
+        return Simulated, (self.trace,)
+
     @property
     def reward_rate(self) -> Summary:
         """The reward per unit time, undiscounted."""
@@ -108,7 +112,7 @@ class Simulated(Mapping[str, Summary]):
 
     @property
     def settled(self) -> bool | None:
-        """False if some statistic grows, or still shows the start. None until the end."""
+        """False if some statistic grows, stops or still shows the start. None until the end."""
         return self.warning is None if self.trace.complete else None
 
     def _with(self, pattern: Pattern) -> tuple[str, Change, str] | None:
@@ -139,7 +143,7 @@ class Simulated(Mapping[str, Summary]):
         if found := self._with(Pattern.STARTS):
             name, (_, first, last, slices), also = found
             early, late = apart(first, last, digits=3)
-            end = float(self.run.slices(REWARD).weight[0, : self.run.warm + slices].sum())
+            end = self._time_after(slices)
             longer = float(f"{2 * end:.1g}")
             room = ", and a later --until" * (2 * longer > self.until)
             return (
@@ -147,7 +151,18 @@ class Simulated(Mapping[str, Summary]):
                 f"it.{also} {_WITHIN} Unless the start is part of what you study, give a longer "
                 f"--warm-up, such as {longer:.15g}{room}."
             )
+        if found := self._with(Pattern.STOPS):
+            name, (_, first, last, slices), also = found
+            early, late = apart(first, last, digits=3)
+            return (
+                f"Not settled: {name} is {early} up to time {number(self._time_after(slices), 3)}, "
+                f"and then stays at {late}, as if all had stopped.{also} The results take in that "
+                "time too. Unless they are meant to, give an earlier --until."
+            )
         return None
+
+    def _time_after(self, slices: int) -> float:
+        return float(self.run.slices(REWARD).weight[0, : self.run.warm + slices].sum())
 
     def heading(self) -> str:
         settings, run = self.trace.settings, self.run

@@ -18,6 +18,7 @@ from fastac.models.heuristics import RANDOM, Rule, rule_in
 from fastac.models.model import Model
 from fastac.models.task import switch
 from fastac.reports.given_policy import named_policy, policy_positions
+from fastac.reports.simulated import Simulated
 from fastac.studies import given
 from fastac.studies.evaluate import sound_replicas
 from fastac.studies.policy import Policy
@@ -31,8 +32,8 @@ _TRACE = re.compile(r"(.*\.(?:h5|hdf5))(?::(\w+))?", re.IGNORECASE | re.DOTALL)
 
 def as_trace(source: Any) -> tuple[Trace, str | None] | None:
     """A trace or its file, and the replica that "FILE.h5:3" or "FILE.h5:best" names."""
-    if isinstance(source, Trace):
-        return source, None
+    if isinstance(source, Trace | Simulated):
+        return given.trace(source), None
     found = isinstance(source, str | os.PathLike) and _TRACE.fullmatch(os.fspath(source))
     return (given.trace(found[1]), found[2]) if found else None
 
@@ -100,10 +101,16 @@ def _other(problem: Model, policy: Any, model: Any, learner: Any, same_code: boo
         task = Undiscounted(model=problem, discount=1.0, average=True)
         if (isinstance(policy, str) and policy == RANDOM) or named_policy(task, policy):
             return choosers.randomly()
-        is_text = isinstance(policy, str | os.PathLike | int)
-        name = Path(str(policy)).name[:40] if is_text else getattr(policy, "__name__", "a table")
-        return choosers.by_table(name, policy_positions(task, policy)[0])
+        return choosers.by_table(_table_name(policy), policy_positions(task, policy)[0])
     return choosers.by_learning(trace, which, problem, learner, same_code, name)
+
+
+def _table_name(table: Any) -> str:
+    if isinstance(table, str | os.PathLike | int):
+        return Path(str(table)).name[:40]
+    if isinstance(table, list | tuple) and len(text := ",".join(map(str, table))) <= 40:
+        return text
+    return str(getattr(table, "__name__", "a table"))
 
 
 def _named(trace: Trace) -> str:

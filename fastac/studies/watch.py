@@ -51,7 +51,7 @@ def watch(
     changes |= {k: v for k, v in (("seed", seed), ("warm_up", warm_up)) if v is not None}
     code: Any = {"model": given.code(model), "learner": given.code(learner)}
     code["same_code"] = switch("same_code", same_code)
-    trace = source.trace if isinstance(source, Simulated) else (as_trace(source) or [None])[0]
+    trace = (as_trace(source) or [None])[0]
     if trace and trace.is_simulation:
         if changes:
             raise InputError(f"a simulation has its own {next(iter(changes))}. Give the model.")

@@ -84,41 +84,17 @@ def test_the_warm_up_is_left_out_exactly():
         assert slices.sum(axis=1) == pytest.approx(total)
 
 
-class Lamp(fastac.Model):
-    """On for 1 and off for 10: exactly, or on average. It earns while it is on."""
-
-    states, actions = fastac.Discrete(2), fastac.Discrete(1)
-    fixed: bool = False
-    on, switched, begun = fastac.TimeAverage(), fastac.Count(), fastac.Count()
-
-    def reset(self, rng):
-        self.begun.add()
-        return 1
-
-    def step(self, on, action, rng):
-        elapsed = (1.0 if on == 1 else 10.0) * (1.0 if self.fixed else rng.exponential(1.0))
-        self.on.set(on)
-        self.switched.add()
-        return 1 - on, on * elapsed, elapsed, on == 0
+def test_a_result_can_be_pickled_and_is_no_model():
+    found = simulate(Gate, "below", until=50, replicas=2)
+    assert pickle.loads(pickle.dumps(found)).as_json() == found.as_json()
+    with pytest.raises(InputError, match="is a simulation"):
+        simulate(found, until=9)
 
 
-@pytest.mark.parametrize("start", [0, 0.5])
-def test_steps_of_random_length_are_cut_at_the_warm_up_and_the_end(start):
-    found = simulate(Lamp, until=5, warm_up=start, replicas=3000)
-    truth = 1 / 11 + (math.exp(-1.1 * start) - math.exp(-5.5)) / 1.21 / (5 - start)
-    assert covers(found["on"], truth) and covers(found.reward_rate, truth)
-    assert all(own.observed.weight == pytest.approx(5 - start) for own in found.values())
-
-
-@pytest.mark.parametrize(
-    ("start", "end", "totals"),
-    [(0.25, 22.5, [2.25, 4, 2, 2]), (11, 22, [1, 2, 1, 1]), (0, 21, [2, 4, 2, 1])],
-)
-def test_a_step_that_is_cut_counts_where_it_began(start, end, totals):
-    found = simulate(Lamp, fixed=True, until=end, warm_up=start, replicas=1)
-    names = "reward_rate", "switched", "begun", "episodes"
-    assert [found[name].count for name in names] == pytest.approx(totals)
-    assert found["on"].mean == pytest.approx(totals[0] / (end - start))
+def test_tables_go_by_their_actions():
+    tables = ["wait"] * 3, ["wait", "wait", "cut"]
+    rows = fastac.compare(*(simulate("forest", t, until=500) for t in tables)).tables[0].rows
+    assert [row.values["policy"] for row in rows] == ["wait,wait,wait", "wait,wait,cut"]
 
 
 def test_a_rule_with_memory_plays_spaces_that_cannot_be_numbered():

@@ -126,9 +126,9 @@ class StepCourse(Course):
     def _finish(self, task: Any) -> None:
         super()._finish(task)
         self.held, self.may_stall = self.guard.room(), bool(self.base.model.timed)
-        if not self.base.model.timed:  # or a slice's counts would depend on how it falls
-            self.dues = np.ceil(self.dues)
-            self.due = Array(initial=self.dues[0])
+        # Slices have whole steps of length 1, or their counts would depend on how the marks fall.
+        ends = np.where(np.arange(len(self.marks)) < self.warm, self.warm - 1, -1)
+        self.whole = np.minimum(np.ceil(self.marks), self.marks[ends])
 
     def reset(self, rng: Rng) -> int:
         self.new_episode(rng)
@@ -167,9 +167,9 @@ class StepCourse(Course):
         """Those within the step just taken. What comes after the last is left out."""
         end, earned, ended = self.time, self.earned, self.ended
         while self.due <= end:
-            self.earned = earned - reward * ((end - self.due) / elapsed)
-            self.ended = ended + (is_over & (self.due == end))
-            self.set_time(self.due)
+            self.set_time(min(self.whole[self.passed], end) if elapsed == 1.0 else self.due)
+            self.earned = earned - reward * ((end - self.time) / elapsed)
+            self.ended = ended + (is_over & (self.time == end))
             self.pass_mark()
         if self.due < inf:
             self.earned, self.ended = earned, ended + is_over
