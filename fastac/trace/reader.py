@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError
 from fastac.files import PathLike
@@ -20,8 +20,15 @@ class Trace(StoredTrace):
     `trace.J`, or `trace["J"]`, is [step, replica, ...] and is read only as far as it is sliced.
     """
 
-    to_xarray = tables.to_xarray
-    to_pandas = tables.to_pandas
+    def to_xarray(self) -> Any:
+        """An xarray Dataset whose histories are read only as far as they are sliced."""
+        return tables.to_xarray(self.of_learning())
+
+    def to_pandas(
+        self, arrays: tables.Names | None = None, rows: slice | ArrayLike = slice(None)
+    ) -> Any:
+        """The tidy table that `export` writes, for some arrays and rows or for all."""
+        return tables.to_pandas(self.of_learning(), arrays, rows)
 
     @property
     def is_simulation(self) -> bool:
