@@ -1,7 +1,7 @@
 """A model's statistics as measures: `wait` is a mean, and `wait.p95` a quantile."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,16 +52,23 @@ def of_statistics(found: Mapping[str, Observed], prefix: str = "") -> Iterator[M
 
 
 def of_trace(trace: Trace) -> Iterator[Measure]:
-    """A simulation's best to rank by comes first: its reward if it has any, or else a tally."""
-    if not trace.is_simulation:
-        return of_statistics(stored_statistics(trace), WHILE_LEARNING)
-    found = SimulatedRun(trace).statistics
+    if trace.is_simulation:
+        return of_statistics(SimulatedRun(trace).statistics)
+    return of_statistics(stored_statistics(trace), WHILE_LEARNING)
+
+
+def usual_measure(simulations: Iterable[Trace]) -> str:
+    """The best to rank them by: the reward if any has one, or else a tally that all have."""
+    each = [
+        {name: (own.role, own.total.any()) for name, own in SimulatedRun(trace).statistics.items()}
+        for trace in simulations
+    ]
 
     def rank(name: str) -> tuple[bool, ...]:
-        own = found[name]
-        return not own.total.any(), name != REWARD, own.role is not Role.TALLY, "." in name
+        is_used = any(own[name][1] for own in each)
+        return not is_used, name != REWARD, each[0][name][0] is not Role.TALLY, "." in name
 
-    return of_statistics({name: found[name] for name in sorted(found, key=rank)})
+    return min((name for name in each[0] if all(name in own for own in each)), key=rank)
 
 
 def of_replicas(observed: Observed, span: slice) -> Observed:

@@ -24,7 +24,7 @@ from fastac.reports.text import label
 from fastac.studies import frozen_results, given, inference
 from fastac.studies.contests import Pool, are_mixed, contests, learning_curve
 from fastac.studies.frozen_results import Earned, Supplied
-from fastac.studies.results import Results, Sources
+from fastac.studies.results import Results, Sources, may_lack, observed
 from fastac.trace.reader import Trace
 
 
@@ -135,10 +135,13 @@ class _Sample(NamedTuple):
     diverged: int
     missed: int
     """How many others have no value, or an infinitely bad one."""
+    may_lack: bool
+    """Whether those with no value are left out."""
 
     @property
     def values(self) -> Floats:
-        return np.concatenate(list(self.by_seed.values()))
+        values = np.concatenate(list(self.by_seed.values()))
+        return observed(values) if self.may_lack else values
 
     def paired(self, other: "_Sample") -> tuple[Floats, bool]:
         """The differences, and whether every replica of both met its own seed and number.
@@ -155,22 +158,24 @@ class _Sample(NamedTuple):
         )
         count = min(len(own), len(theirs))
         matched = sum(shared.values()) == len(own) == len(theirs)
-        return inference.differences(own[:count], theirs[:count]), matched
+        pairs = inference.differences(own[:count], theirs[:count])
+        return observed(pairs) if self.may_lack and other.may_lack else pairs, matched
 
 
 def _sample(pool: Pool, measure: Measure, earned: Mapping[Trace, Earned]) -> _Sample:
-    by_seed, diverged, missed = {}, 0, 0
+    by_seed, diverged, missed, skips = {}, 0, 0, may_lack(pool, measure)
     worst = {True: -math.inf, False: math.inf, None: math.nan}[measure.higher_is_better]
     for run in sorted(pool, key=lambda run: run.trace.settings["seed"]):
         played = earned.get(run.trace)
         values = played.of(measure) if played else final(run.trace, measure)
         lacking = np.isnan(values) | (values == worst)
-        values[lacking] = worst
+        if not skips:
+            values[lacking] = worst
         if measure.name != frozen_results.NAME:
             missed += int((lacking & (run.trace.diverged_at < 0)).sum())
         by_seed[run.trace.settings["seed"]] = values
         diverged += int((run.trace.diverged_at >= 0).sum())
-    return _Sample(pool, by_seed, diverged, missed)
+    return _Sample(pool, by_seed, diverged, missed, skips)
 
 
 @dataclass(frozen=True)
@@ -213,7 +218,7 @@ class _Judge:
                 Row(
                     rank=rank,
                     values={name: sample.pool[0].values[name] for name in self.names},
-                    replicas=len(values),
+                    replicas=sum(map(len, sample.by_seed.values())),
                     diverged=sample.diverged,
                     missed=sample.missed,
                     estimate=estimator(values),
@@ -222,7 +227,7 @@ class _Judge:
                     traces=[run.trace for run in sample.pool],
                 )
             )
-        notes += _on_fairness(measure, pools, rows)
+        notes += _on_fairness(measure, samples, rows)
         drifting = [
             str(row.rank)
             for row in rows
@@ -269,8 +274,9 @@ class _Judge:
         return [text for text, applies in cautions.items() if applies]
 
 
-def _on_fairness(measure: Measure, pools: list[Pool], rows: list[Row]) -> list[str]:
-    directed = measure.higher_is_better is not None
+def _on_fairness(measure: Measure, samples: list[_Sample], rows: list[Row]) -> list[str]:
+    directed, pools = measure.higher_is_better is not None, [sample.pool for sample in samples]
+    missing = {sample.may_lack for sample in samples if sample.missed}
     traces = [run.trace for pool in pools for run in pool]
     notes = {
         "These differ in model, discount or time limit, so a rank may only show an easier task.": (
@@ -283,11 +289,14 @@ def _on_fairness(measure: Measure, pools: list[Pool], rows: list[Row]) -> list[s
             directed and any(row.diverged for row in rows)
         ),
         "A replica with no value, as one that never came within ε, counts as the worst there can "
-        "be.": directed and any(row.missed for row in rows),
+        "be.": directed and False in missing,
+        "A replica with no observations is left out, and a setting with none has no result.": (
+            True in missing
+        ),
         "Neither direction is known to be better, so the highest comes first. Say --better lower "
         "or --better higher.": not directed,
         "Without that, a setting has no result if a replica of it diverged or has no value.": (
-            not directed and any(math.isnan(row.estimate.value) for row in rows)
+            not directed and any(np.isnan(s.values).any() and not s.may_lack for s in samples)
         ),
     }
     return [text for text, applies in notes.items() if applies]

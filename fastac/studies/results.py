@@ -15,6 +15,7 @@ from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import history, measures, newest
 from fastac.analysis.measuring import Measure
 from fastac.analysis.own_measures import OwnMeasure, Wanted, several
+from fastac.analysis.statistic_measures import usual_measure
 from fastac.errors import InputError, require
 from fastac.files import PathLike, expanded
 from fastac.kernels.primitives import Floats
@@ -137,6 +138,9 @@ class Results:
         return found
 
     def own_measure(self) -> OwnMeasure | None:
+        """The one that the studies name or, for simulations, the usual one."""
+        if not self._own and self.runs[0].trace.is_simulation:
+            return OwnMeasure(usual_measure(run.trace for run in self))
         if len(self._own) > 1:
             raise InputError("these studies name different measures. Choose one with --measure.")
         return next(iter(self._own.values()), None)
@@ -164,6 +168,8 @@ class Results:
             at = np.concatenate([block.diverged_at for block in own])
             had = [name for name in shown if all(name in block.values for block in own)]
             values = {n: np.concatenate([block.values[n][-1] for block in own]) for n in had}
+            for name in (name for name in had if may_lack(pool, shown[name])):
+                values[name] = observed(values[name])
             lines.append((pool[0].values, len(at), int((at >= 0).sum()), values))
         settings = [name for name in self.names if name != "seed"]
         return overview.sheet(settings, [*shown.values()], lines, statistic)
@@ -250,6 +256,18 @@ class Results:
             n for i in sorted(blocks) for n in blocks[i].values
         ]
         return [blocks[i] for i in range(len(self))], {name: held[name] for name in order}
+
+
+def may_lack(pool: list[Result], measure: Measure) -> bool:
+    """Whether NaN means only that a tally got nothing, which is neither good nor bad."""
+    is_played = measure.array == frozen_results.NAME != measure.name
+    is_sound = all(run.trace.diverged_at.max() < 0 for run in pool)
+    return is_sound and (is_played or pool[0].trace.is_simulation)
+
+
+def observed(values: Floats) -> Floats:
+    """Without the replicas that have no value, unless that is all."""
+    return values if (lacking := np.isnan(values)).all() else values[~lacking]
 
 
 def _without_play(run: LearningRun) -> dict[str, Measure]:
