@@ -83,9 +83,18 @@ def find_header(lines: Iterable[Splits], naming: Naming, place: Callable[[Any], 
             header = bare
     if naming.lacking(header.roles):
         raise _unfit(header, [*again])
+    if header.delimiter and _counts_rows(header, itertools.islice(again, header.line, None)):
+        header = replace(header, titles=["", *header.titles], roles=["note", *header.roles])
     _check(header)
     naming.used.update([naming.order], naming.chosen(header.titles).values())
     return header
+
+
+def _counts_rows(header: HeaderLine, lines: Iterator[Splits]) -> bool:
+    """R's write.table and a printed DataFrame leave no blank heading above their row numbers."""
+    rows = [line.get(header.delimiter, []) for line in itertools.islice(lines, 3)]
+    firsts = [row[0] for row in rows if len(row) == len(header.roles) + 1 and row[-1]]
+    return header.delimiter in " \t" and firsts in (["0", "1", "2"], ["1", "2", "3"])
 
 
 def _by_titles(best: HeaderLine, lines: Iterator[Splits]) -> HeaderLine:

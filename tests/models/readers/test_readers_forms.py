@@ -59,6 +59,10 @@ def load(tmp_path):
 FORMS = {
     "plain rows": (CSV,),
     "gzip": (gzip.compress(CSV),),
+    "a printed DataFrame": (FRAME.to_string().encode(),),
+    "R's write.table": (
+        FRAME.set_axis([*"12345"]).to_csv(sep=" ", index_label=False, quoting=2).encode(),
+    ),
     "short headings": (text(["s", "a", "sp", "T", "rewards"], *ROWS),),
     "long headings": (text([*HEAD[:3], "Pr", "immediate_reward"], *ROWS),),
     "no header": (text(*ROWS), None, ORDER),
@@ -139,6 +143,8 @@ FORMS = {
     },
     "Gymnasium's P": (GYM,),
     "Gymnasium's P by name": (dumped({"P": GYM}),),
+    "Gymnasium's P in lists": ([[*menu.values()] for menu in GYM.values()],),
+    "Gymnasium's P with lists": ({s: [*menu.values()] for s, menu in GYM.items()},),
     "Gymnasium's P in JSON": (dumped(GYM),),
     "Cassandra's in gzip": (
         gzip.compress(
