@@ -87,8 +87,9 @@ def test_the_warm_up_is_left_out_exactly():
 def test_a_result_can_be_pickled_and_is_no_model():
     found = simulate(Gate, "below", until=50, replicas=2)
     assert pickle.loads(pickle.dumps(found)).as_json() == found.as_json()
-    with pytest.raises(InputError, match="is a simulation"):
-        simulate(found, until=9)
+    for use in (lambda: simulate(found, until=9), found.trace.to_pandas, found.trace.to_xarray):
+        with pytest.raises(InputError, match="is a simulation"):
+            use()
 
 
 def test_tables_go_by_their_actions():
