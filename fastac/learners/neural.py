@@ -43,7 +43,7 @@ class Neural(Learner):
     entropy: Formula = schedule("the bonus for a random policy", high=math.inf, uses=_IN_K)
     persistence: Formula = schedule("chance that a step reuses the last one's noise", uses=_IN_K)
     trace_decay: float = parameter(
-        None, "λ of the actor's advantages; auto: 0.8, or 0.94 if the model has memory", real(0, 1)
+        None, "λ of the actor's advantages; auto: 0.8, or 0.94 on a Box or with memory", real(0, 1)
     )
     critic_trace_decay: float = parameter(None, "λ of the critic's targets", real(0, 1))
     weight_decay: float = parameter(0.007, "the share lost at a step, over its size", real(0, 1))
@@ -144,8 +144,10 @@ class Neural(Learner):
         self.actor.backward(self.w, activity, pull, gradient)
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        """A critic can be trusted sooner where the state is all that there is."""
-        return {"trace_decay": 0.94 if task.has_memory else 0.8}
+        """A critic can be trusted sooner where states are finite, and are all that there is."""
+        return {
+            "trace_decay": 0.94 if task.has_memory or isinstance(task.model.states, Box) else 0.8
+        }
 
     def restarts(self, task: Task) -> dict[str, float]:
         return fading_restarts(task)

@@ -17,7 +17,7 @@ SPIN, TWIST = 4 * math.pi, 9 * math.pi
 
 
 class Control(Model):
-    """Gymnasium states no discount. This one suits most."""
+    """Gymnasium states no discount. This one suits all five."""
 
     default_discount = 0.99
     timed = False
@@ -27,7 +27,6 @@ class CartPoleV1(Control):
     """Balance a pole by pushing its cart left (0) or right (1). Each step pays 1."""
 
     name = "gym:CartPole-v1"
-    default_discount = 0.997  # a cart takes some 200 steps to drift off the track
     default_time_limit = 500
     reward_bound = 1.0
     states = Box(
