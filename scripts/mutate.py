@@ -448,6 +448,20 @@ MUTATIONS = [
         "studies/test_simulate.py::test_the_warm_up_is_left_out_exactly",
     ),
     Mutation(
+        "a long step runs past the end",
+        "engine/timeline/course.py",
+        "if elapsed == 1.0 else self.due",
+        "if elapsed == 1.0 else end",
+        "studies/test_simulated_time.py::test_a_step_that_is_cut_counts_where_it_began",
+    ),
+    Mutation(
+        "a tally that got nothing ranks as the worst",
+        "studies/compare.py",
+        "if not skips:",
+        "if True:",
+        "studies/test_simulated_rankings.py::test_a_replica_that_saw_nothing_is_not_the_worst",
+    ),
+    Mutation(
         "a policy draws from the model's stream",
         "engine/timeline/course.py",
         "self.way.choose(model, self.guard, state, self.period, self.dice)",
