@@ -130,8 +130,8 @@ def test_large_slow_models_do_not_fill_in(shape, discount, monkeypatch):
     """With fill-in, each of these would take gigabytes."""
     splu = sparse.linalg.splu
 
-    def watched(system, **options):
-        lu = splu(system, **options)
+    def watched(system, *order, **options):
+        lu = splu(system, *order, **options)
         assert lu.nnz < 20 * system.nnz
         return lu
 

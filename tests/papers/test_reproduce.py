@@ -132,7 +132,7 @@ def test_names_are_in_the_help_and_the_docs():
     page = (ROOT / "docs/reproduction.md").read_text("utf-8")
     for name in (*contents.PAPERS, *contents.EXPERIMENTS):
         assert name in command.help.split() and f"`{name}`" in page
-    assert [*contents.find([])] == [*contents.find(["gosavi", "table-1", "kimura"])]
+    assert [*contents.find([])] == [*contents.find(["gosavi", "table-1", "kimura", "sutton"])]
 
 
 def test_experiments_that_share_a_run_agree_on_it():

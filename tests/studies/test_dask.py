@@ -203,7 +203,8 @@ def test_code_with_no_file_travels_with_its_text(cluster, tmp_path):
     script = WALK.replace("import neighbour", "import sys").replace("neighbour.move", "max")
     script += "fastac.sweep(fastac.Study(Walk, steps=50), sys.argv[1], scheduler=sys.argv[2])"
     subprocess.check_call([sys.executable, "-c", script, tmp_path, cluster.address])
-    assert fastac.compare(tmp_path).tables[0].measure.name == "frozen_result"
+    for measure in ("loss", "frozen_result"):  # both were stored, so neither needs the code
+        assert fastac.compare(tmp_path, measure=measure).tables[0].measure.name == measure
 
 
 def halved(x):
