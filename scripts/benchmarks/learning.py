@@ -23,7 +23,7 @@ from typing import Any, Protocol
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
-from policies_trial import preferences, solved
+from policies_trial import solved
 from problems.control import CartPole, Pendulum
 from problems.tuning import CrissCross, LostSales
 
@@ -71,8 +71,7 @@ class Ours:
 
     def score(self, learnt: fastac.Trace) -> float:
         if self.model is LostSales:
-            [table] = preferences(learnt, LostSales.states.sizes)
-            return lost_sales_gain(lambda available: np.where(available, table, -np.inf).argmax(1))
+            return lost_sales_gain(lambda _: fastac.policy(learnt, model=LostSales).positions)
         played = fastac.evaluate(learnt, model=self.model, episodes=EPISODES)
         return played.episode_return.by_replica[0]
 
