@@ -1,5 +1,6 @@
 """A group of replicas that run side by side: moving it in and out of its rows, and stopping it."""
 
+import functools
 import importlib
 import math
 from types import FunctionType
@@ -151,10 +152,11 @@ class Group(Members):
         return [self.view(each.peak).storage for each in self.build.layout.states if each.peak]
 
     def overflowed(self) -> Any:
-        found: Any = False
-        for peak in self._peaks():
-            found |= bits_of(self, peak.get(Offset()), "i") >= _INFINITY
-        return found
+        sizes = [bits_of(self, peak.get(Offset()), "i") for peak in self._peaks()]
+        return (
+            bool(sizes)
+            and functools.reduce(lambda a, b: self.select(a > b, a, b), sizes) >= _INFINITY
+        )
 
     def type_returned(self, method: Any, *arguments: Any) -> type:
         undo = self.checkpoint()
