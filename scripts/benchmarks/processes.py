@@ -1,6 +1,7 @@
 """Models with processes beside Cimba and SimPy: one replica on one thread, once compiled."""
 
 import runpy
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def answer(model: fastac.EventModel, name: str, until: float) -> float:
 
 def timed(run, customers: int, rate: float) -> tuple[float, float]:
     """Nanoseconds a customer, and what the run found."""
-    run(100)
+    with warnings.catch_warnings(action="ignore", category=fastac.UnsettledWarning):
+        run(100)  # to compile
     found = []
     return best_of(lambda: found.append(run(customers / rate))) / customers * 1e9, found[0]
 
