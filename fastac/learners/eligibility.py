@@ -22,7 +22,7 @@ from fastac.language.parameters import count, parameter, real, reals
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Box, Discrete, Space
-from fastac.learners.learner import Transition, fading_restarts, typical_value
+from fastac.learners.learner import NO_COUNTS, Transition, fading_restarts, typical_value
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
 from fastac.learners.parts.scaling import Relative, Unscaled
@@ -31,7 +31,6 @@ from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
 MAX_BOXES = 10**8
-_NO_COUNTS = ("k", "discount")
 
 
 class Boxes(Part):
@@ -52,10 +51,10 @@ class Eligibility(LinearLearner):
     name = "eligibility"
 
     actor_step: Formula = schedule(
-        "the step size of w; auto: 0.001, or 0.01 on finite states", high=math.inf, uses=_NO_COUNTS
+        "the step size of w; auto: 0.001, or 0.01 on finite states", high=math.inf, uses=NO_COUNTS
     )
     critic_step: Formula = schedule(
-        "the step size of J; auto: 0.2, or 0.05 on finite states", uses=_NO_COUNTS
+        "the step size of J; auto: 0.2, or 0.05 on finite states", uses=NO_COUNTS
     )
     trace_decay: float = parameter(
         None,
@@ -115,13 +114,14 @@ class Eligibility(LinearLearner):
     def update(self, t: Transition, rng: Rng) -> None:
         """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
         next_box, J = self.division.of(t.next_state), self.J
-        value = J[t.state] if isinstance(J, Weighted) else J[self.box]
-        error = fma(t.discount, self._value(t.next_state), t.reward - value)
+        here, there = (t.state, t.next_state) if isinstance(J, Weighted) else (self.box, next_box)
+        value = J[here]
+        error = fma(t.discount, J[there], t.reward - value)
         distance = self.actor_step() * self.scaling.of(error)
         self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
         change = self.critic_step() * error
         if isinstance(J, Weighted):
-            J.move(J.basis.at(t.state), change, fading(t, self.critic_trace_decay))
+            J.move(J.basis.at(here), change, fading(t, self.critic_trace_decay))
         elif self.critic_trace is not None:
             self.critic_trace.add(self.box, 0, 1.0)
             self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)

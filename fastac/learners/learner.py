@@ -15,6 +15,8 @@ from fastac.learners.parts.averages import RunningMean, running_means
 from fastac.models.task import Task
 
 TABLES = "defaults", "average_defaults", "total_defaults", "feature_defaults", "paper"
+NO_COUNTS = ("k", "discount")
+"""What a schedule may use in a learner that counts no visits."""
 
 
 class Transition(NamedTuple):

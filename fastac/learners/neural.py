@@ -18,7 +18,7 @@ from fastac.language.parameters import count, parameter, real
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Box
-from fastac.learners.learner import Learner, Transition, fading_restarts
+from fastac.learners.learner import NO_COUNTS, Learner, Transition, fading_restarts
 from fastac.learners.parts.critic import CHUNK, Critic
 from fastac.learners.parts.heads import Gaussian, Head, Softmax
 from fastac.learners.parts.network import Network
@@ -28,7 +28,6 @@ from fastac.models.task import Task
 MAX_WEIGHTS, MAX_ACTIONS = 20_000, 512
 STATE_MEMORY, ACTION_MEMORY = 1e6, 5e4
 """The steps over which the moments of states and of actions are averaged."""
-_IN_K = ("k", "discount")
 
 
 class Neural(Learner):
@@ -38,10 +37,12 @@ class Neural(Learner):
 
     layers: int = parameter(2, "hidden layers in each network", count(1, 4))
     width: int = parameter(32, "units in each hidden layer", count(1, 256))
-    actor_step: Formula = schedule("Adam's step size for the actor", uses=_IN_K)
-    critic_step: Formula = schedule("Adam's step size for the critic", uses=_IN_K)
-    entropy: Formula = schedule("the bonus for a random policy", high=math.inf, uses=_IN_K)
-    persistence: Formula = schedule("chance that a step reuses the last one's noise", uses=_IN_K)
+    actor_step: Formula = schedule("Adam's step size for the actor", uses=NO_COUNTS)
+    critic_step: Formula = schedule("Adam's step size for the critic", uses=NO_COUNTS)
+    entropy: Formula = schedule("the bonus for a random policy", high=math.inf, uses=NO_COUNTS)
+    persistence: Formula = schedule(
+        "chance that a step reuses the last one's noise", uses=NO_COUNTS
+    )
     trace_decay: float = parameter(
         None, "λ of the actor's advantages; auto: 0.8, or 0.94 on a Box or with memory", real(0, 1)
     )

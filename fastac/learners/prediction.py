@@ -21,7 +21,7 @@ from fastac.language.parameters import changed, parameter, real, reals
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Discrete
-from fastac.learners.learner import Transition
+from fastac.learners.learner import NO_COUNTS, Transition
 from fastac.learners.linear_learner import LinearLearner, horizon
 from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
 from fastac.learners.parts.weighted import Weighted, fading
@@ -29,13 +29,12 @@ from fastac.models.readers.matrices import numbers_or_text
 from fastac.models.task import Task
 
 _POLICIES = "target_policy", "behaviour_policy"
-_NO_COUNTS = ("k", "discount")
 
 
 class Prediction(LinearLearner):
     """A subclass gives `update`. It may use `critic`, `compare(t)` and `behaviour.ratio(t)`."""
 
-    critic_step: Formula = schedule("the step size of v", high=math.inf, uses=_NO_COUNTS)
+    critic_step: Formula = schedule("the step size of v", high=math.inf, uses=NO_COUNTS)
     target_policy: Any = parameter(
         None, "[state, action]: the chances whose value is wanted; auto: uniform", numbers_or_text
     )
@@ -139,7 +138,7 @@ class TDC(Prediction):
 
     name = "tdc"
 
-    correction_step: Formula = schedule("the step size of w", high=math.inf, uses=_NO_COUNTS)
+    correction_step: Formula = schedule("the step size of w", high=math.inf, uses=NO_COUNTS)
 
     feature_defaults: ClassVar = {
         "critic_step": "{unit}*0.2*(1+k/{wait})**-0.8",

@@ -212,8 +212,9 @@ class TabularLearner(LinearLearner):
             self.visits = sized(self.visits, pairs)
             updates: Any = Array({"state": states.labels}, role=Role.UPDATES)
         else:
-            self.visits = Counts(self.basis(task), task, "n" in read)  # type: ignore[assignment]
-            updates = Counts(self.basis(task), None, True)
+            basis = self.basis(task)
+            self.visits = Counts(basis, task, "n" in read)  # type: ignore[assignment]
+            updates = Counts(basis, None, True)
         is_plain = isinstance(self.H, Array)
         far = is_plain and len(states) * len(actions) > FAR and len(actions) <= LINE
         self._counter = Counter(updates if "m" in read else None, far)
@@ -235,8 +236,9 @@ class TabularLearner(LinearLearner):
             self.J, self.H = table(self.J, task, j), table(self.H, task, h, by_action=True)
         else:
             basis = self.basis(task)
-            self.J = Weighted("v", self.J, basis, None, j * basis.ones)  # type: ignore[assignment]
-            self.H = Weighted("w", self.H, basis, task, h * basis.ones)  # type: ignore[assignment]
+            ones = basis.ones
+            self.J = Weighted("v", self.J, basis, None, j * ones)  # type: ignore[assignment]
+            self.H = Weighted("w", self.H, basis, task, h * ones)  # type: ignore[assignment]
 
 
 def table(form: Any, task: Task, first: float, by_action: bool = False) -> Any:
