@@ -62,7 +62,7 @@ def code_of(command, *arguments, **options):
 
 
 def portable_car(folder):
-    """data/mountain_car.py, with the change that docs/gpu.md makes."""
+    """data/mountain_car.py, with the change that docs/how-to/gpu.md makes."""
     text = (DATA / "mountain_car.py").read_text()
     path = Path(folder, "portable_car.py")
     path.write_text(text.replace("math.cos(3 * position)", "fastac.sin_cos(3 * position)[1]"))

@@ -1,6 +1,6 @@
 """Runs whose truth is known, and how often their summaries make each claim.
 
-`python tests/endings.py 50` prints the table of docs/ending.md.
+`python tests/endings.py 50` prints the table of docs/how-to/ending.md.
 """
 
 import sys

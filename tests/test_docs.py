@@ -1,5 +1,10 @@
-"""Every `python` and `sh` block of the manual runs, in order, in a folder with a copy of data/."""
+"""Every `python` and `sh` block of the manual runs, in order, in a folder with a copy of data/.
 
+An `output` block is what the block before it prints, to stdout and stderr. In it `...` stands for
+any text, and the amount of white space does not count.
+"""
+
+import doctest
 import os
 import re
 import shutil
@@ -10,32 +15,67 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh|output)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
+END = "\f"
 
 
 def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=name)
-def test_examples_run(page, tmp_path):
-    shutil.copytree(ROOT / "data", tmp_path / "data")
+def printed(blocks, folder):
+    """What each block prints. They make one script, so that classes have a source file."""
+    shutil.copytree(ROOT / "data", folder / "data")
     script = ["import subprocess as _shell"]
-    for language, code in BLOCK.findall(page.read_text()):
-        script.append(
-            code if language == "python" else f"_shell.check_call(['sh', '-ec', {code!r}])"
-        )
-    (tmp_path / "page.py").write_text("\n".join(script))
+    for language, code in blocks:
+        if language != "output":
+            script.append(
+                code if language == "python" else f"_shell.check_call(['sh', '-ec', {code!r}])"
+            )
+            script.append(f"print(end={END!r})")
+    (folder / "page.py").write_text("\n".join(script), "utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "MPLBACKEND": "Agg"}
     done = subprocess.run(
-        [sys.executable, "page.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+        [sys.executable, "-u", "page.py"],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "MPLBACKEND": "Agg", "COLUMNS": "100"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout
+    return done.stdout.split(END)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
+def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    outputs, wrong = iter(printed(blocks, tmp_path)), []
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for language, text in blocks:
+        if language != "output":
+            got = next(outputs)
+        elif not doctest.OutputChecker().check_output(text, got, flags):
+            wrong.append(f"The page shows:\n{text}\nbut the block prints:\n{got}")
+    assert not wrong, "\n".join(wrong)
+
+
+def prose(page):
+    return FENCED.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)\s]*\)", BLOCK.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    lost = []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            lost.append(f"{file}#{anchor}")
+    assert lost == []

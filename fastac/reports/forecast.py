@@ -11,7 +11,7 @@ from fastac.language.blame import is_ours
 def theory(
     trace: Source, *, model: Any = None, learner: Any = None, same_code: bool = False
 ) -> Theory:
-    """The fixed point, eigenvalues, ODE and spread of a run on a finite model: see docs/theory.md.
+    """The fixed point, eigenvalues, ODE and spread of a run on a finite model.
 
     A trace holds no code, so a `learner` of your own must be given again, and with it any `model`.
     """

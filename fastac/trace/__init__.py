@@ -1,1 +1,1 @@
-"""The HDF5 trace format: what is recorded, the writer and the reader. See docs/trace-format.md."""
+"""The HDF5 trace format, its writer and its reader. See docs/reference/trace-format.md."""

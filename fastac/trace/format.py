@@ -1,4 +1,4 @@
-"""What a trace's writer and reader agree on. docs/trace-format.md specifies it."""
+"""What a trace's writer and reader agree on. docs/reference/trace-format.md specifies it."""
 
 import dataclasses
 import hashlib

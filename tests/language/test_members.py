@@ -17,7 +17,7 @@ PARENTS = "Model EventModel Tabular Learner TabularLearner Bounded Classical Eli
 
 
 def reserved():
-    page = (ROOT / "docs" / "language.md").read_text()
+    page = (ROOT / "docs/reference/language.md").read_text()
     return set(re.findall(r"`(\w+)`", page[page.index("## Reserved names") :]))
 
 
