@@ -22,10 +22,12 @@ from fastac.trace.reader import Trace
 
 @dataclass(frozen=True, repr=False)
 class Reproduction:
+    """The papers' claims beside what was measured. Print it for a table."""
+
     claims: dict[str, list[Claim]]
-    """By experiment."""
+    """The claims of each experiment."""
     traces: dict[str, Trace]
-    """By run."""
+    """The trace of each run, by its name."""
 
     @property
     def in_range(self) -> bool:
@@ -33,7 +35,7 @@ class Reproduction:
         return all(claim.in_range for each in self.claims.values() for claim in each)
 
     def check(self) -> None:
-        """Raise RunError if a result is outside its reference range."""
+        """Raise `RunError` if a result is outside its reference range."""
         strays = [f"{r['experiment']}: {r['claim']}" for r in self.records() if not r["in_range"]]
         if strays:
             raise RunError("\n  ".join(["these results left their reference range:", *strays]))
@@ -43,7 +45,7 @@ class Reproduction:
         return contents.EXPERIMENTS[checked("name", choice(*self.claims), name)].figure(self.traces)
 
     def records(self) -> list[dict[str, Any]]:
-        """The rows of claims.csv."""
+        """A dictionary for each claim, as in claims.csv."""
         return claims_table.records(self.claims)
 
     def __repr__(self) -> str:
@@ -60,12 +62,12 @@ def reproduce(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Reproduction:
-    """Run the papers' experiments and judge their claims. With no `out`, all stays in memory.
+    """Rerun the papers' experiments, and judge their claims.
 
-    names      experiments, or "gosavi", "kimura" or "sutton" for all of one; by default, all
-    out        the folder for claims.md, claims.csv, a figure for each experiment, and traces/
-    format     of the figures: "png", "svg" or "pdf"
-    progress   told the runs done and their total
+    - `names`: experiments, or `"gosavi"`, `"kimura"` or `"sutton"` for all of one. By default, all.
+    - `out`: the folder for claims.md, claims.csv, a figure for each experiment, and traces/.
+      Without it, nothing is written.
+    - `format`: that of the figures: `"png"`, `"svg"` or `"pdf"`.
     """
     experiments = contents.find([names] if isinstance(names, str) else names)
     key = checked("seed", count(0, 2**128), seed)

@@ -21,13 +21,17 @@ CHOOSING = 2**131
 
 @dataclass(frozen=True, repr=False)
 class Best:
+    """Which replica `fastac.policy` found best, and what it earns."""
+
     replica: int
+    """Its number."""
     among: int
+    """How many replicas it was chosen from."""
     criterion: str
     value: float
-    """What the criterion measures: exactly, or else as the mean of `evaluation`."""
+    """Its discounted, total or average reward: exact, or else the mean of `evaluation`."""
     evaluation: Evaluation | None = None
-    """On fresh episodes. There is none where the value is exact."""
+    """Its result on episodes that it was not chosen by. There is none where `value` is exact."""
 
     def __repr__(self) -> str:
         lead = f"Replica {self.replica} is the best of {counted(self.among, 'replica')}"

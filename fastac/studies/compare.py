@@ -44,19 +44,22 @@ def compare(
     same_code: bool = False,
     **look: Any,
 ) -> Comparison:
-    """Rank the settings in study folders, trace files or traces. Seeds are pooled.
+    """Rank settings by a measure, and test which differences are more than luck.
 
-    measure    what to rank by, at the runs' end: a name, an array or its entry, a summary such as
-               "area(loss)", or a function of the trace. By default the study's, the distance from
-               the exact optimum or, with none, what each replica's frozen policy earns
-    better     "higher" or "lower", for a measure that has no direction of its own
-    statistic  "mean" or "median" across replicas
-    level      the most that the chance of any false claim may be
-    against    the setting to compare the others with, as {"learner": "sarsa"}; by default the best
-    out        a figure to write, with the one or two swept names `axes` along its axes
-    kind       its panels, among "curves", "sensitivity" and "heat"
-    look       its size, labels and scales, as in `plot`
-    model, learner   the user's own code, one or a list, for traces that no sweep has played
+    - `sources`: study folders, trace files or traces. Runs that differ only in seed are pooled.
+    - `measure`: what to rank by, at the runs' end: a measure's name, an array or its entry, a
+      summary such as `"area(loss)"`, or a function of the trace. By default it is the study's own,
+      or the distance from the exact optimum, or else what each replica's final policy earns.
+    - `better`: `"higher"` or `"lower"`, for a measure that has no direction of its own.
+    - `statistic`: `"mean"` or `"median"` across replicas.
+    - `level`: the most that the chance of any false claim may be.
+    - `against`: the setting to compare the others with, as `{"learner": "sarsa"}`. By default it
+      is the best.
+    - `out`: a figure to write.
+    - `axes`: the one or two swept names along the figure's axes.
+    - `kind`: its panels, among `"curves"`, `"sensitivity"` and `"heat"`.
+    - `look`: its size, labels and scales, as `plot` takes them.
+    - `model`, `learner`: your own code, or a list of it, for traces that no sweep has played.
     """
     against = given.mapping("against", against)
     look = {name: value for name, value in look.items() if value is not None}

@@ -62,14 +62,16 @@ def evaluate(
     set: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Evaluation:
-    """Play each replica's final policy in a trace, or else `policy` on the model `source`.
+    """Play policies with learning stopped, and say what they earn.
 
-    policy       an action label for each state (a list, a mapping, a function or a CSV file),
-                 one action for all, a rule as `fastac.simulate` takes one, or "random";
-                 `parameters` and `set` then change the model or the rule
-    episodes     for each policy; by default about 10,000 in all
-    time_limit   steps after which an episode is cut; by default the run's, if it had one
-    model, learner   the user's own code, if the trace was made with it
+    - `source`: a trace, to play each replica's final policy; or a model, to play `policy` on.
+    - `policy`: an action for each state (a list, a mapping, a function or a CSV file), one action
+      for all states, a rule as `simulate` takes one, or `"random"`.
+    - `episodes`: how many to play for each policy. By default there are about 10,000 in all.
+    - `time_limit`: the steps after which an episode is cut. By default it is the run's, if any.
+    - `discount`, `average`, `horizon`: what to measure under `policy`, as `run` takes them. A trace
+      has its own.
+    - `parameters`: changes to the model or the rule, with `policy`.
     """
     model, learner = given.code(model), given.code(learner)
     changes = parameters | given.mapping("set", set)

@@ -30,33 +30,43 @@ _DOUBTS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
+    """What some policies earned. Print it for a table; `result` is its main row."""
+
     model: str
+    """The model's name."""
     discount: float | None
-    """None under the average-reward criterion."""
+    """The discount, or None under average reward."""
     horizon: int | None
+    """The periods in an episode, under a finite horizon."""
     replicas: list[int]
-    """Those that were played, in the order of `by_replica` and `exact`."""
+    """The replicas that were played, in the order of `by_replica` and `exact`."""
     diverged: list[int]
+    """The replicas that were left out, as they have no policy."""
     episodes: int
-    """For each policy."""
+    """How many were played for each policy."""
     time_limit: int
+    """The steps after which an episode was cut."""
     share_cut: float
-    """Of the episodes, those that reached the time limit."""
+    """The share of the episodes that reached the time limit."""
     exact: Floats | None
-    """[replica]: what the criterion measures, from the model's tables."""
+    """For each replica, the exact value of `result`, if the model has tables."""
     discounted_return: Estimate | None = None
-    """Under total reward it is `episode_return`."""
+    """An episode's discounted reward. Under total reward it is `episode_return`."""
     average_reward: Estimate | None = None
-    """Per unit time."""
+    """The reward per unit time, under average reward."""
     episode_return: Estimate | None = None
-    """Undiscounted. There is none unless episodes terminate or were given a time limit."""
+    """An episode's undiscounted reward, if episodes terminate or were given a time limit."""
     episode_length: Estimate | None = None
+    """In steps, where there is an `episode_return`."""
     drift: Drift | None = None
     """What had not settled when episodes were cut, if anything. Rewards then have no interval."""
     endless: Endless | None = None
-    """Its `policies` are positions in `replicas`. Their means, and those over all, are NaN."""
+    """The policies, by position in `replicas`, under which an episode never ended, if any.
+
+    Their means, and those over all policies, are NaN.
+    """
     statistics: dict[str, Summary] = field(default_factory=dict)
-    """The model's own, over all that was played. `evaluation["wait"]` is one of them."""
+    """The model's own statistics, over all that was played. `evaluation["wait"]` gives one."""
 
     def __getitem__(self, name: str) -> Summary:
         if name not in self.statistics:
@@ -65,7 +75,7 @@ class Evaluation:
 
     @property
     def result(self) -> Estimate:
-        """The row that the criterion measures."""
+        """The estimate of what the run sought: the discounted, total or average reward."""
         return next(iter(self._estimates().values()))
 
     def _estimates(self) -> dict[str, Estimate]:
@@ -73,6 +83,7 @@ class Evaluation:
         return {name: found for name in names if (found := getattr(self, name))}
 
     def as_json(self) -> dict[str, Any]:
+        """All of it as plain lists and dictionaries, as `--json` prints it."""
         own = {name: simulated.as_plain(found) for name, found in self.statistics.items()}
         return plain(asdict(replace(self, statistics={}))) | {"statistics": own}
 

@@ -28,21 +28,26 @@ from fastac.trace import reader
 
 
 class Policy:
-    """Call it with a state to get an action. Both are labels, tuples or numbers, as declared."""
+    """What one replica has learned, from `fastac.policy`. Call it with a state to get an action.
+
+    States and actions are labels, tuples or numbers, as the model declares them.
+    """
 
     def __init__(self, learned: Learned, best: Best | None, inputs: tuple[object, ...]) -> None:
-        """`inputs` are what it was made from, which its table must not replace."""
-        self._learned, self._inputs = learned, inputs
-        self.states, self.actions, self.replica = learned.states, learned.actions, learned.replica
-        self.trace, self.learner = learned.run.trace, inputs[2]
-        """Where it came from, and the user's own learner if it was given."""
+        self._learned = learned
+        self._inputs = inputs  # what it was made from, which its table must not replace
+        self.states, self.actions, self.learner = learned.states, learned.actions, inputs[2]
+        self.trace = learned.run.trace
+        """The trace that it came from."""
+        self.replica = learned.replica
+        """The number of its replica there."""
         self.best = best
-        """With replica="best": how it was chosen, and what it earns."""
+        """With `replica="best"`, how it was chosen, and what it earns."""
         self.chances = learned.chances
-        """[state, action], for a softmax actor on finite states."""
+        """The chance of each `[state, action]`, for a softmax actor on finite states."""
         arrays = learned.policies.arrays if learned.policies else {}
         self.arrays = {path.rpartition(".")[2]: values[0] for path, values in arrays.items()}
-        """An actor's arrays, such as the weights "w"."""
+        """An actor's arrays, such as the weights `"w"`, by name."""
 
     def __call__(self, state: Any) -> Any:
         if not self._learned.live(held := self._read(state))[0]:
@@ -50,20 +55,20 @@ class Policy:
         return self._written(self._learned.act(held)[0])
 
     def value(self, state: Any) -> float:
-        """The critic's estimate."""
+        """The learner's estimate of a state's value."""
         if not has_values(self._learned.run):
             raise InputError("this learner has no array in the role of a state's value.")
         return float(self._learned.values(self._read(state))[0])
 
     def seen(self, state: Any) -> bool:
-        """Whether the learner ever acted there; in a Box, in the cell of a grid around it."""
+        """Whether the learner ever acted in a state, or for a `Box` in a grid's cell around it."""
         if self._learned.mark != "seen":
             raise InputError("this learner keeps no count of the states that it has seen.")
         return bool(self._learned.marked(self._read(state))[0])
 
     @cached_property
     def positions(self) -> NDArray[Any]:
-        """[state]: each action's position; -1 where there is none to take."""
+        """For each state, the position of its action, or -1 where there is none to take."""
         learned = self._learned
         if isinstance(self.states, Discrete) and isinstance(self.actions, Discrete):
             found = np.full(len(self.states), -1)
@@ -81,10 +86,11 @@ class Policy:
         return {self.states.item(s): self._written(self.positions[s]) for s in live}
 
     def rows(self) -> Iterator[Iterable[Any]]:
-        """Its table, after a header."""
+        """The rows of `to_csv`, with the header first."""
         return policy_table.rows(self._learned)
 
     def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write it as a table of states and their actions."""
         given.path("the file to write", path)
         spare(path, *self._inputs)
         with writing(path, switch("overwrite", overwrite)) as draft, draft.open("wb") as out:
@@ -150,12 +156,13 @@ def policy(
     same_code: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Policy:
-    """One replica's frozen policy at the end of a run.
+    """One replica's policy at the end of a run, as a function from a state to an action.
 
-    replica    its number, or "best": by the exact values if the model has tables, and else by
-               playing `episodes` for each. `best` of the result then says what it earns.
-    seed       governs those episodes, and a random actor's draws
-    model, learner   the user's own code. Playing needs both, and an actor needs itself
+    - `replica`: its number, from 0, or `"best"`. The best is chosen by exact values if the model
+      has tables, and else by playing. `best` of the result then says what it earns.
+    - `episodes`: how many to play for each replica, in choosing the best.
+    - `seed`: governs those episodes, and a random actor's draws.
+    - `model`, `learner`: your own code. Playing needs both, and your own actor needs its learner.
     """
     run, key = (
         LearningRun(given.trace(trace).of_learning()),

@@ -40,13 +40,19 @@ Sources = PathLike | Trace | Simulated | Iterable["Sources"]
 
 
 class Result(NamedTuple):
+    """One run among some `Results`."""
+
     values: dict[str, Any]
-    """One for each of `Results.names`; None where its model or learner has no such parameter."""
+    """Its setting for each of `Results.names`; None where it has no such parameter."""
     trace: Trace
+    """Its trace."""
 
 
 class Results:
-    """The finished runs among some study folders, files and traces. Iterate for each `Result`."""
+    """Finished runs side by side, from `fastac.results`. Iterate over it for each `Result`.
+
+    Its tables take the measures to show, each as `compare` takes its `measure`.
+    """
 
     def __init__(self, *sources: Sources) -> None:
         self.left_out: list[str] = []
@@ -72,6 +78,7 @@ class Results:
             Result({name: flat.get(name) for name in self.names}, trace)
             for flat, trace in zip(flats, traces, strict=True)
         ]
+        """Each run, with its settings and its trace."""
 
     def _traces(self, source: PathLike | Trace) -> Iterator[Trace]:
         self._loose += 1
@@ -121,7 +128,7 @@ class Results:
         )
 
     def pools(self) -> list[list[Result]]:
-        """The runs of each setting: one for each seed."""
+        """The runs grouped by setting. A group has one run for each seed."""
         pools: dict[str, list[Result]] = {}
         for run in self:
             pools.setdefault(index.identity(run.trace.settings, *POOLED), []).append(run)
@@ -129,7 +136,7 @@ class Results:
 
     @property
     def measures(self) -> dict[str, OwnMeasure]:
-        """Those that the studies name, and those inside them."""
+        """The measures that the studies name, and those that they are made from."""
         found: dict[str, OwnMeasure] = {}
         for own in self._own.values():
             while isinstance(own, OwnMeasure):
@@ -138,7 +145,7 @@ class Results:
         return found
 
     def own_measure(self) -> OwnMeasure | None:
-        """The one that the studies name or, for simulations, the usual one."""
+        """The measure that the studies name or, for simulations, the usual one."""
         if not self._own and self.runs[0].trace.is_simulation:
             return OwnMeasure(usual_measure(run.trace for run in self))
         if len(self._own) > 1:
@@ -150,11 +157,11 @@ class Results:
         return self._sheet(names, statistic).text()
 
     def to_markdown(self, *names: Wanted, statistic: str = "mean") -> str:
-        """The table of `text`."""
+        """The table of `text`, in Markdown."""
         return self._sheet(names, statistic).markdown()
 
     def to_latex(self, *names: Wanted, statistic: str = "mean") -> str:
-        """The table of `text`. It needs booktabs and graphicx."""
+        """The table of `text`, in LaTeX. It needs booktabs and graphicx."""
         return self._sheet(names, statistic).latex()
 
     def _sheet(self, names: tuple[Wanted, ...], statistic: str) -> Sheet:
@@ -276,7 +283,10 @@ def _without_play(run: LearningRun) -> dict[str, Measure]:
 
 
 def results(*sources: Sources) -> Results:
-    """The finished runs in study folders, trace files or traces. It warns of any left out."""
+    """Gather finished runs, to tabulate their measures or take them to pandas or xarray.
+
+    - `sources`: study folders, trace files or traces. It warns of any run that it leaves out.
+    """
     loaded = Results(*sources)
     if loaded.left_out:
         head = f"{len(loaded.left_out):,} of the runs are left out:"

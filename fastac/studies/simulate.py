@@ -35,17 +35,19 @@ def simulate(
     progress: Progress | None = None,
     **parameters: object,
 ) -> Simulated:
-    """Simulate a model, and return its statistics. It warns if the system has not settled.
+    """Simulate a model with no learning, and return its statistics with intervals.
 
-    source     a model, as `fastac.run` takes one; or a learner's trace, for its model and policies
-    policy     none for a model without decisions. Else the name of one of its rules; "random"; a
-               function, a Rule or "FILE.py:NAME"; a table, as `evaluate` takes one; a learner's
-               trace, whose policies the replicas take in turn; or what `fastac.policy` returns
-    until      the simulated time to run to
-    warm_up    the time at which the statistics begin
-    out        a trace file, from which `fastac.resume` can finish it
-    model, learner   the user's own code, if a trace was made with it
-    parameters       of the model or the rule, as keywords or in the dictionary `set`
+    It gives an `UnsettledWarning` if the system has not settled.
+
+    - `source`: a model, as `run` takes one; or a learner's trace, for its model and its policies.
+    - `policy`: none, for a model without decisions. Else the name of one of the model's rules;
+      `"random"`; a function, a `Rule` or `"FILE.py:NAME"`; a table, as `evaluate` takes one; what
+      `fastac.policy` returns; or a learner's trace, whose policies the replicas take in turn.
+    - `until`: the simulated time to run to.
+    - `warm_up`: the time at which the statistics begin.
+    - `replicas`: how many independent copies to simulate.
+    - `out`: a trace file to write, from which `resume` can finish a stopped simulation.
+    - `parameters`: changes to the model or the rule.
     """
     traces = [found[0] for found in map(as_trace, (source, policy)) if found]
     spare(out, source, policy, model, learner, parameters.get("rewards"), *traces)

@@ -35,11 +35,13 @@ _OWN_KEYS = "set", "sweep", "measure", "better"
 
 
 class Study:
-    """Takes what `fastac.run` takes, and `sweep`: for each name, the values to try.
+    """A set of runs for `sweep`: fixed settings, and lists of settings to cross.
 
-    A value that is a dictionary stands for several settings that go together. A parameter is
-    given to the models and learners that have it. `measure` and `better` are what `compare`
-    then ranks by. With `until` it takes what `fastac.simulate` takes instead, and simulates.
+    It takes what `run` takes. With `until` it takes what `simulate` takes instead, and simulates.
+
+    - `sweep`: for each name, the values to try. A value that is a dictionary stands for several
+      settings that go together. A parameter is given to the models and learners that have it.
+    - `measure`, `better`: what `compare` then ranks by, and in which direction.
     """
 
     def __init__(
@@ -54,8 +56,9 @@ class Study:
         better: Literal["higher", "lower"] | None = None,
         **options: Any,
     ) -> None:
-        self.folder, self.origin = Path(), ""
-        """Where its relative paths start, and what its messages begin with."""
+        self.folder = Path()
+        """Where its relative paths start."""
+        self.origin = ""  # what its messages begin with
         if measure is None and better is not None:
             raise InputError("better says which way a measure goes. Name the measure too.")
         self.measure = None if measure is None else OwnMeasure(measure, better=better)
@@ -70,7 +73,7 @@ class Study:
             raise InputError(f"{runs:,} runs is above the limit of {MAX_RUNS:,} for one study.")
         _merged(self.fixed, swept)
         self.names = list(_merged(*({k: 0 for step in axis for k in step} for axis in self.axes)))
-        """What is swept."""
+        """The names that are swept."""
 
     @classmethod
     def read(cls, path: PathLike) -> "Study":
@@ -93,7 +96,7 @@ class Study:
         return f"<Study of {sizes} settings: {', '.join(self.names) or 'nothing swept'}>"
 
     def settings(self) -> list[Setting]:
-        """Every combination, with the last list varying fastest. Each file is read once."""
+        """Internal: every combination, the last list varying fastest. Each file is read once."""
         found, known = self._simulations() if self._simulates() else self._runs()
         for name in (*self.fixed, *self.names):
             if name not in known:

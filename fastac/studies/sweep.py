@@ -38,12 +38,13 @@ class Sweep:
     """What a sweep did, or would do. It stands for its folder wherever a path is taken."""
 
     folder: Path
+    """Where the traces and their index are."""
     files: list[Path]
-    """One for each run, in the study's order."""
+    """The trace file of each run, in the study's order."""
     missing: int
-    """How many were not finished beforehand."""
+    """How many runs were not finished beforehand."""
     size: int
-    """At most this many new bytes on disk."""
+    """The most bytes that those runs add to the disk."""
     dry_run: bool
 
     def __fspath__(self) -> str:
@@ -69,13 +70,15 @@ def sweep(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Finish whatever runs of a study are missing from the folder `out`.
+    """Carry out a study, with a trace file for each run. Call it again to finish what is missing.
 
-    study      a Study, or the path of a TOML file
-    scheduler  a Dask Client, or a scheduler's address or file; by default, local threads
-    overwrite  replace a file that has a run's name but is damaged or has other settings
+    If some runs fail, the others still finish, and then a `RunError` lists the failures.
 
-    If some runs fail, the others still finish, and then RunError lists the failures.
+    - `study`: a `Study`, or the path of a TOML file.
+    - `out`: the folder for the traces and their index.
+    - `scheduler`: a Dask `Client`, or a scheduler's address or file. By default it runs here.
+    - `dry_run`: only check the study, and count its runs and their disk space.
+    - `overwrite`: replace a file that has a run's name but is damaged or has other settings.
     """
     if not isinstance(study, Study | str | os.PathLike) or given.is_model(study):
         raise InputError(

@@ -19,10 +19,11 @@ def to_gymnasium(
     set: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Any:
-    """Whatever `fastac.run` takes as a model, as a `gymnasium.Env` with a compiled `step`.
+    """Make a `gymnasium.Env`, with a compiled `step`, of whatever `run` takes as a model.
 
-    time_limit   steps after which an episode is truncated; by default the model's, and 0 for never
-    parameters   the model's, as keywords or in the dictionary `set`
+    - `time_limit`: the steps after which an episode is truncated, or 0 for never. By default it is
+      the model's.
+    - `parameters`: changes to the model.
     """
     require("gymnasium", "gym")
     from fastac.engine.exported import ModelEnv

@@ -37,11 +37,13 @@ def watch(
     same_code: bool = False,
     **parameters: object,
 ) -> Log:
-    """The events, states, actions and rewards of one replica, from time `since` to `until`.
+    """List the events, states, actions and rewards of one replica of a simulation.
 
-    source   what `fastac.simulate` returned, or its trace; or else what it takes, with the same
-             `policy`, `seed`, `warm_up` and parameters
-    rows     the most to keep: by default 50, or 10,000 if there is an `until`
+    - `source`: what `simulate` returned, or its trace. Or else a model, with the `policy`, `seed`,
+      `warm_up` and `parameters` that `simulate` takes.
+    - `replica`: its number, from 0.
+    - `since`, `until`: the simulated times to begin and end at.
+    - `rows`: the most to keep. By default 50, or 10,000 if there is an `until`.
     """
     first = checked("since", real(0, LONGEST), since)
     last = LONGEST if until is None else checked("until", real(first, LONGEST, above=True), until)
