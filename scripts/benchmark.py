@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().with_name("benchmarks")
-NAMES = ["engine", "breadth", "variants", "processors", "scaling", "startup", "recording"]
+NAMES = ["headline", "engine", "breadth", "variants", "processors"]
+NAMES += ["scaling", "startup", "recording"]
 NAMES += ["simulators", "events", "processes", "rules"]
 NAMES += ["loading", "solving", "analysis", "sweeps", "learning"]
 NAMES += ["features", "outside"]

@@ -7,6 +7,7 @@ A member is left out if it has no docstring, or one that begins with "Internal".
 
 import inspect
 import pkgutil
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -137,7 +138,7 @@ def _signature(function: object) -> str:
     """As a call would give it: with defaults, and with no types and no `self`."""
     own = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in own if each.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<class '(\w+)'>|<.*?>", lambda m: m[1] or "...", str(inspect.Signature(bare)))
 
 
 def commands_page() -> Iterator[str]:

@@ -75,6 +75,7 @@ def examples(folder):
     return {
         "call_centre.py": (fastac.simulate, [DATA / "call_centre.py"], {"until": 200}),
         "gosavi-timed.csv": (fastac.run, [DATA / "gosavi-timed.csv"], short | {"average": True}),
+        "hotel.py": (fastac.run, [f"{DATA}/hotel.py:Hotel"], short | {"discount": 1}),
         "machine.csv": (fastac.run, [DATA / "machine.csv"], short | {"discount": 0.9}),
         "mountain_car.py": (fastac.run, [portable_car(folder)], short),
         "natural_actor_critic.py": (

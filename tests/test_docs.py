@@ -79,3 +79,9 @@ def test_links_lead_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             lost.append(f"{file}#{anchor}")
     assert lost == []
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.parent / file for file in re.findall(r"\]\(([^)#]+)", prose(index))}
+    assert set(index.parent.rglob("*.md")) - linked == {index}
