@@ -13,6 +13,7 @@ from traces import assert_same, flip
 import fastac
 from fastac.cli import cli
 from fastac.engine.play import ending
+from fastac.engine.simulation import Simulation
 
 SIZES = {"steps": 5000, "replicas": 8, "threads": 1}
 
@@ -39,6 +40,18 @@ def test_a_policy_that_is_worse_than_chance_is_called_so():
     text = str(summary(Lottery, slope=-2, offer=-5))
     assert "WORSE than a random policy" in text and "Better than the rule usual" in text
     assert "improving" not in text
+
+
+def test_a_machine_that_stalls_once_gets_the_same_summary(monkeypatch):
+    usual, advance, stalls = summary(Lottery).played, Simulation.advance, [0.3]
+
+    def stalling(loop, *arguments, **options):
+        if "learner.results" in loop.layout.fields and loop.done > 0 and stalls:
+            time.sleep(stalls.pop())
+        return advance(loop, *arguments, **options)
+
+    monkeypatch.setattr(Simulation, "advance", stalling)
+    assert summary(Lottery).played == usual and not stalls
 
 
 def test_policies_that_are_alike_are_rarely_told_apart():

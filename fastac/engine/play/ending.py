@@ -112,7 +112,7 @@ class _Plan:
         self.task = task = match.task
         share = min(SHARE * run_steps, MOST_STEPS)
         # A power of 2, so that the same run nearly always has the same summary.
-        speed = 2.0 ** math.floor(math.log2(match.speed(FEWEST_STEPS // 8)))
+        speed = 2.0 ** math.floor(math.log2(match.speed(FEWEST_STEPS // 32)))
         self.steps = int(max(min(share, SECONDS * speed), min(FEWEST_STEPS, SECONDS / 8 * speed)))
         length = min(max(self.steps // (2 * COPIES), 100), AVERAGE_STEPS)
         self.limit = task.time_limit or (length if task.average else 0)

@@ -83,15 +83,21 @@ class Match:
     """Called now and then. It may raise to abandon the play."""
 
     def speed(self, enough: int) -> float:
-        """Steps a second, from a trial of a moment, or of `enough` steps."""
-        loop, block = self._loop(self.task.time_limit, self.copies, 0, 0), 1
-        watch, first, began = self._watch(), loop.done, time.monotonic()
-        while True:
+        """Steps a second, in blocks of a moment or of `enough` steps.
+
+        It is the best of three, since a busy machine can hold up any one.
+        """
+        loop, watch = self._loop(self.task.time_limit, self.copies, 0, 0), self._watch()
+        block, speeds = 1, list[float]()
+        while len(speeds) < 3:
+            began = time.perf_counter()
             loop.advance(loop.done + block, waiting=watch)
-            taken, seconds = (loop.done - first) * loop.replicas, time.monotonic() - began
-            if taken >= enough or seconds > 0.05:
-                return taken / seconds
-            block *= 4
+            taken, seconds = block * loop.replicas, time.perf_counter() - began
+            if taken >= enough or seconds > 0.02:
+                speeds.append(taken / seconds)
+            else:
+                block *= 4
+        return max(speeds)
 
     def play(self, limit: int, episodes: Callable[[int, bool], int]) -> Played:
         """`episodes` says how many for each policy, given the cut and whether they end sooner."""
