@@ -65,7 +65,7 @@ def _shortest_time(run: LearningRun) -> float | None:
 
 
 def boundedness(run: LearningRun, effort: float) -> dict[str, Any]:
-    """The facts that docs/how-to/analysis.md lists. `effort` limits those on growth."""
+    """The facts that docs/reference/findings.md lists. `effort` limits those on growth."""
     at = run.trace.diverged_at
     diverged = np.argsort(at, kind="stable")[np.count_nonzero(at < 0) :]
     facts: dict[str, Any] = {

@@ -131,7 +131,7 @@ def _together(steps: NDArray[Any], peaks: Floats) -> Growth:
 
 @np.errstate(all="ignore")
 def summary(steps: NDArray[Any], peaks: Floats, found: Growth, pool: bool = True) -> dict[str, Any]:
-    """The facts, under the keys that docs/how-to/analysis.md lists."""
+    """The facts, under the keys that docs/reference/findings.md lists."""
     first = _recent(steps).start
     since, before, now = int(steps[first]), peaks[first], peaks[-1]
     power = np.log(now / before) / np.log(steps[-1] / since)

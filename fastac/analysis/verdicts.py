@@ -23,7 +23,7 @@ STRAYING = 0.01
 
 
 def findings(run: LearningRun, short: bool) -> dict[str, Any]:
-    """The facts, under the keys that docs/how-to/analysis.md lists."""
+    """The facts, under the keys that docs/reference/findings.md lists."""
     effort = GLANCE + run.trace.steps_done * run.trace.replicas / 20 if short else 4 * EFFORT
     facts = {"short": short} | _about(run) | boundedness(run, effort)
     solve = not (short and run.has_tables and _cost(run) > effort)

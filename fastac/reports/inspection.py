@@ -45,7 +45,7 @@ def inspect(
     learner: Any = None,
     same_code: bool = False,
 ) -> Any:
-    """Judge a finished, live or killed run. docs/how-to/analysis.md lists the keys of the result.
+    """Judge a finished, live or killed run. docs/reference/findings.md lists the result's keys.
 
     `short` is what `fastac run` ends with. It leaves out rates, policy changes and whatever would
     cost more than a small share of the run itself.

@@ -1,4 +1,4 @@
-"""What stochastic approximation says a run on a finite model should do: see docs/how-to/theory.md.
+"""What stochastic approximation says a run on a finite model should do: docs/reference/theory.md.
 
 The prediction learners' mean fields are written out in `fields`. Any other one-step rule's is
 found by asking its `update`, which takes its code: `asked_rules`.

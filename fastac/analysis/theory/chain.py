@@ -20,7 +20,7 @@ Positions = NDArray[np.intp]
 
 
 class Withheld(Exception):
-    """There is no theory for this run. Its argument is a cause listed in docs/how-to/theory.md."""
+    """There is no theory for this run. Its argument is a cause in docs/reference/theory.md."""
 
 
 @dataclass(frozen=True)

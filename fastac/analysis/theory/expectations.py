@@ -1,4 +1,4 @@
-"""What theory expects of a run beside what was measured: the facts in docs/how-to/theory.md."""
+"""What theory expects of a run beside what was measured: the facts in docs/reference/theory.md."""
 
 import math
 from collections.abc import Iterator

@@ -50,7 +50,7 @@ def ending(
     threads: int | None = None,
     heed: Callable[[], None] = lambda: None,
 ) -> dict[str, Any] | None:
-    """The facts in docs/how-to/analysis.md under `played`. None if every replica diverged."""
+    """The facts in docs/how-to/ending.md under `played`. None if every replica diverged."""
     words = sum(math.prod(field["shape"]) for field in trace.state_layout.values())
     if not len(which := chosen(trace.diverged_at, words)):
         return None
