@@ -414,6 +414,27 @@ MUTATIONS = [
         "models/events/test_events.py::test_accrued_rewards_are_discounted_exactly",
     ),
     Mutation(
+        "the best replica is chosen on episodes that differ",
+        "studies/best.py",
+        "seed + CHOOSING, True",
+        "seed + CHOOSING, False",
+        "studies/test_handover.py::test_the_best_is_found_under_noise_that_dwarfs_the_differences",
+    ),
+    Mutation(
+        "a repeated run's replicas count twice",
+        "studies/results.py",
+        "traces = _without_repeats(traces)",
+        "traces = list(traces)",
+        "studies/test_compare.py::test_seeds_are_pooled_and_no_replica_counts_twice",
+    ),
+    Mutation(
+        "a stall decides how long the ending plays",
+        "engine/play/playing.py",
+        "while len(speeds) < 3:",
+        "while len(speeds) < 1:",
+        "engine/test_ending.py::test_a_machine_that_stalls_once_gets_the_same_summary",
+    ),
+    Mutation(
         "no correction for multiple comparisons",
         "studies/compare.py",
         "test(pairs, self.level, self.comparisons)",

@@ -170,6 +170,7 @@ def test_seeds_are_pooled_and_no_replica_counts_twice():
     assert other.difference[1:3] == pytest.approx(
         tuple(stats.ttest_rel(b, a).confidence_interval())
     )
+    assert [each.trace for each in fastac.results(run(1, 0.9, replicas=1), a1, a1)] == [a1]
     lopsided = fastac.compare(a1, a2, b2)
     assert lopsided.tables[0].rows[1].difference.value == pytest.approx(np.mean((b - a)[16:]))
     assert "differ in seeds" in lopsided.text()
