@@ -1,4 +1,4 @@
-"""A real scheduler and worker processes on loopback, started as docs/how-to/studies.md says."""
+"""A real scheduler and worker processes on loopback, started as docs/how-to/cluster.md says."""
 
 import contextlib
 import json
