@@ -140,6 +140,13 @@ MUTATIONS = [
         "models/readers/test_readers_forms.py::test_what_is_in_doubt_is_refused_with_its_cause",
     ),
     Mutation(
+        "long names in JSON records are rounded",
+        "models/readers/json_file.py",
+        "table if is_exact else None",
+        "table",
+        "models/readers/test_json_records.py::test_names_are_kept_as_they_were_written",
+    ),
+    Mutation(
         "MATLAB 7.3's axes stay reversed",
         "models/readers/matlab.py",
         "self._read(node).T if kind",

@@ -6,6 +6,7 @@ reward if some transition is terminal, and otherwise for the long-run average.
 """
 
 import math
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from fastac.language.spaces import MAX_PAIRS, labels
 from fastac.models.rounding import is_rounded, slack
 
 MAX_TRANSITIONS = 10**8
+_HUGE = sys.float_info.max
 
 
 def quoted(label: object) -> str:
@@ -43,22 +45,33 @@ def check_size(states: int, actions: int, transitions: int) -> None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FiniteMDP:
-    """Build one with `from_transitions`, which checks it."""
+    """A finite model as a sparse table of transitions. Pass it wherever fastac takes a model.
+
+    `fastac.from_arrays` and `FiniteMDP.from_transitions` make one, and check it. States and actions
+    are known by their positions, from 0. The transitions of a state `s` and an action `a` are those
+    from `first[p]` up to `first[p + 1]`, where `p = s * len(actions) + a`.
+    """
 
     states: NDArray[Any]
+    """The states' labels."""
     actions: NDArray[Any]
+    """The actions' labels."""
     first: NDArray[np.int64]
+    """Where each state-action pair's transitions begin, and lastly how many there are in all."""
     next_state: NDArray[np.int32]
+    """For each transition, the position of the state that it leads to."""
     probability: Floats
+    """For each transition, its chance. Those of a pair add up to 1."""
     reward: Floats
-    """A lump, paid at the decision."""
+    """For each transition, a lump that is paid at the decision."""
     terminal: NDArray[np.bool_]
-    """Nothing follows this transition: it is marked so, or leads to a terminal state."""
+    """For each transition, whether it ends the episode."""
     start: Floats
+    """For each state, the chance that an episode begins there."""
     time: Floats | None = None
     """How long each transition takes; None if all take 1."""
     reward_rate: Floats | None = None
-    """Reward per unit time while the transition lasts."""
+    """The reward per unit time while each transition lasts; None if there is none."""
     discount: float | None = None
     """The discount that the model's source states, if any."""
 
@@ -81,10 +94,20 @@ class FiniteMDP:
         place: Callable[[NDArray[np.intp]], str] = lambda rows: "",
         decimals: ArrayLike = 0,
     ) -> "FiniteMDP":
-        """Check and index transitions, given as columns with states and actions as positions.
+        """A checked model from columns that have an entry for each transition, in any order.
 
-        `place` says where some rows came from, as a prefix for messages ("a.csv, line 3: ").
-        `decimals` says how many each probability was typed with, if it ends in zeros.
+        A pair with no transitions is unavailable, and a state with none is terminal.
+
+        - `states`, `actions`: how many there are, or their labels.
+        - `state`, `action`, `next_state`: positions among those, from 0.
+        - `probability`: those of a pair must add up to 1, within their rounding.
+        - `reward`, `terminal`, `time`, `reward_rate`: as the attributes of these names. Each may
+          be one value for all transitions.
+        - `start`: a chance for each state. By default all that are not terminal are alike.
+        - `discount`: the model's own, which a run takes unless it is given another.
+        - `place`: for error messages. Given some rows' positions, it returns a prefix such as
+          `"a.csv, line 3: "`.
+        - `decimals`: how many each probability was typed with, where its last are zeros.
         """
         source, chosen, target = (_positions(c) for c in (state, action, next_state))
         nowhere = np.zeros(0, np.intp)
@@ -96,9 +119,9 @@ class FiniteMDP:
         def column(values: ArrayLike) -> Floats:
             return np.broadcast_to(np.asarray(values, np.float64), source.shape)
 
-        def insist(good: NDArray[np.bool_], what: str, values: NDArray[Any], rule: str) -> None:
-            if not good.all():
-                row = np.flatnonzero(~good)[:1]
+        def insist(what: str, values: NDArray[Any], low: float, high: float, rule: str) -> None:
+            if not (low <= values.min() and values.max() <= high):  # as with any NaN
+                row = np.flatnonzero(~((low <= values) & (values <= high)))[:1]
                 raise InputError(f"{place(row)}the {what} is {values[row[0]]}; it must be {rule}.")
 
         if not len(source):
@@ -108,15 +131,15 @@ class FiniteMDP:
             ("action", chosen, n_actions),
             ("next state", target, n_states),
         ):
-            insist((index >= 0) & (index < size), what, index, f"from 0 to {size - 1}")
+            insist(what, index, 0, size - 1, f"from 0 to {size - 1}")
         p, r = column(probability), column(reward)
         t, rate = (None if c is None else column(c) for c in (time, reward_rate))
-        insist((p >= 0) & (p <= 1 + slack(1)), "probability", p, "from 0 to 1")
-        insist(np.isfinite(r), "reward", r, "a finite number")
+        insist("probability", p, 0, 1 + float(slack(1)), "from 0 to 1")
+        insist("reward", r, -_HUGE, _HUGE, "a finite number")
         if t is not None:
-            insist(np.isfinite(t) & (t > 0), "time", t, "a finite number above 0")
+            insist("time", t, math.ulp(0), _HUGE, "a finite number above 0")
         if rate is not None:
-            insist(np.isfinite(rate), "reward rate", rate, "a finite number")
+            insist("reward rate", rate, -_HUGE, _HUGE, "a finite number")
 
         pair = np.multiply(source, n_actions, dtype=np.int64)
         pair += chosen
@@ -131,7 +154,7 @@ class FiniteMDP:
             )
 
         kept: Any = slice(None)
-        if not (p.all() and (pair[1:] >= pair[:-1]).all()):
+        if not (p.min() > 0 and (pair[1:] >= pair[:-1]).all()):
             kept = np.argsort(pair, kind="stable")
             kept = kept[p[kept] > 0]
             counts = np.bincount(pair[kept], minlength=len(total))
@@ -139,6 +162,7 @@ class FiniteMDP:
         live = counts.reshape(n_states, n_actions).sum(axis=1) > 0
         totals = np.repeat(total, counts)
         successor = target[kept].astype(np.int32)
+        ends = np.broadcast_to(np.asarray(terminal) != 0, p.shape)[kept]
         t, rate = (None if c is None else c[kept].copy() for c in (t, rate))
         return cls(
             states=state_labels,
@@ -147,7 +171,7 @@ class FiniteMDP:
             next_state=successor,
             probability=np.divide(p[kept], totals, out=totals),
             reward=r[kept].copy(),
-            terminal=np.broadcast_to(np.asarray(terminal) != 0, p.shape)[kept] | ~live[successor],
+            terminal=ends.copy() if live.all() else ends | ~live[successor],
             start=_start(start, live, place(nowhere)),
             time=None if t is None or (t == 1).all() else t,
             reward_rate=None if rate is None or not rate.any() else rate,
@@ -156,26 +180,27 @@ class FiniteMDP:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of states and of actions."""
         return len(self.states), len(self.actions)
 
     @cached_property
     def available(self) -> NDArray[np.bool_]:
-        """[state, action]: whether the action can be taken there."""
+        """An array `[state, action]`: whether the action can be taken there."""
         return (np.diff(self.first) > 0).reshape(self.shape)
 
     @cached_property
     def live(self) -> NDArray[np.bool_]:
-        """[state]: whether it has an action."""
+        """For each state, whether it has an action, and so is not terminal."""
         return np.diff(self.first[:: len(self.actions)]) > 0
 
     @property
     def columns(self) -> dict[str, Any]:
-        """The arrays that have an entry for each transition."""
+        """The arrays that have an entry for each transition, by name."""
         names = ("next_state", "probability", "reward", "terminal", "time", "reward_rate")
         return {name: column for name in names if (column := getattr(self, name)) is not None}
 
     def restricted(self, allowed: NDArray[np.bool_]) -> "FiniteMDP":
-        """The model with only the actions that allowed[state, action] marks."""
+        """The model with only the actions that `allowed[state, action]` marks."""
         counts = np.diff(self.first)
         kept = np.repeat(allowed.ravel(), counts)
         columns = {name: column[kept] for name, column in self.columns.items()}
@@ -192,14 +217,17 @@ class FiniteMDP:
         return self.reward - self.reward_rate * np.expm1(-decay * time) / decay
 
     def expected(self, values: Floats) -> Floats:
-        """[state, action]: the mean of a quantity given per transition; 0 where unavailable."""
+        """Each pair's mean of `values`, which are by transition, as `[state, action]`.
+
+        It is 0 where the action is unavailable.
+        """
         means = np.zeros(self.shape)
         starts = self.first[:-1][self.available.ravel()]
         means[self.available] = np.add.reduceat(self.probability * values, starts)
         return means
 
     def from_start(self, values: Floats) -> Floats:
-        """The mean of values[..., state] over where runs start, which is never a terminal state."""
+        """The mean of `values[..., state]` over where runs start, never in a terminal state."""
         states = np.flatnonzero(self.start * self.live)
         with np.errstate(invalid="ignore"):  # totals may be infinite, both ways
             return np.asarray(values[..., states] @ self.start[states] / self.start[states].sum())

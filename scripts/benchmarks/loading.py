@@ -1,7 +1,7 @@
 """Loading a large model from each format, beside the fastest plain way to read the same file.
 
-Those ways make a table or arrays, and no model. So on CSV, pandas is also timed with the steps that
-make a checked model. Each reader runs in a fresh process, so its time includes its imports and its
+Those ways make a table or arrays, and no model. So most are also timed with the steps that make a
+checked model. Each reader runs in a fresh process, so its time includes its imports and its
 peak memory is its own. CPU time adds up all threads.
 """
 
@@ -33,6 +33,23 @@ FiniteMDP.from_transitions(
 FASTAC, _, PANDAS_MODEL = READERS.values()
 IMPORT = "from fastac.models.readers import read; "
 FRAME = "import pandas; table = pandas.read_pickle(path)"
+MATLAB_MODEL = """
+import numpy, scipy.io, scipy.sparse
+from fastac.models.mdp import FiniteMDP
+found = scipy.io.loadmat(path)
+P, R = scipy.sparse.vstack(found["P"].ravel()).tocoo(), found["R"]
+action, state = numpy.divmod(P.row, len(R))
+FiniteMDP.from_transitions(
+    *R.shape, state=state, action=action, next_state=P.col, probability=P.data,
+    reward=R[state, action],
+)"""
+JSON_MODEL = """
+import json, numpy
+from fastac.models.mdp import FiniteMDP
+records = json.load(open(path))
+table = {name: numpy.array([record[name] for record in records]) for name in records[0]}
+states = max(table["state"].max(), table["next_state"].max()) + 1
+FiniteMDP.from_transitions(states, table["action"].max() + 1, **table)"""
 OTHERS = {
     "model.csv.gz": {"fastac": FASTAC, "pandas.read_csv": READERS["pandas.read_csv"]},
     "two files.csv": {
@@ -47,8 +64,13 @@ OTHERS = {
     "sparse cells.mat": {
         "fastac": FASTAC,
         "scipy.io.loadmat": "import scipy.io; scipy.io.loadmat(path)",
+        "scipy.io.loadmat, then a model": MATLAB_MODEL,
     },
-    "a tenth.json": {"fastac": FASTAC, "json.load": "import json; json.load(open(path))"},
+    "a tenth.json": {
+        "fastac": FASTAC,
+        "json.load": "import json; json.load(open(path))",
+        "json.load, then a model": JSON_MODEL,
+    },
     "a hundredth.xlsx": {
         "fastac": FASTAC,
         "pandas.read_excel": "import pandas; pandas.read_excel(path)",

@@ -130,9 +130,9 @@ def _in_file(path: Path, naming: Naming) -> Any:
 
             return Archive(str(path), variables_in(path), is_matlab=True)
         case Container.JSON:
-            from fastac.models.readers.records import json_in
+            from fastac.models.readers.json_file import json_in
 
-            return _in_memory(str(path), json_in(path), naming)
+            return _in_memory(str(path), json_in(path, takes_table=True), naming)
         case Container.WORKBOOK:
             from fastac.models.readers.workbook import read_workbook
 

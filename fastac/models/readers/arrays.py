@@ -57,7 +57,8 @@ def from_arrays(
     rewards = real_array("R", R)
     kept = np.ones(len(state), bool)
     if (by_pair := grid.by_pair("R", rewards)) is not None:
-        kept = by_pair[state, action] != -np.inf
+        if (by_pair == -np.inf).any():
+            kept = by_pair[state, action] != -np.inf
         idle = np.isfinite(by_pair) & (by_pair != 0)
         is_by_state = isinstance(grid, _Axes) and grid.is_by_state(rewards)
         idle[state, slice(None) if is_by_state else action] = False
@@ -75,6 +76,7 @@ def from_arrays(
     if terminal is not None and grid.is_by_state(ends := real_array("terminal", terminal)):
         kept &= ~_flags(ends)[state]  # a state with no transitions is terminal
         optional["terminal"] = None
+    kept = _where(kept)
     columns: dict[str, Any] = {
         name: per_transition(name, given) for name, given in optional.items() if given is not None
     }
@@ -236,7 +238,7 @@ def real_array(name: str, given: Any) -> Any:
             if any(map(_is_sparse, given)):
                 from scipy.sparse import csr_array
 
-                stack = [real_array(name, csr_array(matrix)) for matrix in given]
+                stack = [real_array(name, m if _is_sparse(m) else csr_array(m)) for m in given]
                 if len({matrix.shape for matrix in stack}) == 1:
                     return stack
         values = given if _is_sparse(given) else np.asarray(given)
@@ -278,22 +280,35 @@ def _entries(P: Any, shape: tuple[int, int]) -> tuple[tuple[np.ndarray, ...], np
         check_size(*shape, int(np.count_nonzero(P)))
         index = np.nonzero(P != 0)
         return index, P[index]
-    stack = P if isinstance(P, list) else [P]
-    check_size(*shape, sum(matrix.nnz for matrix in stack))
-    parts = [matrix.tocoo() for matrix in stack]
-    index = tuple(map(np.concatenate, zip(*(part.coords for part in parts), strict=True)))
+    check_size(*shape, sum(matrix.nnz for matrix in (P if isinstance(P, list) else [P])))
+    entries = (_by_pair(P) if isinstance(P, list) else P).tocoo(copy=False)
+    index = entries.coords
     if isinstance(P, list):
-        index = np.repeat(np.arange(len(parts)), [part.nnz for part in parts]), *index
-    values = np.concatenate([part.data for part in parts])
-    return tuple(axis[values != 0] for axis in index), values[values != 0]
+        state = index[0] // len(P)
+        index = index[0] - state * len(P), state, index[1]
+    kept = _where(entries.data != 0)
+    return tuple(axis[kept] for axis in index), entries.data[kept]
+
+
+def _by_pair(stack: list[Any]) -> Any:
+    """A matrix for each action as one, whose rows are in a model's order, so none needs sorting."""
+    from scipy.sparse import csr_array, vstack
+
+    whole = vstack([*map(csr_array, stack)], format="csr")
+    return whole[np.arange(whole.shape[0]).reshape(len(stack), -1).T.ravel()]
+
+
+def _where(mask: np.ndarray) -> Any:
+    """A subscript that picks these, and copies nothing if they are all."""
+    return slice(None) if mask.all() else mask
 
 
 def _pick(values: Any, index: tuple[np.ndarray, ...]) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return values[index]
-    from scipy.sparse import csr_array, vstack
+    from scipy.sparse import csr_array
 
     if isinstance(values, list):
-        index = index[0] * values[0].shape[0] + index[1], index[2]
-        values = vstack(values)
+        index = index[1] * len(values) + index[0], index[2]
+        values = _by_pair(values)
     return csr_array(values)[index] if len(index[0]) else np.zeros(0)

@@ -1,14 +1,14 @@
 """From a table's columns, whatever they were kept in, to a checked model.
 
 Arrow converts a column that is plain. Otherwise `cells` is asked about each distinct text once.
-Arrays cross to NumPy by `from_dlpack`, because `to_numpy` imports pandas where it is installed.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,11 @@ from fastac.files import located
 from fastac.models.mdp import FiniteMDP, check_size, quoted
 from fastac.models.readers.cells import BLANK, NumberReader, flag, label, remark
 from fastac.models.readers.header import HeaderLine
-from fastac.models.readers.labels import ordered, refuse_lookalikes
+from fastac.models.readers.labels import distinct_numbers, ordered, refuse_lookalikes
 from fastac.models.readers.naming import HEADINGS, NAMES, NUMBERS, quantity
+from fastac.models.readers.texts import finals, holds, in_arrow, in_numpy, whole_numbers
+
+MAX_THREADS = 8
 
 Block = tuple[np.ndarray, pa.Table]
 """Some rows' line numbers, and their cells: text, or numbers where a container has them."""
@@ -34,6 +37,7 @@ class Gathered:
     header: HeaderLine
     lines: np.ndarray
     columns: dict[str, Any]
+    """Names are whole numbers in NumPy, or else Arrow's text."""
     discount: Any = None
 
     def place(self, rows: Any) -> str:
@@ -41,7 +45,10 @@ class Gathered:
 
     def names(self, role: str) -> tuple[np.ndarray, np.ndarray]:
         """Take out a column of names: the distinct ones, and each row's position among them."""
-        return _Column(self.header, self.lines, role, "", self.columns.pop(role)).names()
+        cells = self.columns.pop(role)
+        if isinstance(cells, np.ndarray):
+            return distinct_numbers(cells)
+        return _Column(self.header, self.lines, role, "", cells).distinct(label, object)
 
 
 def from_columns(table: Gathered) -> FiniteMDP:
@@ -68,45 +75,73 @@ def _refuse_row_taken_for_header(header: HeaderLine, states: np.ndarray) -> None
         )
 
 
-def gathered(header: HeaderLine, blocks: Iterable[Block]) -> Gathered:
-    numbers = NumberReader("," if header.delimiter == ";" else ".")
+def gathered(header: HeaderLine, blocks: Iterable[Callable[[], Block]]) -> Gathered:
+    """Each of `blocks` makes the next rows, on whichever thread calls it."""
     parts: dict[str, list[Any]] = defaultdict(list)
     count = 0
-    for lines, table in blocks:
-        if not len(lines):
-            continue
-        parts["line"].append(lines)
+    for block in filter(None, _converted(header, blocks)):
         with located(header.place(0)):
-            check_size(0, 0, count := count + len(lines))
-        columns = [
-            _Column(header, lines, role, title or str(i + 1), table[i])
-            for i, (role, title) in enumerate(zip(header.roles, header.titles, strict=True))
-        ]
-        if not numbers.mark:
-            numeric = (c.texts for c in columns if c.role in NUMBERS and c.is_text)
-            numbers.learn(text for texts in numeric for text in texts.unique().to_pylist())
-        for column in columns:
-            if column.role in NAMES:
-                parts[column.role] += column.texts.chunks
-            elif column.role in NUMBERS:
-                values = column.numbers(numbers)
-                parts[quantity(column.role)].append(
-                    0.0 - values if "cost" in column.role else values
-                )
-            elif column.role == "terminal":
-                parts[column.role].append(np.take(*column.distinct(flag, bool)))
-            elif column.role == "unknown":
-                column.distinct(remark, bool)
-            if column.role == "probability":
-                parts["decimals"].append(column.decimals(numbers.mark))
+            check_size(0, 0, count := count + len(block["line"]))
+        for role, values in block.items():
+            parts[role].append(values)
     if not parts:
         raise InputError(f"{header.place(0)}there are no rows below the header.")
     if not any(map(np.any, parts["decimals"])):
         del parts["decimals"]
-    whole = {
-        r: (pa.chunked_array if r in NAMES else np.concatenate)(parts.pop(r)) for r in [*parts]
-    }
+    whole = {role: _joined(parts.pop(role)) for role in [*parts]}
     return Gathered(header, whole.pop("line"), whole)
+
+
+def _converted(
+    header: HeaderLine, blocks: Iterable[Callable[[], Block]]
+) -> Iterator[dict[str, Any]]:
+    """In order. Several are worked on at once, after one of them has shown the decimal mark."""
+    numbers = NumberReader("," if header.delimiter == ";" else ".")
+    threads, jobs = min(pa.cpu_count(), MAX_THREADS), deque[Future[dict[str, Any]]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for block in blocks:
+            ahead = 2 * threads if numbers.mark else 0
+            jobs.append(pool.submit(_by_role, header, block, numbers))
+            while len(jobs) > ahead:
+                yield jobs.popleft().result()
+        yield from (job.result() for job in jobs)
+
+
+def _by_role(
+    header: HeaderLine, block: Callable[[], Block], numbers: NumberReader
+) -> dict[str, Any]:
+    lines, table = block()
+    if not len(lines):
+        return {}
+    columns = [
+        _Column(header, lines, role, title or str(i + 1), table[i])
+        for i, (role, title) in enumerate(zip(header.roles, header.titles, strict=True))
+    ]
+    if not numbers.mark:
+        numeric = (c.texts for c in columns if c.role in NUMBERS and c.is_text)
+        numbers.learn(text for texts in numeric for text in texts.unique().to_pylist())
+    found: dict[str, Any] = {"line": lines}
+    for column in columns:
+        if column.role in NAMES:
+            found[column.role] = column.names()
+        elif column.role in NUMBERS:
+            values = column.numbers(numbers)
+            found[quantity(column.role)] = 0.0 - values if "cost" in column.role else values
+        elif column.role == "terminal":
+            found[column.role] = np.take(*column.distinct(flag, bool))
+        elif column.role == "unknown":
+            column.distinct(remark, bool)
+        if column.role == "probability":
+            found["decimals"] = column.decimals(numbers.mark)
+    return found
+
+
+def _joined(parts: list[Any]) -> Any:
+    """Names are text throughout, if they are in any block."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+    texts = ([in_arrow(p).cast("string")] if isinstance(p, np.ndarray) else p.chunks for p in parts)
+    return pa.chunked_array([*itertools.chain(*texts)])
 
 
 @dataclass
@@ -126,9 +161,10 @@ class _Column:
 
     def distinct(self, meaning: Callable[[str], Any], kind: type) -> tuple[np.ndarray, np.ndarray]:
         """What each distinct text means, and each row's position among them."""
-        positions = np.from_dlpack(self._encoded.indices)
-        meant: np.ndarray = np.empty(len(self._encoded.dictionary), kind)
-        for k, text in enumerate(self._encoded.dictionary.to_pylist()):
+        encoded = self.texts.dictionary_encode().combine_chunks()
+        positions = in_numpy(encoded.indices)
+        meant: np.ndarray = np.empty(len(encoded.dictionary), kind)
+        for k, text in enumerate(encoded.dictionary.to_pylist()):
             try:
                 meant[k] = meaning(text)
             except ValueError as error:
@@ -136,46 +172,34 @@ class _Column:
                 raise InputError(f"{place}{self._fault(text.strip(' '), error)}.") from None
         return meant, positions
 
-    def names(self) -> tuple[np.ndarray, np.ndarray]:
-        """As `distinct`. Plain whole numbers, which may be millions, do not go through Python."""
+    def names(self) -> np.ndarray | pa.ChunkedArray:
+        """Plain whole numbers, which may be millions, never go through Python."""
         if not self.is_text:
-            return np.from_dlpack(self._encoded.dictionary), np.from_dlpack(self._encoded.indices)
-        texts = pc.ascii_trim(self._encoded.dictionary, " ")
-        if pc.all(pc.match_substring_regex(texts, r"^(0|[1-9]\d{0,17})$")).as_py():
-            return np.from_dlpack(texts.cast("int64")), np.from_dlpack(self._encoded.indices)
-        return self.distinct(label, object)
+            return in_numpy(self.texts)
+        numbers = whole_numbers(self._trimmed())
+        return self.texts if numbers is None else numbers
 
     def numbers(self, numbers: NumberReader) -> np.ndarray:
         """Arrow rounds as `float` does, but knows only the decimal point, and takes "nan"."""
         if not self.is_text:
-            return np.from_dlpack(self.texts.combine_chunks())
-        if numbers.mark == "." or not _holds(self.texts, "."):
-            texts = pc.ascii_trim(self.texts, " ") if _holds(self.texts, " ") else self.texts
+            return in_numpy(self.texts)
+        if numbers.mark == "." or not holds(self.texts, "."):
+            texts = self._trimmed()
             texts = pc.replace_substring(texts, ",", ".") if numbers.mark == "," else texts
             with suppress(pa.ArrowInvalid):
-                values = np.from_dlpack(texts.cast("float64").combine_chunks())
-                if np.isfinite(values).all():
+                if np.isfinite(values := in_numpy(texts.cast("float64"))).all():
                     return values
         return np.take(*self.distinct(numbers, float))
 
     def decimals(self, mark: str) -> np.ndarray:
         """How many were typed, where the last is a zero; elsewhere 0."""
-        counts = np.broadcast_to(np.int8(0), len(self.texts))
-        if self.is_text and mark:
-            texts = pc.ascii_rtrim(self.texts, " ") if _holds(self.texts, " ") else self.texts
-            rows = pc.indices_nonzero(pc.ends_with(texts, "0"))
-            if not len(rows):
-                return counts
-            texts = texts.take(rows).combine_chunks()
-            found = rows, pc.find_substring(texts, mark), pc.binary_length(texts)
-            rows, point, length = (np.from_dlpack(array).astype(int) for array in found)
-            counts = counts.copy()
-            counts[rows] = np.where(point < 0, 0, np.minimum(length - point - 1, 99))
-        return counts
+        if self.is_text and mark and (padded := finals(texts := self._trimmed()) == ord("0")).any():
+            point, length = map(in_numpy, (pc.find_substring(texts, mark), pc.binary_length(texts)))
+            return (np.minimum(length - point - 1, 99) * (padded & (point >= 0))).astype(np.int8)
+        return np.zeros(len(self.texts), np.int8)
 
-    @cached_property
-    def _encoded(self) -> pa.DictionaryArray:
-        return self.texts.dictionary_encode().combine_chunks()
+    def _trimmed(self) -> pa.ChunkedArray:
+        return pc.ascii_trim(self.texts, " ") if holds(self.texts, " ") else self.texts
 
     def _fault(self, text: str, error: ValueError) -> str:
         if self.role == "unknown":
@@ -187,8 +211,3 @@ class _Column:
             )
         fault = f"{quoted(text)} {error}" if text.strip(BLANK) else "is missing"
         return f"the {self.role.replace('_', ' ')} {fault}"
-
-
-def _holds(texts: pa.ChunkedArray, character: str) -> bool:
-    """Whether some cell may. A search of the bytes is many times quicker than one by cell."""
-    return any(character.encode() in chunk.buffers()[2].to_pybytes() for chunk in texts.chunks)

@@ -5,12 +5,10 @@ what the cells mean. Here the rows that hold no transition are left out, and the
 line numbers.
 """
 
-import itertools
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TextIO
@@ -26,10 +24,11 @@ from fastac.models.readers.columns import Block, Gathered, gathered
 from fastac.models.readers.header import HeaderLine, Splits, find_header
 from fastac.models.readers.lines import at, binary, cells_in, opened, separators
 from fastac.models.readers.naming import NAMES, NUMBERS, Naming
+from fastac.models.readers.texts import finals, in_arrow, in_numpy, initials, texts_in_arrow
 
 MAX_BYTES = 10**10
 MAX_LINE = 100_000
-BLOCK = 2**22
+BLOCK = 2**21
 FIRST_BLOCK = 2**16
 """Short, because Python searches it for the decimal mark."""
 
@@ -37,17 +36,11 @@ FIRST_BLOCK = 2**16
 def read_delimited(path: Path, naming: Naming) -> Gathered:
     with opened(path, MAX_BYTES) as file:
         header = find_header(_first_lines(file), naming, partial(at, path))
-        file.seek(0)
+    _refuse_too_many_rows(path)
+    with opened(path, MAX_BYTES) as file:
         for _ in range(header.line):
             file.readline()
-        _refuse_too_many_rows(path)
-        with ThreadPoolExecutor(1) as pool:
-            jobs = (
-                pool.submit(_rows, header, data, span) for data, span in _blocks(path, file, header)
-            )
-            # Pairing starts the split of the next block before this one is converted.
-            pairs = itertools.pairwise(itertools.chain(jobs, [None]))
-            return gathered(header, (job.result() for job, _ in pairs if job))
+        return gathered(header, (partial(_rows, header, *b) for b in _blocks(path, file, header)))
 
 
 def _first_lines(file: TextIO) -> Iterator[Splits]:
@@ -103,7 +96,8 @@ def _split(data: bytes, delimiter: str, width: int) -> tuple[pa.Table, dict[int,
 
     names = [str(i) for i in range(width)]
     table = csv.read_csv(
-        pa.BufferReader(BOM_UTF8 + data),  # Arrow drops one, which must not be part of a cell
+        # Arrow drops a BOM, which must not be part of a cell.
+        pa.BufferReader(BOM_UTF8 + data if data.startswith(BOM_UTF8) else data),
         # With threads, Arrow does not number the rows that it sets aside.
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 4),
         csv.ParseOptions(
@@ -130,12 +124,12 @@ def _rows(header: HeaderLine, data: bytes, span: range) -> Block:
     table, odd = _split(data, header.delimiter, len(header.roles))
     multiline = len(table) < len(span) or "\n" in table[-1][-1].as_py()
     usual = _usual(table, header, multiline)
-    if not odd and pc.all(usual).as_py():
+    if not odd and usual.all():
         return np.arange(span.start, span.stop, dtype=np.int32), table
 
     positions = np.delete(np.arange(len(table) + len(odd)), list(odd))
-    usual = usual.to_numpy()
-    odd.update(zip(positions[~usual].tolist(), _listed(table.filter(~usual)), strict=True))
+    unusual = _listed(table.filter(in_arrow(~usual)))
+    odd.update(zip(positions[~usual].tolist(), unusual, strict=True))
     heights = np.ones(len(positions[usual]) + len(odd), np.int32)
     heights[list(odd)] = [1 + "".join(row).count("\n") for row in odd.values()]
     lines = span.start + heights.cumsum(dtype=np.int32) - heights
@@ -145,26 +139,33 @@ def _rows(header: HeaderLine, data: bytes, span: range) -> Block:
             if lines[i] + heights[i] > span.stop or _swallows_rows(row, header.delimiter):
                 raise InputError("a quote opens and is not closed.")
             if row := header.tidied(row):
-                kept[i] = dict(zip(table.column_names, row, strict=True))
+                kept[i] = row
         except InputError as error:
             raise InputError(f"{header.place(lines[i])}{error}") from None
-    tidied = pa.Table.from_pylist(list(kept.values()), table.schema)
-    lines = lines[[*positions[usual].tolist(), *kept]]
-    return np.sort(lines), pa.concat_tables([table.filter(usual), tidied]).take(lines.argsort())
+    columns = [texts_in_arrow(row[k] for row in kept.values()) for k in range(table.num_columns)]
+    tidied = pa.Table.from_arrays(columns, schema=table.schema)
+    table = pa.concat_tables([table.filter(in_arrow(usual)), tidied])
+    lines = lines[np.r_[positions[usual], np.array([*kept], int)]]
+    return np.sort(lines), table.take(in_arrow(lines.argsort(kind="stable")))
 
 
-def _usual(table: pa.Table, header: HeaderLine, multiline: bool) -> pa.ChunkedArray:
+def _usual(table: pa.Table, header: HeaderLine, multiline: bool) -> np.ndarray:
     """Which rows are plainly one line and one entry, so that `tidied` need not see them."""
     by_role = dict(zip(header.roles, table.columns, strict=True))
     number = next(by_role[role] for role in NUMBERS if role in by_role)
-    usual = pc.ascii_is_decimal(pc.utf8_slice_codeunits(number, 0, 1))
-    if not pc.all(usual).as_py():  # a search takes five times as long
-        usual = pc.match_substring_regex(number, r"\d")
+    usual = finals(number) - ord("0") < 10  # lower bytes wrap round
+    if not usual.all():  # a search takes far longer
+        usual = in_numpy(pc.match_substring_regex(number, r"\d"))
     for role in by_role.keys() & NAMES[1:]:
-        usual = pc.and_(usual, pc.binary_length(pc.ascii_ltrim(by_role[role], " ")).cast("bool"))
+        usual &= _unspaced_initials(by_role[role]) != 0
     for column in table.columns if multiline else ():
-        usual = pc.and_not(usual, pc.match_substring(column, "\n"))
-    return pc.and_not(usual, pc.starts_with(pc.ascii_ltrim(table[0], " "), "#"))
+        usual &= ~in_numpy(pc.match_substring(column, "\n"))
+    return usual & (_unspaced_initials(table[0]) != ord("#"))
+
+
+def _unspaced_initials(texts: pa.ChunkedArray) -> np.ndarray:
+    found = initials(texts)
+    return initials(pc.ascii_ltrim(texts, " ")) if ord(" ") in found else found
 
 
 def _swallows_rows(row: list[str], delimiter: str) -> bool:

@@ -16,12 +16,13 @@ from fastac.models.readers.columns import Gathered, gathered
 from fastac.models.readers.header import MAX_TITLE_LINES, Splits, find_header
 from fastac.models.readers.lines import at
 from fastac.models.readers.naming import NAMES, NUMBERS, Naming
+from fastac.models.readers.texts import in_arrow, in_numpy, texts_in_arrow
 
 
 def from_data_frame(origin: str, frame: Any, naming: Naming) -> Gathered:
     """pandas' DataFrame or Series, or any table that Arrow can take."""
     if not hasattr(frame, "reset_index"):
-        table = pa.table(frame)
+        table = frame if isinstance(frame, pa.Table) else pa.table(frame)
         return from_frame(origin, table.column_names, table.columns, naming)
     if frame.ndim == 1:
         frame = frame.rename_axis("state") if frame.index.names == [None] else frame
@@ -62,12 +63,12 @@ def from_frame(
     for extra in typed[width:]:
         for row in np.flatnonzero(pc.binary_length(extra))[:1]:
             raise InputError(f"{place(lines[row])}there are more than {width} cells.")
-    typed = typed[:width] + [pa.repeat("", len(lines))] * (width - len(typed))
+    typed = typed[:width] + [pa.repeat("", len(lines)) for _ in range(width - len(typed))]
     table = pa.table({str(i): column for i, column in enumerate(typed)})
     if all(column.type == pa.string() for column in typed):
-        filled = np.any([np.asarray(pc.binary_length(column)) > 0 for column in typed], axis=0)
-        lines, table = lines[filled], table.filter(filled)
-    return gathered(header, [(lines, table)])
+        filled = np.any([in_numpy(pc.binary_length(column)) for column in typed], axis=0)
+        lines, table = lines[filled], table.filter(in_arrow(filled))
+    return gathered(header, [lambda: (lines, table)])
 
 
 def _arrow(column: Any) -> Any:
@@ -95,8 +96,7 @@ def _is_number(array: Any) -> bool:
 def _typed(column: Any, role: str) -> Any:
     """As text, unless it is numbers that `gathered` takes as they are."""
     if isinstance(column, list):
-        texts = map(partial(as_text, is_number=role in NUMBERS), column)
-        return pa.array([text.encode(errors="replace") for text in texts], pa.string())
+        return texts_in_arrow(map(partial(as_text, is_number=role in NUMBERS), column))
     if _is_number(column):
         with suppress(pa.ArrowInvalid):  # a name may be 0.5
             if role in NAMES and not column.null_count:
@@ -109,4 +109,5 @@ def _typed(column: Any, role: str) -> Any:
         column = pc.if_else(pc.is_nan(column), None, column)
     if column.type == pa.bool_():
         column = pc.if_else(column, "True", "False")
-    return column.cast("string").fill_null("")
+    texts = column.cast("string")
+    return texts.fill_null("") if texts.null_count else texts

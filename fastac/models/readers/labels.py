@@ -18,25 +18,41 @@ _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?\d+)(\.0+)?")
 
 
+def distinct_numbers(column: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Its distinct whole numbers in order, and each row's position among them."""
+    if not 0 <= column.min() <= column.max() < 4 * len(column):
+        return np.unique(column, return_inverse=True)
+    is_used = np.zeros(int(column.max()) + 1, bool)  # a table is far quicker than a sort
+    is_used[column] = True
+    return np.flatnonzero(is_used), looked_up(np.cumsum(is_used, dtype=np.int32) - 1, column)
+
+
+def looked_up(table: NDArray[Any], positions: NDArray[Any]) -> NDArray[Any]:
+    """`table[positions]`, at no cost where the states are numbered from 0 already."""
+    return positions if np.array_equal(table, np.arange(len(table))) else table[positions]
+
+
 def ordered(*columns: tuple[NDArray[Any], Codes]) -> tuple[NDArray[Any], list[Codes]]:
     """The labels that some columns use, and the columns as positions among them.
 
-    A column is its distinct names, in order of first appearance, and each row's position among
-    those. Labels go in numeric order if all are numbers, and otherwise in that order, row by row.
+    A column is its distinct names, and each row's position among those. Labels go in numeric order
+    if all are numbers, and otherwise in order of first appearance, row by row.
     """
     typed = np.concatenate([names for names, _ in columns])
     if typed.dtype != object:
         names, position = np.unique(typed.astype(np.int64), return_inverse=True)
     else:
-        first_rows = [
-            np.searchsorted(np.maximum.accumulate(codes), np.arange(len(names), dtype=np.int32))
-            for names, codes in columns
-        ]
-        order = np.argsort(np.concatenate(first_rows), kind="stable")
+        order = np.argsort(np.concatenate([_first_rows(*each) for each in columns]), kind="stable")
         position = np.empty_like(order)
         names, position[order] = _arranged(list(map(str, typed[order])))
     tables = np.split(position.astype(np.int32), np.cumsum([len(names) for names, _ in columns]))
-    return names, [table[codes] for table, (_, codes) in zip(tables, columns, strict=False)]
+    return names, [looked_up(t, codes) for t, (_, codes) in zip(tables, columns, strict=False)]
+
+
+def _first_rows(names: NDArray[Any], codes: Codes) -> NDArray[np.intp]:
+    rows = np.full(len(names), len(codes))
+    np.minimum.at(rows, codes, np.arange(len(codes)))
+    return rows
 
 
 def _arranged(typed: list[str]) -> tuple[NDArray[Any], list[int]]:
@@ -56,6 +72,10 @@ def positions_among(known: NDArray[Any], names: NDArray[Any]) -> NDArray[np.int6
     def whole(name: str) -> str:
         return name.partition(".")[0] if "." in name and _WHOLE.fullmatch(name) else name
 
+    if known.dtype != object and names.dtype != object:
+        order = np.argsort(known)
+        nearest = order[np.searchsorted(known[order], names).clip(max=len(known) - 1)]
+        return np.where(known[nearest] == names, nearest, -1)
     place = {name: i for i, name in enumerate(map(str, known.tolist()))}
     place = {whole(name): i for name, i in place.items()} | place
     found = (place.get(name, place.get(whole(name), -1)) for name in map(str, names.tolist()))

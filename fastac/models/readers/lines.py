@@ -1,18 +1,19 @@
 """What the readers of files share: opening one within its limits, and pointing into it."""
 
 import csv
-import gzip
 import io
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO, cast
+from typing import IO, Any, TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastac.errors import InputError
+from fastac.files import located
 
 MAX_GROWTH = 200
 """How many times larger compressed text may become, beyond `FREE_BYTES`. Tables reach about 30."""
@@ -42,22 +43,35 @@ def decoding(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: this is not {kind}, or it is damaged ({cause}).") from None
 
 
-@contextmanager
-def binary(path: Path, max_bytes: int | None = None) -> Iterator[IO[bytes]]:
-    """The file's bytes, unpacked if it is gzip. With a limit, they are first counted."""
-    with path.open("rb") as raw:
-        if raw.peek(2)[:2] != b"\x1f\x8b":
-            with decoding(path, "a file"):
-                refuse_size(path.stat().st_size if max_bytes else 0, max_bytes or 0)
-            yield raw
-            return
+class _Unpacked(io.RawIOBase):
+    """What a gzip file holds, from start to end. It is refused as soon as it passes a limit."""
+
+    def __init__(self, path: Path, packed: IO[bytes], max_bytes: int) -> None:
         from zlib_ng.gzip_ng import GzipNGFile
 
-        with decoding(path, "a gzip file"), GzipNGFile(fileobj=raw) as counted:
-            while max_bytes and counted.read(2**22):
-                refuse_size(counted.tell(), max_bytes, raw.tell())
-        with gzip.open(path) as file:  # zlib-ng is quicker, but loses its place after a rewind
-            yield cast(IO[bytes], file)
+        self.path, self.packed, self.max_bytes = path, packed, max_bytes
+        self.file = GzipNGFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with decoding(self.path, "a gzip file"):
+            count: int = self.file.readinto(buffer)
+            refuse_size(self.file.tell(), self.max_bytes, self.packed.tell())
+        return count
+
+
+@contextmanager
+def binary(path: Path, max_bytes: int = sys.maxsize) -> Iterator[IO[bytes]]:
+    """The file's bytes. If it is gzip they are unpacked on the way, and there is no seeking."""
+    with path.open("rb") as file:
+        if file.peek(2)[:2] == b"\x1f\x8b":
+            yield io.BufferedReader(_Unpacked(path, file, max_bytes), 2**18)
+        else:
+            with located(f"{path}: "):
+                refuse_size(path.stat().st_size, max_bytes)
+            yield file
 
 
 @contextmanager

@@ -4,6 +4,7 @@ A cell array becomes a list, a struct's fields become "struct.field", and a vect
 None stands for what is no array, such as a function or an object.
 """
 
+import io
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +25,8 @@ _NUMERIC = ("double", "single", "logical", "int", "uint")
 
 
 def variables_in(path: Path) -> dict[str, Any]:
-    with binary(path, MAX_BYTES) as file, decoding(path, "a file that MATLAB saved"):
+    with binary(path, MAX_BYTES) as stream, decoding(path, "a file that MATLAB saved"):
+        file = stream if stream.seekable() else io.BytesIO(stream.read())
         version, _ = scipy.io.matlab.matfile_version(file)
         if version == 2:
             import h5py

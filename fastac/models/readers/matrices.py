@@ -76,7 +76,7 @@ def _read(path: Path, states: Discrete, columns: Discrete | None) -> Any:
 
                 return _only(path, variables_in(path))
             case Container.JSON:
-                from fastac.models.readers.records import json_in
+                from fastac.models.readers.json_file import json_in
 
                 return _only(path, {"": json_in(path)})
             case Container.WORKBOOK:

@@ -28,6 +28,7 @@ def array_in(path: Path, max_bytes: int | None = None) -> np.ndarray:
     with binary(path, max_bytes or MAX_BYTES) as file, decoding(path, "an array that NumPy saved"):
         if (array := _array(file)) is None:
             raise InputError("this is not an array of numbers, and objects are not safe to load.")
+        file.read()  # to its end, where gzip's checksum is tested
         return array
 
 

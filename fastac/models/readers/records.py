@@ -1,10 +1,8 @@
 """The table or the arrays in Python's lists and dictionaries, and so in JSON."""
 
 import itertools
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,39 +13,11 @@ from fastac.models.readers.archives import Archive, meaning
 from fastac.models.readers.cells import as_text
 from fastac.models.readers.columns import Gathered
 from fastac.models.readers.frames import from_frame
-from fastac.models.readers.lines import at, opened
 from fastac.models.readers.naming import LUMPS, NAMES, Naming
 
-MAX_BYTES = 5 * 10**8
 MAX_COLUMNS = 100
 GYMNASIUM = ("state", "action", "probability", "next_state", "reward", "terminal")
 _LISTS = (list, tuple, np.ndarray)
-
-
-def json_in(path: Path) -> Any:
-    """One value, or a list of those on its lines."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            keys = sorted(name for name, _ in pairs)
-            twice = next(a for a, b in itertools.pairwise(keys) if a == b)
-            raise InputError(f"{path}: the key {quoted(twice)} stands twice in one object.")
-        return found
-
-    with opened(path, MAX_BYTES) as file:
-        text = file.read()
-    decoder, values, end = json.JSONDecoder(object_pairs_hook=unique), [], 0
-    try:
-        while (end := json.decoder.WHITESPACE.match(text, end).end()) < len(text):  # type: ignore[attr-defined]
-            value, end = decoder.raw_decode(text, end)
-            values.append(value)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{at(path, error.lineno)}this is not JSON: {error.msg}.") from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        raise InputError(f"{path}: it is nested too deeply, or a number is too long.") from None
-    return values[0] if len(values) == 1 else values
 
 
 def from_values(origin: str, data: Any, naming: Naming) -> Gathered | Archive:
@@ -105,7 +75,7 @@ def _are_headings(names: Mapping[Any, Any], naming: Naming) -> bool:
 
 
 def _listed(origin: str, rows: Any, naming: Naming) -> Gathered | Archive:
-    if all(isinstance(row, Mapping) for row in rows):
+    if all(issubclass(kind, Mapping) for kind in {*map(type, rows)}):
         titles = [*dict.fromkeys(itertools.chain.from_iterable(rows))]
         _refuse_wide(origin, len(titles))
         columns = [[row.get(title) for row in rows] for title in titles]

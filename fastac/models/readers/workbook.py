@@ -23,6 +23,7 @@ from fastac.models.readers.columns import Block, Gathered, gathered
 from fastac.models.readers.header import HeaderLine, find_header
 from fastac.models.readers.lines import at, decoding, refuse_size
 from fastac.models.readers.naming import NUMBERS, Naming
+from fastac.models.readers.texts import texts_in_arrow
 
 MAX_BYTES = 5 * 10**8
 MAX_ROWS = 2**20
@@ -108,11 +109,15 @@ def _is_formula(cell: Any) -> bool:
     return cell[0] == "=" if isinstance(cell, str) else hasattr(cell, "ref")
 
 
-def _blocks(header: HeaderLine, rows: Iterator[list[Any]]) -> Iterator[Block]:
+def _blocks(header: HeaderLine, rows: Iterator[list[Any]]) -> Iterator[Callable[[], Block]]:
     filled = _filled(header, rows)
     while batch := [*itertools.islice(filled, 2**14)]:
-        lines, *columns = zip(*batch, strict=True)
-        yield np.array(lines), pa.table({str(i): column for i, column in enumerate(columns)})
+        yield partial(_block, batch)
+
+
+def _block(rows: list[tuple[Any, ...]]) -> Block:
+    lines, *columns = zip(*rows, strict=True)
+    return np.array(lines), pa.table({str(i): texts_in_arrow(c) for i, c in enumerate(columns)})
 
 
 def _filled(header: HeaderLine, rows: Iterator[list[Any]]) -> Iterator[tuple[Any, ...]]:

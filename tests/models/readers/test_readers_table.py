@@ -1,9 +1,11 @@
 import csv
+import json
 import math
 import subprocess
 import sys
 from pathlib import Path
 
+import garden
 import numpy as np
 import pytest
 from finite_models import array_rows, mangled, optimal_values, outcome, random_arrays, rows
@@ -289,11 +291,17 @@ def test_what_is_not_a_model_file_is_refused(tmp_path):
         read([1, 2])
 
 
-@pytest.mark.parametrize("name, needed", [("machine.csv", {"pyarrow"}), ("robot.mdp", set())])
-def test_a_small_file_loads_only_the_packages_that_it_needs(name, needed):
-    code = (
-        "import sys; from fastac.models.readers import read; read(sys.argv[1]);"
-        "print(*{'numba', 'scipy', 'pandas', 'pyarrow'} & set(sys.modules))"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", code, DATA / name], text=True)
-    assert set(loaded.split()) == needed
+def test_a_small_file_loads_only_the_packages_that_it_needs(tmp_path):
+    files = {f"{i}.csv": text.encode() for i, text in enumerate(SAVED.values())}
+    files["m.xlsx"] = garden.workbook(a=[garden.HEAD, *garden.ROWS])
+    records = [dict(zip(garden.HEAD, row, strict=True)) for row in garden.ROWS]
+    files["m.json"] = json.dumps(records).encode()
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    code = """import sys; from fastac.models.readers import read
+for path in sys.argv[1:]:
+    read(path)
+    print(*{'numba', 'scipy', 'pandas', 'pyarrow'} & set(sys.modules))"""
+    paths = DATA / "robot.mdp", *(tmp_path / name for name in files)
+    loaded = subprocess.check_output([sys.executable, "-c", code, *paths], text=True)
+    assert loaded.splitlines() == ["", *["pyarrow"] * len(files)]
