@@ -107,8 +107,8 @@ class Destination:
         self.check()
         with contextlib.ExitStack() as held, refusing(f"cannot write {self.name}"):
             held.enter_context(locks.on_name(self._lock, self.name))
-            self._old_contents = held.enter_context(contextlib.ExitStack())
-            self._old_contents.enter_context(locks.on_contents(self.path, self.name))
+            self._contents = held.enter_context(contextlib.ExitStack())
+            self._contents.enter_context(locks.on_contents(self.path, self.name))
             self.draft.unlink(missing_ok=True)
             held.callback(self.draft.unlink, missing_ok=True)
             self._held = held.pop_all()
@@ -122,10 +122,12 @@ class Destination:
         self.check()
         with contextlib.suppress(OSError):  # there is none, or its file system has no modes
             shutil.copymode(self.path, self.draft)
-        self._held.enter_context(locks.on_contents(self.draft, self.name))
-        kept = _renamed(self.path, self._spare_name()) if keep_old and self.path.exists() else None
-        _renamed(self.draft, self.path)
-        self._old_contents.close()
+        with self._contents.pop_all():  # the old file's lock
+            self._contents.enter_context(locks.on_contents(self.draft, self.name))
+            keeps = keep_old and self.path.exists()
+            kept = _renamed(self.path, self._spare_name()) if keeps else None
+            _renamed(self.draft, self.path)
+        self.overwrite = True  # a later draft takes this one's place
         with contextlib.suppress(OSError):  # Windows and some network drives cannot sync a folder
             _sync(self.path.parent, os.O_RDONLY)
         return kept

@@ -12,6 +12,7 @@ from fastac.errors import InputError
 from fastac.files import PathLike
 from fastac.kernels.primitives import Floats
 from fastac.trace import reader
+from fastac.trace.states import StoredState, columns_of
 
 PIECE = 1 << 20
 """Numbers read at a time."""
@@ -113,10 +114,10 @@ class Sampler:
                 yield from (kept[path][span] for span in spans)
                 return
             field = self.trace.state_layout[path]
-            columns = slice(field["offset"], field["offset"] + size)
             with self.trace.opened() as file:
+                state = StoredState(file, slot)
                 for span in spans:
-                    words = file["checkpoint/state"][slot, span, columns]
+                    words = state.words(span, columns_of(field))
                     yield words.view(field["dtype"]).reshape(-1, *shape)
             return
         together = max(count // replicas, 1)

@@ -1,5 +1,6 @@
 """A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
+import dataclasses
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +23,9 @@ from fastac.trace.migration import as_recorded, undo_decay
 from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
-from fastac.trace.writer import Writer
+from fastac.trace.snapshots import Snapshots
+from fastac.trace.states import SLOTS
+from fastac.trace.writer import Commit, Writer
 
 
 class Job:
@@ -89,14 +92,16 @@ class Job:
         if not histories <= self.selection.series.keys():
             raise _other_arrays(old)
         with old.opened() as file:
-            since_format_1 = SUMS, PLAYED, "episode_return"
-            names = [n for n in plan.datasets() if n not in since_format_1 or n in file]
+            optional = SLOTS, SUMS, PLAYED, "episode_return"  # format 1 has only the first
+            names = [n for n in plan.datasets() if n not in optional or n in file]
             self._places = places(file, names)
         found = {name: (place.shape[1:], place.dtype) for name, place in self._places.items()}
         series = self.selection.series.items()
         if any(found[name] != (each.shape, each.dtype) for name, each in series):
             raise _other_arrays(old)
-        return all(old.attributes[key] == plan.attributes[key] for key in SEALED) and all(
+        if plan.is_mostly_state or any(old.attributes[k] != plan.attributes[k] for k in SEALED):
+            return False
+        return all(
             name in names and self._places[name].offset and self._places[name].shape == shape
             for name, (shape, *_) in plan.datasets().items()
         )
@@ -115,11 +120,9 @@ class Job:
 
     def check_room(self, destination: Destination | None, in_place: bool) -> None:
         plan = self.blueprint
-        # The state and its copy for a checkpoint, and the rows that are queued for writing.
-        working = 2 * (plan.state_bytes + plan.episode_bytes) + 32 * self.selection.row_words
-        _fits_memory(working, "--replicas")
+        _fits_memory(plan.memory, "--replicas")
         if destination is None:
-            _fits_memory(working + plan.size, f"-o FILE, or {self._advice()}")
+            _fits_memory(plan.memory + plan.size, f"-o FILE, or {self._advice()}")
         elif not in_place and (free := shutil.disk_usage(destination.path.parent).free) < plan.size:
             raise self.no_room(destination, f"its disk has {size_text(free)} free")
 
@@ -134,7 +137,9 @@ class Job:
         self.destination, self._pause = destination, pause
         old, plan = self.old, self.blueprint
         self._medium: Medium
-        if destination is None:
+        if destination and plan.is_mostly_state:
+            plan = dataclasses.replace(plan, has_slots=False)
+        if destination is None or not plan.has_slots:
             self._medium = Memory(np.zeros(plan.size, np.uint8))
         elif self.in_place:
             self._medium = Disk(destination.path, "r+")
@@ -142,7 +147,11 @@ class Job:
             self._medium = Disk(destination.draft, "x+")
         if not self.in_place:
             self._places = lay_out(self._medium, plan, old)
-        self.writer, self.published = Writer(self._medium, self._places, plan), self.in_place
+        if destination and isinstance(self._medium, Memory):
+            self.writer = Snapshots(self._medium, self._places, plan, destination.draft)
+        else:
+            self.writer = Writer(self._medium, self._places, plan)
+        self.published = self.in_place
         if old and self.in_place:
             self.writer.take_over(*self._load(old))
         elif old:
@@ -213,13 +222,17 @@ class Job:
         if first and self.destination:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
         arrays = run.state, run.diverged_at, run["episodes"], run.episode_words
-        writer.commit(run.done, *arrays, failure=failure, wait=wait or first, draft=first)
+        writer.commit(Commit(run.done, *arrays, failure), wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
-        if first and self.destination:
-            keep = not (finished or self.old or _failed_by(self.destination.path, run.done))
-            assert isinstance(self._medium, Disk)
-            with self._medium.becoming(self.destination.path):
-                self.replaced, self.published = self.destination.publish(keep), True
+        if self.destination and (first or isinstance(writer, Snapshots)):
+            path = self.destination.path
+            keep = first and not (finished or self.old or _failed_by(path, run.done))
+            assert isinstance(writer.output, Disk)
+            with writer.output.becoming(path):
+                self.replaced, self.published = (
+                    self.destination.publish(keep) or self.replaced,
+                    True,
+                )
         self._heritage = None  # a rewind now goes back only to here
         if finished and self.replaced:
             self.replaced.unlink(missing_ok=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from fastac.engine.job import Job
 
 BLOCK_SECONDS = 0.2
+BLOCK_BYTES = 10**8
+"""Each block goes through the whole state, so one that is larger has longer blocks."""
 FIRST_COMMIT_SECONDS = 0.5
 """A run that ends sooner writes its file in one pass, with no blank rows and one checkpoint."""
 COMMIT_SECONDS = 2.0, 5.0
@@ -14,7 +16,7 @@ COMMIT_SECONDS = 2.0, 5.0
 BIG_STATE = 10**8
 WORK_PER_COMMIT = 25
 BYTES_A_SECOND = 2.5e8
-"""A big commit is assumed no faster. The first, which copies nothing, says little of the next."""
+"""A big commit is assumed no faster. The first may have had few rows to write."""
 SLOW_STEP = 20e-9
 """Seconds. In lanes that take longer for each replica, one lane might do better."""
 TRIAL_SECONDS, WORTH_A_TRIAL = 0.01, 0.5
@@ -29,6 +31,7 @@ class Pace:
             self._steps = min(self._steps, max(10**3 // simulation.replicas, 1))
         if simulation.is_outside:  # one of its steps may take a second
             self._steps = 1
+        self._seconds = BLOCK_SECONDS * max(job.blueprint.state_bytes / BLOCK_BYTES, 1)
         self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
         self._rate_in_lanes = 0.0
         self.committed()
@@ -40,7 +43,7 @@ class Pace:
         yield first + self._steps
         seconds = max(time.monotonic() - began, 1e-6)
         rate = (self._job.simulation.done - first) / seconds
-        self._steps = max(int(min(rate * BLOCK_SECONDS, 16 * self._steps)), 1)
+        self._steps = max(int(min(rate * self._seconds, 16 * self._steps)), 1)
         if self._rate_in_lanes:
             self._job.simulation.use_lanes(rate < 1.05 * self._rate_in_lanes)
             self._rate_in_lanes = 0.0
@@ -64,11 +67,11 @@ class Pace:
 
 
 def commit_interval(job: Job) -> float:
-    if not job.published:
-        return FIRST_COMMIT_SECONDS
     shortest, longest = COMMIT_SECONDS
     size = job.blueprint.state_bytes + job.blueprint.episode_bytes
     seconds = job.writer.commit_seconds
     if size > BIG_STATE:
         return WORK_PER_COMMIT * max(seconds, size / BYTES_A_SECOND)
+    if not job.published:
+        return longest if job.blueprint.is_mostly_state else FIRST_COMMIT_SECONDS
     return max(shortest, min(WORK_PER_COMMIT * seconds, longest))

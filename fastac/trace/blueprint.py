@@ -19,7 +19,11 @@ from fastac.trace.episodes import EPISODES, episode_arrays
 from fastac.trace.format import FAILURE_BYTES, FORMAT, PLAYED, PLAYED_BYTES, Header, model_arrays
 from fastac.trace.raw_io import Medium
 from fastac.trace.recording import Selection
+from fastac.trace.states import FIRST, PACKED, SLOTS, VARIES
 from fastac.trace.stored import StoredTrace
+
+PACKED_FROM = 1 << 25
+"""Bytes of state."""
 
 
 class Extent(NamedTuple):
@@ -50,6 +54,18 @@ class Blueprint:
     """From which step, under which versions and with which code the run has gone on."""
     available: NDArray[np.bool_] | None = None
     """[state, action], of a model that the trace cannot make again."""
+    has_slots: bool = True
+
+    @property
+    def is_mostly_state(self) -> bool:
+        """Whether its file is better written as `Snapshots`."""
+        return self.state_bytes >= max(PACKED_FROM, self.history_bytes / 4)
+
+    @property
+    def memory(self) -> int:
+        """What writing it to a file needs: the state, its copy or all rows, and queued rows."""
+        held = self.history_bytes + self.episode_bytes if self.is_mostly_state else self.state_bytes
+        return self.state_bytes + held + 2 * self.episode_bytes + 32 * self.selection.row_words
 
     @property
     def state_bytes(self) -> int:
@@ -75,8 +91,9 @@ class Blueprint:
             "checkpoint/header": ((2, len(Header._fields) + len(self.cuts)), "<i8", ()),
             "checkpoint/failure": ((FAILURE_BYTES,), "u1", ()),
             PLAYED: ((PLAYED_BYTES,), "u1", ()),
-            "checkpoint/state": ((2, replicas, self.width), "<i8", ()),
         }
+        if self.has_slots:
+            found[SLOTS] = (2, replicas, self.width), "<i8", ()
         for name in self.episode_arrays:
             found[name] = (episodes, replicas), EPISODES[name], ("episode", "replica")
         return found | self._histories
@@ -149,7 +166,7 @@ def lay_out(medium: Medium, blueprint: Blueprint, old: StoredTrace | None) -> di
         found = _fill(file, blueprint)
         if old:
             with old.opened() as source:
-                carry_over(source, file)
+                carry_over(source, file, but=(SLOTS, FIRST, VARIES, PACKED))
         return found
 
 

@@ -1,24 +1,28 @@
 """A compressed copy of a finished trace, with filters that every HDF5 reader has."""
 
 import itertools
-import zlib
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from math import inf
 from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from fastac.errors import InputError
 from fastac.files import PathLike, writing
 from fastac.trace import reader
 from fastac.trace.additions import carry_over
+from fastac.trace.format import PLAYED
 from fastac.trace.history import scales_of
-from fastac.trace.raw_io import PIECE_BYTES, Disk
+from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium
 from fastac.trace.reader import Trace
 
 _CHUNK_BYTES = 1 << 19
-_LEVEL = 3
+_SAMPLE_BYTES, _WORTH_IT = 1 << 13, 0.7
+"""In a hurry, a chunk is left as it is unless so much of it shrinks to this share."""
 
 
 def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False) -> Trace:
@@ -29,17 +33,24 @@ def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False)
     with writing(out, overwrite) as draft, Disk(draft, "x+") as medium:
         trace.verify()  # damage must not pass into a copy that looks new
         with medium.new_hdf5() as copy, trace.opened() as source:
-            _copy_all(source, copy, medium)
+            copy_all(source, copy, medium)
     return Trace(out)
 
 
-def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
+def copy_all(
+    source: h5py.File,
+    copy: h5py.File,
+    medium: Medium,
+    quickly: bool = False,
+    ends: Mapping[str, int] | None = None,
+) -> None:
+    """`ends` gives the row from which a dataset is known to hold only zeros."""
     names: list[str] = []
     source.visit(names.append)
     datasets = {name: source[name] for name in names if isinstance(source[name], h5py.Dataset)}
     for name, dataset in datasets.items():
-        if dataset.nbytes >= 4096 and dataset.dtype != object:
-            _copy_in_chunks(dataset, copy, name, medium)
+        if dataset.nbytes >= 4096 and dataset.dtype != object and name != PLAYED:
+            _copy_in_chunks(dataset, copy, name, medium, quickly, (ends or {}).get(name, inf))
     carry_over(source, copy)
     axes = {name: scales_of(dataset) for name, dataset in datasets.items()}
     for scale in dict.fromkeys(itertools.chain(*axes.values())):
@@ -49,23 +60,35 @@ def _copy_all(source: h5py.File, copy: h5py.File, medium: Disk) -> None:
             copy[name].dims[i].attach_scale(copy[scale])
 
 
-def _copy_in_chunks(dataset: h5py.Dataset, file: h5py.File, name: str, medium: Disk) -> None:
+def _copy_in_chunks(
+    dataset: h5py.Dataset, file: h5py.File, name: str, medium: Medium, quickly: bool, end: float
+) -> None:
     """HDF5 would compress on one thread, so the chunks are handed to it ready made."""
     shape: tuple[int, ...] = ()
-    room = _CHUNK_BYTES // dataset.dtype.itemsize
+    room, level = _CHUNK_BYTES // dataset.dtype.itemsize, 1 if quickly else 3
     for length in reversed(dataset.shape):  # whole rows if they fit, for that is how they are read
-        shape, room = (min(length, room), *shape), max(room // length, 1)
-    filters = {"compression": "gzip", "compression_opts": _LEVEL, "shuffle": True}
+        pieces = -(-length // room)
+        shape, room = (-(-length // pieces), *shape), max(room // length, 1)
+    filters = {"compression": "gzip", "compression_opts": level, "shuffle": not quickly}
     copy = file.create_dataset(name, dataset.shape, dataset.dtype, chunks=shape, **filters)
 
-    def packed(values: NDArray[Any]) -> bytes:
-        whole = np.pad(values, [(0, a - b) for a, b in zip(shape, values.shape, strict=True)])
-        return zlib.compress(whole.view("u1").reshape(whole.size, -1).T.tobytes(), _LEVEL)
+    def stored(values: NDArray[Any]) -> tuple[Any, int] | None:
+        """Its bytes, and 1 if they skip the filter. A chunk of zeros need not be stored."""
+        if values.shape != shape:
+            values = np.pad(values, [(0, a - b) for a, b in zip(shape, values.shape, strict=True)])
+        if not (data := values.reshape(-1).view("u1")).max():
+            return None
+        if not quickly:
+            return zlib_ng.compress(data.reshape(values.size, -1).T.tobytes(), level), 0
+        if len(zlib_ng.compress(data[:_SAMPLE_BYTES], level)) > _WORTH_IT * _SAMPLE_BYTES:
+            return data, 1
+        return zlib_ng.compress(data, level), 0
 
-    chunks = copy.iter_chunks()
+    chunks = itertools.takewhile(lambda where: where[0].start < end, copy.iter_chunks())
     with ThreadPoolExecutor() as pool:
         while not medium.failure and (
             some := [*itertools.islice(chunks, PIECE_BYTES // _CHUNK_BYTES)]
         ):
-            for where, data in zip(some, pool.map(packed, (dataset[w] for w in some)), strict=True):
-                copy.id.write_direct_chunk(tuple(axis.start for axis in where), data)
+            for where, data in zip(some, pool.map(stored, (dataset[w] for w in some)), strict=True):
+                if data:
+                    copy.id.write_direct_chunk(tuple(axis.start for axis in where), *data)

@@ -37,7 +37,8 @@ class Recording(Parameters):
         """With as many rows a decade as cost little beside the run itself."""
         if self.every or self.per_decade:
             return self
-        budget = min(max(steps * replicas / 8, 2**24), 2**30)
+        most = 2**27 if self.record == ("none",) else 2**30
+        budget = min(max(steps * replicas / 8, 2**24), most)
         one_a_decade = row_bytes * max(math.log10(steps), 1)
         fewest = 1 / min(math.ceil(one_a_decade / max(budget, 2**28)), 16)  # under 1 if huge
         return changed(

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 import warnings
 from collections import deque
@@ -34,7 +33,8 @@ from fastac.trace.format import (
 )
 from fastac.trace.history import History, scales_of
 from fastac.trace.migration import brought_up_to_date, migrate
-from fastac.trace.raw_io import PIECE_BYTES, Disk, Memory
+from fastac.trace.raw_io import Disk, Memory
+from fastac.trace.states import StoredState, columns_of
 
 _NOT_SERIES = ("diverged_at", *EPISODES)
 _TRIES = 5
@@ -331,7 +331,7 @@ class StoredTrace:
         for _ in range(_TRIES):
             with self.opened() as file:
                 slot, header = self._newest(file)
-                checksum, arrays = self._read_slot(file["checkpoint/state"], slot, paths)
+                checksum, arrays = self._read_state(StoredState(file, slot), paths)
                 if checksum == header.checksum:
                     return slot, header, arrays
                 if self._newest(file) == (slot, header):
@@ -349,18 +349,13 @@ class StoredTrace:
             arrays = brought_up_to_date(arrays, paths, self.settings)
         return slot, header, arrays
 
-    def _read_slot(self, state: Any, slot: int, paths: list[str]) -> tuple[int, dict[str, Any]]:
+    def _read_state(self, state: StoredState, paths: list[str]) -> tuple[int, dict[str, Any]]:
         fields = {path: self.state_layout[path] for path in paths}
         arrays = {p: np.empty((self.replicas, *f["shape"]), f["dtype"]) for p, f in fields.items()}
-        checksum, count = 0, max(PIECE_BYTES // (8 * state.shape[2]), 1)
-        for first in range(0, self.replicas, count):
-            words = state[slot, first : first + count]
-            checksum = crc32(words, checksum)
-            for path, field in fields.items():
-                columns = words[:, field["offset"] : field["offset"] + math.prod(field["shape"])]
-                values = columns.reshape(len(words), *field["shape"]).view(field["dtype"])
-                arrays[path][first : first + count] = values
-        return checksum, arrays
+        for group, found in state.through([*map(columns_of, fields.values())]):
+            for array, words in zip(arrays.values(), found, strict=True):
+                array[group] = words.reshape(len(words), *array.shape[1:]).view(array.dtype)
+        return state.checksum, arrays
 
     def _newest(self, file: h5py.File) -> tuple[int, Header]:
         """The latest slot whose header is sound and agrees with the row counter."""

@@ -11,7 +11,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +21,25 @@ from fastac.trace.blueprint import Blueprint, Extent
 from fastac.trace.checksums import SUMS, whole_sum
 from fastac.trace.format import FAILURE_BYTES, PLAYED, PLAYED_BYTES, Header, note_bytes, seal
 from fastac.trace.raw_io import PIECE_BYTES, SMALL_BYTES, Medium
+from fastac.trace.states import SLOTS
+
+
+class Commit(NamedTuple):
+    """A run, as it stands after `step` steps."""
+
+    step: int
+    state: NDArray[Any]
+    diverged_at: NDArray[np.int64]
+    episodes: NDArray[np.int64]
+    episode_words: NDArray[np.int64]
+    failure: str
 
 
 class Writer:
     def __init__(self, medium: Medium, places: Mapping[str, Extent], plan: Blueprint) -> None:
         self._medium, self._places = medium, places
+        self.output, self._played = medium, places[PLAYED]
+        """What holds the last commit."""
         self._cuts, self._seal = plan.cuts, seal(plan.attributes)
         self._episode_arrays = plan.episode_arrays
         self.rows = self.slot = 0
@@ -107,23 +121,13 @@ class Writer:
             self._queue(write, now=sum(values.nbytes for values in rows.values()) < SMALL_BYTES)
             self.rows += len(rows["step"])
 
-    def commit(
-        self,
-        step: int,
-        state: NDArray[Any],
-        diverged_at: NDArray[np.int64],
-        episodes: NDArray[np.int64],
-        episode_words: NDArray[np.int64],
-        *,
-        failure: str,
-        wait: bool,
-        draft: bool,
-    ) -> None:
+    def commit(self, what: Commit, *, wait: bool, draft: bool) -> None:
         """Checkpoint. Unless told to wait, it works from a copy while the run goes on.
 
         Nobody can see a `draft`, so the order in which it reaches the disk does not matter.
         """
         began = time.perf_counter()
+        step, state, diverged_at, episodes, episode_words, failure = what
         first, rows, begun = self._settled_episodes, self.rows, int(episodes.max())
         self._settled_episodes = settled = int(episodes.min())
         fresh = np.ascontiguousarray(episode_words[first:begun, : len(self._episode_arrays)])
@@ -138,12 +142,11 @@ class Writer:
             self._put("diverged_at", 0, diverged)
             for i, name in enumerate(self._episode_arrays if len(ended) else ()):
                 self._put_rows(name, first, ended[:, i].view(self._places[name].dtype))
-            self._put_rows("checkpoint/state", slot, words)
             self._settled_sum = crc32(ended[: settled - first], self._settled_sum)
             header = Header(
                 step=step,
                 rows=rows,
-                checksum=crc32(words),
+                checksum=self._put_state(slot, words),
                 diverged_sum=whole_sum(diverged),
                 episodes=min(begun, len(episode_words)),
                 episodes_sum=crc32(ended[settled - first :], self._settled_sum),
@@ -162,10 +165,15 @@ class Writer:
         if wait:
             self.drain()
 
+    def _put_state(self, slot: int, words: NDArray[np.int64]) -> int:
+        """Returns its checksum."""
+        return crc32(self._put_rows(SLOTS, slot, words))
+
     def note_played(self, text: str) -> None:
         """After the last commit, which does not rest on it."""
-        self._put(PLAYED, 0, note_bytes(text, PLAYED_BYTES))
-        self._medium.sync()
+        assert self._played.offset
+        self.output.write_at(self._played.offset, note_bytes(text, PLAYED_BYTES))
+        self.output.sync()
 
     def _headers_now(self) -> NDArray[np.int64]:
         offset, dtype, shape = self._places["checkpoint/header"]
@@ -199,3 +207,4 @@ class Writer:
 
     def close(self) -> None:
         self._thread.shutdown()
+        self.output.close()

@@ -248,7 +248,7 @@ def test_python_values_that_no_parameter_takes(change):
 
 @pytest.mark.parametrize(("big", "cost", "seconds"), [(0, 1, 5), (1, 1, 25), (1, 0, 10)])
 def test_checkpoints_of_a_big_state_are_spaced_by_their_cost(big, cost, seconds):
-    blueprint = SimpleNamespace(state_bytes=10**8 + big, episode_bytes=0)
+    blueprint = SimpleNamespace(state_bytes=10**8 + big, episode_bytes=0, is_mostly_state=True)
     writer = SimpleNamespace(commit_seconds=cost)
     job = SimpleNamespace(published=True, blueprint=blueprint, writer=writer)
     assert seconds <= pacing.commit_interval(job) < seconds + 0.1

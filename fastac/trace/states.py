@@ -1,0 +1,91 @@
+"""The replicas' state in a file: in two slots, or packed.
+
+Most bytes of a row of words are the same in every replica: the top of a small count, the bottom of
+a whole float, and all of a constant. Packed, those are stored once, with the first replica.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
+
+SLOTS = "checkpoint/state"
+FIRST, VARIES, PACKED = "checkpoint/first", "checkpoint/varies", "checkpoint/packed"
+_TILE = 1 << 18
+"""Words that are worked on at a time."""
+
+
+def _spans(length: int, most: int) -> list[slice]:
+    return [slice(at, min(at + most, length)) for at in range(0, length, most)]
+
+
+def _replica_spans(replicas: int, width: int) -> list[slice]:
+    return _spans(replicas, max(_TILE // max(width, 1), 1))
+
+
+def columns_of(field: dict[str, Any]) -> slice:
+    """The words of one entry of `state_layout`."""
+    return slice(field["offset"], field["offset"] + math.prod(field["shape"]))
+
+
+def pack(words: NDArray[np.int64], file: h5py.File) -> int:
+    """Store words[replica, word], and return the checksum of what was stored."""
+    first, changed = words[0], np.zeros_like(words[0])
+    groups, stretches = _replica_spans(*words.shape), _spans(len(first), _TILE)
+    for group in groups:
+        for span in stretches:
+            changed[span] |= np.bitwise_or.reduce(words[group, span] ^ first[span])
+    varies = changed.view(np.uint8) != 0
+    file[FIRST], file[VARIES] = first, (bits := np.packbits(varies))
+    packed = file.create_dataset(PACKED, (len(words), np.count_nonzero(varies)), "u1")
+    checksum = crc32(bits, crc32(first))
+    for group in groups if packed.size else ():
+        own = words[group].view(np.uint8)
+        parts = [own[:, s].compress(varies[s], axis=1) for s in _spans(len(varies), 8 * _TILE)]
+        packed[group] = kept = np.hstack(parts)
+        checksum = crc32(kept, checksum)
+    return checksum
+
+
+class StoredState:
+    """One checkpoint's, in an open file."""
+
+    def __init__(self, file: h5py.File, slot: int) -> None:
+        self._is_packed = PACKED in file
+        self._rows, self._slot = (file[PACKED], ()) if self._is_packed else (file[SLOTS], (slot,))
+        self.checksum = 0
+        """Of all that `through` has read."""
+        if self._is_packed:
+            self._first, bits = file[FIRST][:], file[VARIES][:]
+            self._varies = np.unpackbits(bits).view(bool)
+            self.checksum = crc32(bits, crc32(self._first))
+
+    def words(self, replicas: slice, columns: slice) -> NDArray[np.int64]:
+        """[replica, word], unchecked."""
+        return self._unpacked(self._rows[(*self._slot, replicas, self._stored(columns))], columns)
+
+    def through(self, wanted: list[slice]) -> Iterator[tuple[slice, list[NDArray[np.int64]]]]:
+        """Read all of it, and give these columns of a few replicas at a time."""
+        places, (replicas, width) = [*map(self._stored, wanted)], self._rows.shape[-2:]
+        for group in _replica_spans(replicas, width * self._rows.dtype.itemsize // 8):
+            rows = self._rows[(*self._slot, group)]
+            self.checksum = crc32(rows, self.checksum)
+            found = zip(places, wanted, strict=True)
+            yield group, [self._unpacked(rows[:, place], columns) for place, columns in found]
+
+    def _stored(self, columns: slice) -> slice:
+        if not self._is_packed:
+            return columns
+        ends = columns.start, columns.stop
+        return slice(*(np.count_nonzero(self._varies[: 8 * end]) for end in ends))
+
+    def _unpacked(self, rows: NDArray[Any], columns: slice) -> NDArray[np.int64]:
+        if not self._is_packed:
+            return rows
+        words = np.tile(self._first[columns], (len(rows), 1))
+        words.view(np.uint8)[:, self._varies[8 * columns.start : 8 * columns.stop]] = rows
+        return words
