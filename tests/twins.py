@@ -11,16 +11,20 @@ import numpy as np
 MASK = 2**64 - 1
 
 
+def splitmix(key, steps):
+    x = (key + steps * 0x9E3779B97F4A7C15) & MASK
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & MASK
+    x = (x ^ x >> 27) * 0x94D049BB133111EB & MASK
+    return x ^ x >> 31
+
+
 class Random:
     """NumPy's SFC64, seeded as docs/architecture.md says."""
 
     def __init__(self, seed, replica):
         words = []
         for key in np.random.SeedSequence(seed).generate_state(3, np.uint64).tolist():
-            x = (key + replica * 0x9E3779B97F4A7C15) & MASK
-            x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & MASK
-            x = (x ^ x >> 27) * 0x94D049BB133111EB & MASK
-            words.append(x ^ x >> 31)
+            words.append(splitmix(key, replica))
         self.source, self.spare = np.random.SFC64(), None
         self.source.state |= {"state": {"state": np.array([*words, 1], np.uint64)}}
 
@@ -46,10 +50,11 @@ def fraction(word):
 def run(model, learner, rng, steps, discount, restart=0.0, time_limit=0, revisit=None):
     """Yield the learner and the lengths of the ended episodes, at step 0 and after each step."""
 
-    def begin():
+    def begin(k):
         length = math.inf
         if restart:
-            length = min(length, math.floor(math.log(1 - rng.random()) / math.log1p(-restart)) + 1)
+            u = fraction(splitmix(k, 1)) if revisit else rng.random()
+            length = math.floor(math.log(1 - u) / math.log1p(-restart)) + 1
         place = rng.random() / revisit * len(met) if revisit else math.inf
         state, age = [*met.items()][int(place)] if place < len(met) else (model.reset(rng), 0)
         learner.begin()
@@ -57,7 +62,7 @@ def run(model, learner, rng, steps, discount, restart=0.0, time_limit=0, revisit
 
     met = {}
     learner.start(rng)
-    (state, age, length), lengths = begin(), []
+    (state, age, length), lengths = begin(0), []
     yield learner, lengths
     for k in range(1, steps + 1):
         action = learner.act(k, state, rng)
@@ -69,7 +74,7 @@ def run(model, learner, rng, steps, discount, restart=0.0, time_limit=0, revisit
         state, age = following, age + 1
         if terminated or age >= length:
             lengths.append(age)
-            state, age, length = begin()
+            state, age, length = begin(k)
         yield learner, lengths
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from fastac.kernels.generator import fraction, splitmix
 from fastac.kernels.maths import log_positive
 from fastac.kernels.primitives import Integers, floor, rarely, to_index
 from fastac.language.compiled import Array, Part
@@ -12,7 +13,13 @@ _NEVER = 2**53
 
 
 class Restarts(Part):
+    """Under `revisit` they are frequent, so their waits are drawn from the step's number alone.
+
+    The law is the same, and replicas that run side by side then pay for a restart together.
+    """
+
     def __init__(self, task: Task) -> None:
+        self.together = bool(task.revisit)
         self.chance, self.fading = task.restart, task.restart_fading or None
         self.scale = 1 / math.log1p(-task.restart) if 0 < task.restart < 1 else 0.0
 
@@ -23,7 +30,8 @@ class Restarts(Part):
         scale = self.scale
         if self.fading is not None:
             scale *= 1.0 + self.k / self.fading
-        return floor(log_positive(1.0 - rng.random()) * scale) + 1.0
+        u = fraction(splitmix(self.k)[0]) if self.together else rng.random()
+        return floor(log_positive(1.0 - u) * scale) + 1.0
 
 
 class Revisits(Part):
@@ -37,13 +45,14 @@ class Revisits(Part):
 
     def __init__(self, task: Task) -> None:
         self.share, axes = task.revisit, {"state": len(task.model.states)}
-        self.limited = bool(task.time_limit)
+        self.limited, self.states = bool(task.time_limit), len(task.model.states)
         self.least_age: Integers = Array(axes, initial=_NEVER, integer=True)
         self.met: Integers = Array(axes, integer=True)
 
     def note(self, state: int, age: int) -> None:
         age = age if self.limited else 0
-        if rarely(age < self.least_age[state]):
+        may_be_news = self.limited or rarely(self.count < self.states)
+        if may_be_news and rarely(age < self.least_age[state]):
             if self.least_age[state] == _NEVER:
                 self.met[self.count] = state
                 self.count += 1
