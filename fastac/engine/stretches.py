@@ -8,7 +8,7 @@ from typing import Any
 from fastac.engine.settings import Settings
 from fastac.trace.reader import Trace
 
-_PACKAGES = "fastac", "numba", "numpy", "h5py"
+_PACKAGES = "fastac", "numba", "llvmlite", "numpy", "h5py"
 
 
 def stretches(settings: Settings, old: Trace | None, same_code: bool) -> list[dict[str, Any]]:

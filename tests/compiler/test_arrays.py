@@ -1,11 +1,10 @@
 """Arrays and lists in lanes: NumPy's results, Python's aliasing, and no allocation."""
 
+import sys
+
 import numpy as np
 import pytest
-from agreement import cases, check, outcome, probe
-from numba.core.runtime import _nrt_python, rtsys
-
-from fastac.compiler import cpu
+from agreement import cases, check, probe
 
 TABLE = np.arange(24.0).reshape(6, 4)
 ROWS, HOLES = [[1.0, 2.0], [3.0, 4.0]], {1, 4}
@@ -187,20 +186,12 @@ def test_a_second_name_for_a_changing_array_needs_one_lane(case):
     check(probe(case), reason="line")
 
 
-def test_a_learners_algebra_allocates_nothing():
+def test_a_learners_algebra_allocates_nothing(monkeypatch):
     def case(self, i, x):
         v = np.zeros(self.n) + x * self.w[:3]
         self.w[:3] += np.linalg.solve(np.outer(v, v) + np.eye(3), v)
         self.long *= 0.5
         return self.long @ self.long + sum([x, i])
 
-    check(root := probe(case), plain=False)
-    _nrt_python.memsys_enable_stats()
-    try:
-        counts = [rtsys.get_allocation_stats().alloc]
-        for steps in (1, 100):
-            outcome(root, cpu, 8, steps)
-            counts.append(rtsys.get_allocation_stats().alloc)
-    finally:
-        _nrt_python.memsys_disable_stats()
-    assert counts[1] - counts[0] == counts[2] - counts[1] > 0  # Numba counts the arguments
+    monkeypatch.setitem(sys.modules, "fastac.compiler.hooks.hosting", None)  # it alone has a heap
+    check(probe(case), plain=False)

@@ -1,6 +1,7 @@
 """Rules that hold however fastac is installed."""
 
 import errno
+import subprocess
 import sys
 
 import pytest
@@ -8,6 +9,7 @@ from numba import config, types
 from numba.core import caching
 
 import fastac
+from fastac.compiler import processor
 from fastac.compiler.hooks.cache import compiled
 
 
@@ -45,6 +47,30 @@ def test_a_damaged_cache_is_done_without(signature, suffix, keep, tmp_path):
 def test_a_full_cache_is_done_without(signature, monkeypatch):
     monkeypatch.setattr(caching.IndexDataCacheFile, "save", refuse)
     assert compiled(double, signature)(3) == 6
+
+
+@pytest.mark.parametrize("keep", [0, 8, None])
+def test_a_damaged_kernel_is_replaced(keep, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert [processor.cached("a", lambda x=x: x) for x in (b"first", b"second")] == [b"first"] * 2
+    (file,) = tmp_path.rglob("*.kernel")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-1] + b"?" if keep is None else whole[:keep])
+    assert [processor.cached("a", lambda x=x: x) for x in (b"third", b"fourth")] == [b"third"] * 2
+
+
+def test_kernels_are_kept_apart_by_processor_and_need_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    processor.cached("a", lambda: b"ours")
+    monkeypatch.setattr(processor, "model", lambda: ("another", ""))
+    assert processor.cached("a", lambda: b"theirs") == b"theirs"
+    monkeypatch.setenv("NUMBA_CACHE_DIR", __file__)
+    assert [processor.cached("a", lambda x=x: x) for x in (b"1", b"2")] == [b"1", b"2"]
+
+
+def test_code_that_runs_in_lanes_does_not_wait_for_numba_to_load():
+    script = "import fastac, sys; fastac.run('gosavi-1', steps=9); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):

@@ -5,7 +5,6 @@ Each of Python's threads has a stream of its own, so one can copy while another'
 """
 
 import functools
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from llvmlite import binding as llvm
 from numpy.typing import NDArray
 
+from fastac.compiler.processor import module_for
 from fastac.errors import InputError, RunError, require
 
 OLDEST = "sm_70"
@@ -22,9 +22,7 @@ _TRIPLE = "nvptx64-nvidia-cuda"
 
 
 def optimised(code: str, machine: Any) -> Any:
-    # Alignments are settled as the text is read, so the target has to be named in it.
-    target = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    module = llvm.parse_assembly(target + re.sub("(?m)^target .*", "", code), llvm.create_context())
+    module = module_for(code, machine)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)

@@ -18,7 +18,7 @@ from fastac.compiler import meanings, rewriting
 from fastac.compiler.blocks import Block, advance
 from fastac.compiler.builds import settle
 from fastac.compiler.lanes import rules, sequences
-from fastac.compiler.lanes.code import Build
+from fastac.compiler.lanes.code import Build, constant_bytes
 from fastac.compiler.lanes.group import FAULT_WORDS, Group
 from fastac.compiler.lanes.natives import require_domain
 from fastac.compiler.lanes.storage import InRows, Written
@@ -154,10 +154,7 @@ class GridThread(Group):
         return undo_all
 
     def embedded(self, table: Any) -> ir.Value:
-        module, kind = self.builder.module, ir.ArrayType(ir.IntType(8), table.nbytes)
-        found = ir.GlobalVariable(module, kind, module.get_unique_name("table"), _GLOBAL)
-        found.initializer, found.global_constant = kind(bytearray(table.tobytes())), True
-        found.linkage, found.align = "internal", 8
+        found = constant_bytes(self.builder.module, table.tobytes(), _GLOBAL)
         return self.builder.addrspacecast(found, I64.as_pointer())
 
     def _word(self, word: Word) -> Number:

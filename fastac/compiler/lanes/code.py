@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llvmlite import ir
-from numba import typeof
 
+from fastac.compiler import processor
 from fastac.compiler.lanes.values import (
     ELEMENT,
     F64,
@@ -51,6 +51,14 @@ COMPARISONS = {
     operator.eq: "==",
     operator.ne: "!=",
 }
+
+
+def constant_bytes(module: ir.Module, content: bytes, space: int = 0) -> ir.GlobalVariable:
+    kind = ir.ArrayType(ir.IntType(8), len(content))
+    found = ir.GlobalVariable(module, kind, module.get_unique_name("constant"), space)
+    found.initializer, found.global_constant = kind(bytearray(content)), True
+    found.linkage, found.align = "internal", 8
+    return found
 
 
 @dataclass
@@ -128,14 +136,16 @@ class Code:
 
     @functools.cached_property
     def has_avx512(self) -> bool:
-        return "+avx512f" in self.context.codegen().magic_tuple()[2]
+        return "+avx512f" in processor.model()[1]
 
     def embedded(self, table: Any) -> ir.Value:
         """The address of a flat array that is compiled in."""
-        self.build.constants.append(table)
-        context, kind = self.context, typeof(table)
-        array = context.make_constant_array(self.builder, kind, table)
-        return context.make_array(kind)(context, self.builder, array).data
+        if table.nbytes <= 10**6:
+            found = constant_bytes(self.builder.module, table.tobytes())
+        else:  # read in place, so the kernel is not cached
+            self.build.constants.append(table)
+            found = self.context.add_dynamic_addr(self.builder, table.ctypes.data, "table")
+        return self.builder.bitcast(found, I64.as_pointer())
 
     def memory(self, address: Number) -> ir.Value:
         return self.builder.inttoptr(address.value, I64.as_pointer())

@@ -1,0 +1,99 @@
+"""Machine code for this processor: made from LLVM's text, kept on disk, and loaded."""
+
+import contextlib
+import functools
+import os
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from fastac.compiler.fingerprints import digest
+
+_ENGINES: list[Any] = []
+"""Each holds a function's code for as long as the process lasts."""
+
+
+@functools.cache
+def model() -> tuple[str, str]:
+    """Its name and its features, which are set as they are for Numba."""
+    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+    features = ""
+    if name.lower() != "generic":
+        with contextlib.suppress(RuntimeError):  # LLVM cannot ask every system
+            features = llvm.get_host_cpu_features().flatten()
+    return name, os.environ.get("NUMBA_CPU_FEATURES", features)
+
+
+def _machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    reloc = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")  # as Numba has it
+    placing = {"reloc": "pic", "codemodel": "small"} if _is_near() else {"reloc": reloc}
+    return target.create_target_machine(*model(), opt=3, jit=True, **placing)
+
+
+def _is_near() -> bool:
+    """Whether code and constants share one allocation, so that reading one takes no register."""
+    return sys.platform == "linux" and llvm.get_process_triple().startswith("x86_64")
+
+
+def module_for(code: str, machine: Any) -> Any:
+    # Alignments are settled as the text is read, so the target has to be named in it.
+    target = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
+    unknown = 'target triple = "unknown-unknown-unknown"\ntarget datalayout = ""\n'
+    module = llvm.parse_assembly(target + code.replace(unknown, "", 1), llvm.create_context())
+    module.verify()
+    return module
+
+
+def machine_code(code: str) -> bytes:
+    machine = _machine()
+    # With no variable at all, the loader sets no page aside for the addresses of C's functions.
+    module = module_for(code + "\n@spare = global i64 1", machine)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))
+
+
+def loaded(code: bytes, name: str) -> int:
+    """The address of the function of this name."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(), _is_near() or None)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    _ENGINES.append((engine, code))
+    return int(engine.get_function_address(name))
+
+
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` gave for this name on this processor. Trouble with the disk is only a miss."""
+    key = digest((name, llvmlite.__version__, llvm.get_process_triple(), model()))
+    files = [folder / f"{key}.kernel" for folder in _folders()]
+    for file in files:
+        with contextlib.suppress(OSError, zlib.error):  # zlib has a checksum
+            return zlib.decompress(file.read_bytes())
+    made = make()
+    for file in files:
+        with contextlib.suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+                (draft := Path(folder, file.name)).write_bytes(zlib.compress(made, 1))
+                draft.replace(file)
+            break
+    return made
+
+
+def _folders() -> list[Path]:
+    """Where Numba keeps its own: beside the package, or else among the user's caches."""
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, "fastac")]
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return [Path(__file__).with_name("__pycache__"), Path(users, "fastac")]
