@@ -7,11 +7,11 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Something the user gave is wrong. Nothing was changed. Exit status 2."""
+    """Something that you gave is wrong, and nothing was changed. A command exits with status 2."""
 
 
 class RunError(RuntimeError):
-    """Work began and could not finish. What was committed stays. Exit status 1."""
+    """Work began and could not finish. What was committed stays. A command exits with status 1."""
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A subclass with other arguments would not unpickle, which hangs a process pool."""
@@ -19,11 +19,11 @@ class RunError(RuntimeError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """A run stopped on request, after committing. Exit status 130."""
+    """A run stopped at Ctrl-C, after saving its steps. A command exits with status 130."""
 
 
 class OneLaneWarning(UserWarning):
-    """Some line keeps a user's code out of SIMD lanes. That costs time, and changes no result."""
+    """A line of your code makes replicas run one at a time. It is slower, with the same results."""
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:

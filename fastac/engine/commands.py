@@ -50,19 +50,26 @@ def run(
     play: bool = False,
     **parameters: object,
 ) -> Trace:
-    """Run `learner` on `model` and return the trace, which stays in memory if there is no `out`.
+    """Let a learner learn on a model, and return the trace of what it did.
 
-    model        a built-in's name, a file, "gym:ID", "file.py:name", a FiniteMDP or a Model
-    rewards, columns   how to read a model's file: a second one, and what its columns are
-    learner      a built-in's name, "file.py:name" or a Learner; by default the model's usual one
-    discount     per unit time; 1 is the total reward of an episode
-    horizon      periods in an episode, unless the model or learner has a parameter of this name
-    start_from   a trace whose iterates to begin with, and whose learner is then the default
-    every ... float32   what to record
-    backend      "cuda" runs on an NVIDIA GPU; "python" uncompiled, for `print` and debuggers
-    progress     a function, told the steps done and the total after each block
-    play         end as the command does, by playing the frozen policies for `inspect` to report
-    parameters   any that `fastac list` shows, as keywords or in the dictionary `set`
+    With `out`, the trace goes to that file as the run goes on. Without, it stays in memory.
+
+    - `model`: a built-in's name, a file, `"gym:ID"`, `"FILE.py:NAME"`, a `FiniteMDP` or a `Model`.
+    - `learner`: a built-in's name, `"FILE.py:NAME"` or a `Learner`. By default, the model's usual.
+    - `steps`: how many each replica takes.
+    - `replicas`: how many independent copies of the run to make.
+    - `discount`: for each unit of time. With 1, the aim is the total reward of an episode.
+    - `average`: aim at the long-run average reward instead.
+    - `horizon`: the periods in an episode, unless the model or learner has a parameter so named.
+    - `preset`: `"paper"` takes the settings that the papers print, in place of the defaults.
+    - `start_from`: a trace whose learned values to begin with. Its learner is then the default.
+    - `every`, `per_decade`: record each so many steps, or so many log-spaced rows a decade.
+    - `record`: the large arrays to record, such as `"J,H"` or `"none"`.
+    - `record_states`, `record_replicas`: record them only for these states, or so many replicas.
+    - `float32`: record them in single precision.
+    - `play`: end as the command does, by playing the learned policies for `inspect` to report.
+    - `parameters`: any that `fastac list` shows. `rewards` and `columns` say how to read a
+      model's file: they name a second one, and what its columns are.
     """
     spare(out, model, learner, start_from, parameters.get("rewards"))
     destination = _destination(out, overwrite)  # before a large model takes seconds to load
@@ -73,7 +80,7 @@ def run(
         **{"record": record, "record_states": record_states, "record_replicas": record_replicas},
     }
     settings = configure(model, learner, float32=float32, **options)
-    job = Job(settings, _threads(threads), backend=backend)
+    job = Job(settings, threads, backend=backend)
     with destination or contextlib.nullcontext():
         return _carry_out(job, destination, progress, None, play, model=model, learner=learner)
 
@@ -94,7 +101,7 @@ def start(
 
     `given` is what the user called any code of their own.
     """
-    job = Job(settings, _threads(threads), lanes, backend=backend)
+    job = Job(settings, threads, lanes, backend=backend)
     with _destination(out, overwrite) or contextlib.nullcontext() as destination:
         return _carry_out(job, destination, progress, stopping, **given)
 
@@ -115,8 +122,13 @@ def resume(
 ) -> Trace:
     """Finish a run or a simulation from its file, or extend a run to `steps` in all.
 
-    `model`, `learner` and a simulation's `policy` are needed only if they are the user's own code.
-    `same_code` is the user's word that they do what they did, where their fingerprints differ.
+    The result has the same bits as if it had never stopped.
+
+    - `path`: the trace's file.
+    - `steps`: the new total, for a run that is to be longer than it was meant to be.
+    - `policy`: a simulation's rule, if it is your own code.
+    - `stopping`: a function that is asked a few times a second. True stops the run as Ctrl-C does.
+    - `play`: as in `run`.
     """
     total = None if steps is None else checked("steps", count(1), steps)
     same_code = switch("same_code", same_code)
@@ -139,24 +151,23 @@ def resume(
             settings = dataclasses.replace(settings, steps=total or old.steps)
             refuse_swaps(old, settings.task, model, learner)
             settings.check_schedules()
-        job = Job(settings, _threads(threads), old=old, backend=backend, same_code=same_code)
+        job = Job(settings, threads, old=old, backend=backend, same_code=same_code)
         given = {"model": model, "learner": learner, "policy": policy}
         return _carry_out(job, destination, progress, stopping, play, **given)
 
 
 def _finished(trace: Trace, total: int | None) -> bool:
     if total is not None and trace.is_simulation:
-        raise InputError(f"{trace.name} is a simulation up to a set time, so it takes no --steps.")
+        raise InputError(
+            f"{trace.name} is a simulation up to a set time, so it takes no --steps. Simulate "
+            "again with a later --until: under the same seed it passes through the same events."
+        )
     if total is not None and total < trace.steps:
         raise InputError(
             f"{trace.name} is a run of {trace.steps:,} steps. --steps is the new total, "
             "and cannot be less."
         )
     return trace.complete and total in (None, trace.steps)
-
-
-def _threads(threads: int | None) -> int | None:
-    return None if threads is None else checked("threads", count(1, 4096), threads)
 
 
 def _destination(out: PathLike | None, overwrite: bool) -> Destination | None:

@@ -42,8 +42,7 @@ def _stream(
 ) -> None:
     """Run to step `end`, or until told to stop, and commit."""
     simulation, pace = job.simulation, Pace(job)
-    may_hang = simulation.layout.has_users_code or simulation.is_outside
-    waiting = stop.lose_patience if may_hang else None
+    waiting = stop.lose_patience if simulation.may_hang else None
     while simulation.done < end:
         pause = finale.look(simulation) if finale else end
         with pace.block() as until:

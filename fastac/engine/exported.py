@@ -66,7 +66,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
             "fastac/Model", f"{__name__}:ModelEnv", max_episode_steps=limit, kwargs={"task": task}
         )
         self._loop = loop = Simulation(task, Puppet(), 1, 0, threads=1)
-        self._kernel, self._blank = loop.compiled[1][1], loop.state.copy()
+        self._kernel, self._blank = loop.compiled.kernels[1], loop.state.copy()
         nothing = np.zeros((0, 6), np.int64)
         self._words, self._stops = loop.state[0].view(np.int64), np.zeros(1, np.int64)
         self._unrecorded = nothing.ravel(), nothing

@@ -25,12 +25,7 @@ TRIAL_SECONDS, WORTH_A_TRIAL = 0.01, 0.5
 class Pace:
     def __init__(self, job: Job) -> None:
         self._job, simulation = job, job.simulation
-        # Until a block has been timed, assume that a step visits every word of the state.
-        self._steps = max(8 * 10**8 // job.blueprint.state_bytes, 1)
-        if simulation.layout.has_users_code or simulation.backend != "cpu":
-            self._steps = min(self._steps, max(10**3 // simulation.replicas, 1))
-        if simulation.is_outside:  # one of its steps may take a second
-            self._steps = 1
+        self._steps = simulation.first_block()
         self._seconds = BLOCK_SECONDS * max(job.blueprint.state_bytes / BLOCK_BYTES, 1)
         self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
         self._rate_in_lanes = 0.0
@@ -53,7 +48,7 @@ class Pace:
     def _try_one_lane(self, rate: float) -> None:
         """Lanes wait for the slowest, so a loop with a long tail is better without them."""
         simulation, self._may_try = self._job.simulation, False
-        each = len(simulation.compiled[0]) / (rate * simulation.replicas)
+        each = len(simulation.compiled.shares) / (rate * simulation.replicas)
         if each > SLOW_STEP and simulation.steps_left() > rate * WORTH_A_TRIAL:
             simulation.use_lanes(False)
             self._rate_in_lanes, self._steps = rate, max(int(rate * TRIAL_SECONDS), 1)

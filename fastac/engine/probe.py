@@ -93,8 +93,7 @@ class Probe:
         arrays = {
             n: self._loop.layout.fields[p].array for n, p in own.items() if n not in run.peaks
         }
-        means = [f"mean_{name}" for name in learner.mean_of or ()]
-        floats = [name for name, array in arrays.items() if not (array.integer or name in means)]
+        floats = [n for n, array in arrays.items() if not array.integer and run.iterate(n) == n]
         iterates = [name for name in floats if arrays[name].record or name in run.trace]
         counts = [name for name in floats if arrays[name].role in (Role.VISITS, Role.UPDATES)]
         if not iterates:

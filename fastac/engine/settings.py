@@ -16,7 +16,7 @@ from fastac.engine.heritage import origin
 from fastac.engine.identity import PREFIX, extent, identity, parent
 from fastac.engine.old_identity import can_tell, old_identity
 from fastac.engine.periods import over_periods
-from fastac.engine.simulation import Simulation
+from fastac.engine.simulation import Simulation, checked_seed
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, located
 from fastac.language.component import Component
@@ -147,7 +147,7 @@ def configure(
     """Check what a user asked for and fill in the rest. See `fastac.run` for the arguments."""
     total = checked("steps", count(1), steps)
     size = checked("replicas", count(1, MAX_REPLICAS), replicas)
-    key = checked("seed", count(0, 2**128), seed)
+    key = checked_seed(seed)
     paper = preset is not None and bool(checked("preset", choice("paper"), preset))
     changes = {name: value for name, value in parameters.items() if value is not None}
     changes |= set or {}

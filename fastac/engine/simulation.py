@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import threading
 import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -13,17 +12,27 @@ from numpy.typing import NDArray
 
 from fastac.compiler.blocks import Block, Stopped
 from fastac.compiler.layout import Layout
+from fastac.engine.crews import Crew, OnCard, Waiting
 from fastac.engine.loop import Loop
 from fastac.engine.shares import Stretch, cores, share_out
 from fastac.errors import OneLaneWarning, RunError
 from fastac.kernels import generator
 from fastac.language.compiled import Array, Solitary
-from fastac.language.parameters import checked, choice
+from fastac.language.parameters import checked, choice, count
 from fastac.learners.learner import Learner
 from fastac.models.task import Task
 
 BackendName = Literal["cpu", "cuda", "python"]
 """Each is a module of `fastac.compiler`, with a function `kernel(layout, lanes)`."""
+
+
+def checked_seed(seed: object) -> int:
+    return int(checked("seed", count(0, 2**128), seed))
+
+
+def checked_threads(threads: object) -> int:
+    """By default, one for each core."""
+    return cores() if threads is None else int(checked("threads", count(1, 4096), threads))
 
 
 class Failure(RunError):
@@ -73,15 +82,16 @@ class Simulation:
         self.layout = Layout(loop, ("start", "step"))
         self.is_outside = loop.outside is not None
         """Whether an environment takes its steps, in Python, and has state that no row holds."""
-        self.threads, self._lanes = 1 if self.is_outside else threads or cores(), lanes
+        self.threads, self._lanes = checked_threads(threads), lanes
+        if self.is_outside:
+            self.threads = 1
         alone = any(isinstance(frame.source, Solitary) for frame in self.layout.frames)
         # A row of H for each lane goes on the stack, which has room for only so many actions.
         if alone or len(task.model.actions) > 1024:
             self._lanes = 1
         if self.interpreted:  # a debugger follows only the thread that it is on
             self.threads = self._lanes = 1
-        self._resident: Any = None
-        """On a GPU, once it is compiled: `compiler.cuda.resident.Resident`."""
+        self._crew = Crew([], {}, self.layout)
         self.done = -1
         """Steps taken; -1 until the model has been reset and the learner started."""
 
@@ -89,33 +99,40 @@ class Simulation:
     def interpreted(self) -> bool:
         return self.backend == "python"
 
-    @cached_property
-    def compiled(self) -> tuple[list[list[Stretch]], dict[int, Any]]:
-        """Each thread's work, and the kernels by their number of lanes."""
-        shares, kernels = self._compile(self._lanes)
-        if max(kernels) > 1 and (reason := kernels[max(kernels)].one_lane):
-            shares, kernels = self._compile(1)
-            message = f"{reason}, so replicas run one at a time. The results are the same."
-            warnings.warn(message, OneLaneWarning, stacklevel=1)
-        return shares, kernels
+    @property
+    def may_hang(self) -> bool:
+        """Whether a step runs code that is not ours."""
+        return self.layout.has_users_code or self.is_outside
+
+    @property
+    def compiled(self) -> Crew:
+        if not self._crew.kernels:
+            crew = self._compile(self._lanes)
+            if crew.lanes > 1 and (reason := crew.kernels[crew.lanes].one_lane):
+                crew = self._compile(1)
+                message = f"{reason}, so replicas run one at a time. The results are the same."
+                warnings.warn(message, OneLaneWarning, stacklevel=1)
+            self._crew = crew
+        return self._crew
 
     def use_lanes(self, wanted: bool) -> None:
         """From the next block on."""
-        self.compiled = self._compile(self._lanes if wanted else 1)
+        self._crew = self._compile(self._lanes if wanted else 1)
 
-    def _compile(self, lanes: int | None) -> tuple[list[list[Stretch]], dict[int, Any]]:
+    def _compile(self, lanes: int | None) -> Crew:
+        layout, replicas = self.layout, self.replicas
         if self.backend == "cuda":
-            self._resident = self._resident or self._kernel(self.layout, self.replicas)
-            return [[Stretch(1, 0, self.replicas)]], {1: self._resident}
+            return OnCard([[Stretch(1, 0, replicas)]], {1: self._kernel(layout, replicas)}, layout)
         # Taken lane by lane, a replica that spare lanes repeat would be changed more than once.
-        full = any(hasattr(function, "lane_by_lane") for function in self.layout.functions)
-        shares = share_out(self.replicas, self.threads, self.steps, self.layout.width, lanes, full)
+        full = any(hasattr(function, "lane_by_lane") for function in layout.functions)
+        shares = share_out(replicas, self.threads, self.steps, layout.width, lanes, full)
         widths = {stretch.lanes for share in shares for stretch in share}
-        return shares, {width: self._kernel(self.layout, width) for width in widths}
+        kernels = {width: self._kernel(layout, width) for width in widths}
+        return Crew(shares, kernels, layout, stays_here=self.interpreted)
 
     @property
     def lanes(self) -> int:
-        return max(self.compiled[1])
+        return self.compiled.lanes
 
     @property
     def state(self) -> NDArray[np.float64]:
@@ -126,16 +143,14 @@ class Simulation:
     def state(self) -> None:
         """Go back to the first."""
         vars(self).pop("_state", None)
-        if self._resident:
-            self._resident.lent[:] = True
+        self._crew.forget()
 
     @cached_property
     def _state(self) -> NDArray[np.float64]:
         return self.first_state()
 
     def _up_to_date(self, words: slice) -> NDArray[np.float64]:
-        if self._resident:
-            self._resident.lend(self._state, words)
+        self._crew.lend(self._state, words)
         return self._state
 
     def first_state(self) -> NDArray[np.float64]:
@@ -152,8 +167,7 @@ class Simulation:
     @property
     def episode_words(self) -> NDArray[np.int64]:
         """[episode, 2, replica]: each one's length, and the bits of its return."""
-        if self._resident:
-            self._resident.lend_outputs()
+        self._crew.lend_outputs()
         return self.layout.tables["episode_words"].reshape(-1, 2, self.replicas)
 
     @property
@@ -163,6 +177,14 @@ class Simulation:
 
     def steps_left(self) -> float:
         return self.steps - self.done
+
+    def first_block(self) -> int:
+        """Steps that are sure to end soon, for as long as none has been timed."""
+        if self.is_outside:  # one may take a second
+            return 1
+        most = 10**8 // (self.replicas * self.layout.width)  # as if each visited every word
+        is_known = self.backend == "cpu" and not self.layout.has_users_code
+        return max(most if is_known else min(most, 10**3 // self.replicas), 1)
 
     def next_stop(self, wanted: int) -> int:
         """Where a block that is to end at this step had better end."""
@@ -198,7 +220,7 @@ class Simulation:
         until: int,
         stops: NDArray[np.int64] | None = None,
         recorder: tuple[NDArray[Any], ...] | None = None,
-        waiting: Callable[[], None] | None = None,
+        waiting: Waiting = None,
     ) -> Callable[[], Any]:
         """Run to step `until`, recording at `stops` into (rows, columns): see `blocks.Block`.
 
@@ -212,48 +234,12 @@ class Simulation:
         ahead = self.age * (self.done >= 0)  # the start is a block of its own, at k = 0
         stops = np.append(stops, until) + ahead
         block = Block(words, self.layout.width, self.done + ahead, stops, rows, recorder[1])
-        (shares, kernels), stopped = self.compiled, list[Stopped]()
-
-        def work(share: list[Stretch]) -> None:
-            for lanes, first, end in share:  # a later group may go wrong at an earlier step
-                while first < end and (found := kernels[lanes](self.layout, first, end, block)):
-                    stopped.append(found)
-                    first = found.replica + lanes
-
-        if self._resident:
-            bring_rows = self._resident.advance(block, stopped.append, waiting)
-        elif self.interpreted or (len(shares) == 1 and not waiting):
-            work(shares[0])
-        else:
-            _on_threads(work, shares, waiting)
+        stopped = list[Stopped]()
+        bring_rows = self.compiled.advance(block, stopped.append, waiting)
         if stopped:
             first = min(stopped, key=lambda found: (found.step, found.replica))
             raise self.failure(first, first.step - ahead) from first.error
         if self.age and self.done < 0:
             self["began"][:], self["deadline"][:] = self.age, self["deadline"] + self.age
         self.done = until
-        return bring_rows if self._resident else lambda: None
-
-
-def _on_threads(
-    work: Callable[[Any], None], shares: list[Any], waiting: Callable[[], None] | None
-) -> None:
-    raised: list[BaseException] = []
-
-    def heard(share: Any) -> None:
-        try:
-            work(share)
-        except BaseException as error:  # an environment may call sys.exit
-            raised.append(error)
-
-    # Daemons, so that a user's endless loop cannot keep the process alive.
-    workers = [threading.Thread(target=heard, args=(share,), daemon=True) for share in shares]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        while worker.is_alive():
-            worker.join(0.1)
-            if waiting and worker.is_alive():
-                waiting()
-    if raised:
-        raise raised[0]
+        return bring_rows

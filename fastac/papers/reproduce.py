@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from fastac.engine.commands import run
 from fastac.engine.driver import Progress
+from fastac.engine.simulation import checked_seed
 from fastac.errors import Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, refusing, writing
-from fastac.language.parameters import checked, choice, count
+from fastac.language.parameters import checked, choice
 from fastac.papers import claims_table, contents
 from fastac.papers.experiment import Claim
 from fastac.reports import style
@@ -70,7 +71,7 @@ def reproduce(
     - `format`: that of the figures: `"png"`, `"svg"` or `"pdf"`.
     """
     experiments = contents.find([names] if isinstance(names, str) else names)
-    key = checked("seed", count(0, 2**128), seed)
+    key = checked_seed(seed)
     kind = checked("format", choice(*style.FORMATS), format)
     runs = {name: given for each in experiments.values() for name, given in each.RUNS.items()}
 

@@ -18,7 +18,7 @@ from fastac.engine.play.frozen import Policies, restored
 from fastac.engine.play.intervals import estimates
 from fastac.engine.play.playing import Match
 from fastac.engine.play.yardsticks import yardstick
-from fastac.engine.simulation import BackendName
+from fastac.engine.simulation import BackendName, checked_seed, checked_threads
 from fastac.engine.timeline.scenario import shared_out
 from fastac.errors import InputError, unknown
 from fastac.kernels.primitives import Floats, Integers
@@ -103,7 +103,7 @@ def evaluate(
         if found := rule_in(problem, policy, MAX_PAIRS):
             policy = changed(found.rule, _taken_by(found.rule, problem, changes))
         trial = _given(Task.asked(problem, discount, average, horizon, changes), policy)
-    key = checked("seed", count(0, 2**128), seed)
+    key = checked_seed(seed)
     return trial.evaluation(episodes, time_limit, key, threads, backend, progress)
 
 
@@ -136,7 +136,7 @@ class Trial:
         wanted = None if episodes is None else checked("episodes", count(2), episodes)
         if wanted and wanted * len(replicas) > MOST:
             raise InputError(f"episodes = {episodes}: the limit is {MOST:,} over all the replicas.")
-        cores = None if threads is None else checked("threads", count(1, 4096), threads)
+        cores = checked_threads(threads)
 
         def episodes_for(cut: int, ending: bool) -> int:
             steps = STEPS // 100 if limit and isinstance(task.source, Environment) else STEPS

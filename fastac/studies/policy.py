@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastac.analysis.learning_run import LearningRun
 from fastac.engine.driver import check_progress
 from fastac.engine.play.learned import Learned, has_values
+from fastac.engine.simulation import checked_seed
 from fastac.errors import InputError
 from fastac.files import PathLike, spare, writing
 from fastac.language.parameters import checked, count
@@ -166,7 +167,7 @@ def policy(
     """
     run, key = (
         LearningRun(given.trace(trace).of_learning()),
-        checked("seed", count(0, 2**128), seed),
+        checked_seed(seed),
     )
     code = given.code(model), given.code(learner), same_code
     check_progress(progress)

@@ -14,12 +14,10 @@ from typing import Any
 
 from fastac.analysis.own_measures import asked
 from fastac.engine.driver import Progress, check_progress
-from fastac.engine.shares import cores
-from fastac.engine.simulation import BackendName
+from fastac.engine.simulation import BackendName, checked_threads
 from fastac.engine.stopping import Stop
 from fastac.errors import InputError, Interrupted, RunError
 from fastac.files import Destination, PathLike, expanded, located, refusing, size_text
-from fastac.language.parameters import checked, count
 from fastac.memory import memory_limit
 from fastac.reports.text import counted, label
 from fastac.studies import cluster, given, index, study_measure
@@ -91,7 +89,7 @@ def sweep(
         raise InputError("give a folder for the traces with -o DIR, or pass --dry-run.")
     if scheduler is not None and threads is not None:
         raise InputError("--threads is for this machine. Give Dask's workers --nthreads instead.")
-    threads = checked("threads", count(1, 4096), cores() if threads is None else threads)
+    threads = checked_threads(threads)
     study = study if isinstance(study, Study) else Study.read(study)
     folder = expanded(out or ".")
     with located(study.origin):

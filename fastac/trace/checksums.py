@@ -143,3 +143,11 @@ class Checked:
             return [outer[0]]
         rows = range(start, start + len(block))
         return [row for i, row in enumerate(rows) if stored[i // size] != found[i // size]]
+
+
+def listed_rows(rows: list[int]) -> str:
+    """As "row 3 does" or "rows 3 to 5, 9 do"."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    spans = [f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs[:10]]
+    text = ", ".join(spans) + " and more" * (len(runs) > 10)
+    return f"rows {text} do" if len(rows) > 1 else f"row {text} does"

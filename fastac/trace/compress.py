@@ -26,7 +26,11 @@ _SAMPLE_BYTES, _WORTH_IT = 1 << 13, 0.7
 
 
 def compress(trace: PathLike | Trace, out: PathLike, *, overwrite: bool = False) -> Trace:
-    """Copy a finished trace, in a file or in memory, to `out`. The copy can still be extended."""
+    """Write a compressed copy of a finished trace to `out`.
+
+    This is also how to save a trace that is in memory. The copy reads as the original does, and can
+    still be extended.
+    """
     trace = reader.open(trace)
     if not trace.complete:
         raise InputError(f"{trace.name} is not finished. Resume it first.")

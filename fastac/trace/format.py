@@ -52,6 +52,10 @@ class Header(NamedTuple):
         return cls(*own[:count])._replace(tails=tuple(own[count:]))
 
 
+def sealed_texts(attributes: Mapping[str, Any]) -> dict[str, str]:
+    return {key: attributes.get(key, "{}") for key in SEALED}
+
+
 def seal(attributes: Mapping[str, Any]) -> int:
     """Ties a checkpoint to the settings and state layout that it was made under."""
     keys = SEALED[: 2 if attributes["fastac_format"] == 1 else None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,8 +18,29 @@ from fastac.trace.stored import StoredTrace
 class Trace(StoredTrace):
     """A run's history, as far as it was committed when this was opened.
 
-    `trace.J`, or `trace["J"]`, is [step, replica, ...] and is read only as far as it is sliced.
+    Each recorded array is an attribute, such as `trace.J` or `trace["J"]`, with the axes
+    [step, replica, ...]. Use it as a NumPy array: only what you slice is read, so `trace.J[-1]`
+    reads one row. `trace.step` has the step of each row.
     """
+
+    names: tuple[str, ...]
+    """The recorded arrays."""
+    rows: int
+    """How many rows each has."""
+    steps_done: int
+    """How many steps each replica has taken. For a simulation, see `fastac.inspect` instead."""
+    complete: bool
+    """Whether the run has finished."""
+    failure: str | None
+    """Why the run stopped with an error, if it did."""
+    settings: dict[str, Any]
+    """All that decided the run: its `model`, `learner`, `discount`, `seed` and so on."""
+    versions: dict[str, str]
+    """Those of fastac, Python and the libraries that began the run."""
+    stretches: list[dict[str, Any]]
+    """The steps from which a resumed run went on under other versions, or with other code."""
+    path: Path | None
+    """Its file, or None if it is in memory."""
 
     def to_xarray(self) -> Any:
         """An xarray Dataset whose histories are read only as far as they are sliced."""
@@ -27,7 +49,7 @@ class Trace(StoredTrace):
     def to_pandas(
         self, arrays: tables.Names | None = None, rows: slice | ArrayLike = slice(None)
     ) -> Any:
-        """The tidy table that `export` writes, for some arrays and rows or for all."""
+        """A pandas table with a line for each number, of the named `arrays` and `rows` or all."""
         return tables.to_pandas(self.of_learning(), arrays, rows)
 
     @property
@@ -36,7 +58,7 @@ class Trace(StoredTrace):
         return "until" in self.settings
 
     def of_learning(self) -> Self:
-        """Itself, for what makes sense only of a learner's run."""
+        """Internal: itself, for what makes sense only of a learner's run."""
         if self.is_simulation:
             raise InputError(
                 f"{self.name} is a simulation, in which nothing was learned. `fastac inspect` "
@@ -53,29 +75,32 @@ class Trace(StoredTrace):
 
     @cached_property
     def episode_length(self) -> NDArray[np.int64]:
-        """[episode, replica]: the lengths of the first episodes; 0 where not reached."""
+        """The lengths of the first episodes, as [episode, replica]; 0 where not reached."""
         return self.by_episode("episode_length")
 
     @cached_property
     def episode_return(self) -> Any:
-        """[episode, replica]: the plain sums of their rewards; NaN where not reached."""
+        """The undiscounted sums of those episodes' rewards; NaN where not reached."""
         name = "episode_return"
         return self[name] if name in self else self.by_episode(name)
 
     def by_episode(self, name: str, replicas: int | None = None) -> NDArray[Any]:
-        """One of those two, for the first replicas."""
+        """Internal: one of those two, for the first replicas."""
         none = np.zeros((0, self.replicas), EPISODES[name])[:, :replicas]
         return np.concatenate([none, *self.episode_blocks(name, replicas)])
 
     def episode_blocks(
         self, name: str = "episode_length", replicas: int | None = None
     ) -> Iterator[NDArray[Any]]:
-        """The same, a few megabytes at a time."""
+        """Internal: the same, a few megabytes at a time."""
         return (unpacked(words[..., :replicas], name) for _, words in self.episode_words())
 
 
 def open(source: PathLike | Trace) -> Trace:
-    """Open a trace file. Open it again to see rows that a live run has committed since."""
+    """Open the trace file at the path `source`, even while its run is going on.
+
+    Open it again to see the rows that were committed since.
+    """
     if isinstance(inside := getattr(source, "trace", None), Trace):  # as in a simulation's result
         return inside
     return source if isinstance(source, Trace) else Trace(source)

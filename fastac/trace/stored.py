@@ -18,20 +18,21 @@ from zlib_ng.zlib_ng import crc32
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded, refusing
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.trace.checksums import Checked, Cut, whole_sum
+from fastac.trace.checksums import Checked, Cut, listed_rows, whole_sum
 from fastac.trace.episodes import EPISODES, episode_arrays, stored_words
 from fastac.trace.format import (
     FORMAT,
     RESERVED,
-    SEALED,
     Header,
     failure_text,
     is_well_formed,
     model_digest,
     seal,
+    sealed_texts,
     short_names,
 )
 from fastac.trace.history import History, scales_of
+from fastac.trace.holding import held_file
 from fastac.trace.migration import brought_up_to_date, migrate
 from fastac.trace.raw_io import Disk, Memory
 from fastac.trace.states import StoredState, columns_of
@@ -60,17 +61,17 @@ class StoredTrace:
             self.name = name or os.fspath(source)
         self.rows = 0
         with self.opened() as file:
-            self.attributes = _attributes(file)
+            self.attributes = sealed_texts(file.attrs)
             self.settings: dict[str, Any] = json.loads(self.attributes["settings"])
             self.state_layout: dict[str, Any] = json.loads(self.attributes["state_layout"])
             self.versions: dict[str, str] = json.loads(self.attributes["versions"])
             self.stretches: list[dict[str, Any]] = json.loads(self.attributes["stretches"]) or [
                 {"step": 0, "versions": self.versions}
             ]
-            """From which step, under which versions and with which code the run went on."""
             self._checksums = json.loads(self.attributes["checksums"])
             shapes = self._shapes(file)
-            self._header = header = self._newest(file)[1]
+            self._seal = seal(self.attributes | {"fastac_format": file.attrs["fastac_format"]})
+            self._header = header = self._newest(file, self._seal)[1]
             if not is_well_formed(self.settings):
                 raise self._damaged("its settings are not as fastac writes them")
             migrate(self.settings, self.state_layout)
@@ -85,11 +86,10 @@ class StoredTrace:
             self._last_row = int(file["step"][rows - 1])
             failure = failure_text(file["checkpoint/failure"][:].tobytes(), bool(self._checksums))
             self.failure = None if self.complete else failure
-            """Why the run stopped with an error, if it did."""
             self._axes = [
                 name
                 for name, shape in shapes.items()
-                if len(shape) == 1 and "/" not in name and name not in _NOT_SERIES
+                if len(shape) == 1 and name not in _NOT_SERIES
             ]
             # Whatever else has as many rows was added by the user.
             recordable = (
@@ -102,15 +102,14 @@ class StoredTrace:
                 if name in self._checksums.get("histories", {}) or name in recordable
                 if name not in RESERVED
             )
-            """The arrays that have a row for each recorded step."""
         kept = episode_arrays(self.settings["keep_episodes"], self.names)
         self.episode_arrays = kept if self._checksums else kept[:1]
-        """Those that the file has, by episode."""
+        """Internal: those that the file has, by episode."""
         self.rows = rows
         self._histories: dict[str, History] = {}
 
     def _shapes(self, file: h5py.File) -> dict[str, tuple[int, ...]]:
-        """Those of all datasets. HDF5 lets one stand for other files, which are never read."""
+        """Those at the root. HDF5 lets a dataset stand for other files, which are never read."""
         links: dict[bytes, int] = {}
         file.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
         shapes = {}
@@ -118,18 +117,24 @@ class StoredTrace:
             item = h5py.h5o.open(file.id, name) if kind == h5py.h5l.TYPE_HARD else None
             elsewhere = kind == h5py.h5l.TYPE_EXTERNAL
             if isinstance(item, h5py.h5d.DatasetID):
-                shapes[name.decode()], storage = item.shape or (), item.get_create_plist()
-                elsewhere = storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL
+                if b"/" not in name:
+                    shapes[name.decode()] = item.shape or ()
+                elsewhere = _is_elsewhere(item.get_create_plist())
             if elsewhere:
                 raise self._damaged(f"its {quoted(name.decode())} refers to another file")
         return shapes
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[h5py.File]:
-        """The HDF5 file, read-only. What goes wrong inside is reported as damage."""
-        with refusing(f"cannot read {self.name}"):
-            medium = Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))
+        """Internal: the HDF5 file, read-only. What goes wrong inside is reported as damage."""
         try:
+            if held := held_file(self):
+                yield held
+                return
+            with refusing(f"cannot read {self.name}"):
+                medium = (
+                    Disk(self.path, "r") if self.path else Memory(self._bytes, len(self._bytes))
+                )
             with medium, h5py.File(medium, "r") as file:
                 self._recognise(file)
                 yield file
@@ -167,16 +172,17 @@ class StoredTrace:
 
     @property
     def steps(self) -> int:
-        """How many the run is to take; `steps_done` is how many it has."""
+        """How many steps each replica is to take. A simulation counts none, and has 2^52."""
         return int(self.settings["steps"])
 
     @property
     def replicas(self) -> int:
+        """How many independent copies of the run there are."""
         return int(self.settings["replicas"])
 
     @property
     def age(self) -> int:
-        """What the learner's k was at step 0: above 0 if it started from another trace."""
+        """What `k` in the learner's formulas was at step 0: above 0 only with `start_from`."""
         return int(self.settings.get("start_from", {}).get("age", 0))
 
     def __enter__(self) -> Self:
@@ -205,10 +211,10 @@ class StoredTrace:
 
     @contextlib.contextmanager
     def reading(self, name: str) -> Iterator[Any]:
-        """A history, held open for many reads. Each is checked, where the file has checksums."""
+        """Internal: a history, held open for many reads, which are checked."""
         with self.opened() as file:
             # Not those of `self`: the file may have been extended, and cut into other pieces.
-            attributes = _attributes(file)
+            attributes = self.attributes if held_file(self) else sealed_texts(file.attrs)
             cuts = json.loads(attributes["checksums"]).get("histories", {})
             if name not in cuts:
                 yield file[name]
@@ -216,15 +222,14 @@ class StoredTrace:
             header = self._header if attributes == self.attributes else self._newest(file)[1]
 
             def damaged(rows: list[int]) -> InputError:
-                return self._damaged(
-                    f"in {name}, {_listed(rows)} not match the checksums. Other rows can be read"
-                )
+                cause = f"in {name}, {listed_rows(rows)} not match the checksums"
+                return self._damaged(f"{cause}. Other rows can be read")
 
             tail = header.tails[[*cuts].index(name)]
             yield Checked(file[name], Cut(**cuts[name]), header.rows, tail, damaged)
 
     def fixed(self, name: str) -> NDArray[Any]:
-        """A whole dataset that never changes: an axis's labels, or one of the model's tables."""
+        """Internal: a dataset that never changes: an axis's labels, or a table of the model's."""
         with self.opened() as file:
             dataset = file[name]
             values: NDArray[Any] = dataset.asstr()[:] if dataset.dtype == object else dataset[:]
@@ -237,7 +242,7 @@ class StoredTrace:
             raise self._damaged(f"its {name} does not match its checksum")
 
     def verify(self) -> None:
-        """Read all of it. If any is damaged, raise an InputError that says what."""
+        """Check the whole file. If any of it is damaged, an `InputError` says what."""
         causes = []
         for pieces in (
             *(self[name].blocks() for name in self),
@@ -269,7 +274,7 @@ class StoredTrace:
 
     @cached_property
     def diverged_at(self) -> NDArray[np.int64]:
-        """[replica]: the step at which it overflowed, or -1."""
+        """For each replica, the step at which its numbers overflowed, or -1 if they did not."""
         with self.opened() as file:
             steps = file["diverged_at"][:]
         steps = np.where(steps > self.steps_done, -1, steps)
@@ -277,7 +282,7 @@ class StoredTrace:
         return steps
 
     def episode_words(self) -> Iterator[tuple[int, NDArray[np.int64]]]:
-        """(first episode, words[episode, each of `episode_arrays`, replica]), in pieces."""
+        """Internal: (first episode, words[episode, each of `episode_arrays`, replica])."""
         checksum, ended = 0, None
         if self.settings.get("revisit"):  # it may begin an episode late, so lengths do not add up
             ended = self["episodes"][-1] if self.complete else self.final("episodes")
@@ -294,7 +299,7 @@ class StoredTrace:
 
     @cached_property
     def mdp(self) -> FiniteMDP | None:
-        """The model's tables, if it has that form."""
+        """The model's tables, or None if it is a simulator."""
         if not self.settings["model"]["tables"]:
             return None
         mdp = self.read_tables()
@@ -313,11 +318,11 @@ class StoredTrace:
 
     @cached_property
     def state_paths(self) -> dict[str, str]:
-        """Each array's path, by name. The run's own comes first, then the learner's."""
+        """Internal: each array's path, by name. The run's own comes first, then the learner's."""
         return short_names(self.state_layout) | {p: p for p in self.state_layout if "." not in p}
 
     def final(self, name: str) -> NDArray[Any]:
-        """[replica, ...]: any array of the state, recorded or not, at the last checkpoint."""
+        """The latest values of an array such as "H", recorded or not, as [replica, ...]."""
         path = name if name in self.state_layout else self.state_paths.get(name)
         if path is None:
             raise unknown("array", name, self.state_paths)
@@ -327,7 +332,7 @@ class StoredTrace:
         return arrays[path]
 
     def checkpoint(self, paths: list[str]) -> tuple[int, Header, dict[str, NDArray[Any]]]:
-        """The last checkpoint's slot, its header, and some arrays of its state."""
+        """Internal: the last checkpoint's slot, its header, and some arrays of its state."""
         for _ in range(_TRIES):
             with self.opened() as file:
                 slot, header = self._newest(file)
@@ -341,7 +346,7 @@ class StoredTrace:
     def state_for(
         self, paths: Collection[str], owner: str = ""
     ) -> tuple[int, Header, dict[str, NDArray[Any]]]:
-        """`checkpoint` of the arrays under `owner`, for a run that has these `paths`."""
+        """Internal: `checkpoint` of the arrays under `owner`, for a run that has these `paths`."""
         slot, header, arrays = self.checkpoint(
             [p for p in self.state_layout if p.startswith(owner)]
         )
@@ -357,9 +362,9 @@ class StoredTrace:
                 array[group] = words.reshape(len(words), *array.shape[1:]).view(array.dtype)
         return state.checksum, arrays
 
-    def _newest(self, file: h5py.File) -> tuple[int, Header]:
+    def _newest(self, file: h5py.File, sealed: int | None = None) -> tuple[int, Header]:
         """The latest slot whose header is sound and agrees with the row counter."""
-        sealed = seal(file.attrs)
+        sealed = seal(file.attrs) if sealed is None else sealed
         for _ in range(_TRIES):  # HDF5 reads a dataset afresh each time it is looked up
             committed, words = file["committed"][()], file["checkpoint/header"][:]
             headers = enumerate(Header.read(own, sealed) for own in words)
@@ -369,7 +374,7 @@ class StoredTrace:
         raise self._damaged("no checkpoint matches its settings and its row counter")
 
     def _has_damaged_header(self, file: h5py.File) -> bool:
-        sealed = seal(file.attrs)
+        sealed = self._seal
         looks = (file["checkpoint/header"][:] for _ in range(_TRIES))
         return all(any(w.any() and not Header.read(w, sealed) for w in words) for words in looks)
 
@@ -382,13 +387,5 @@ class StoredTrace:
         )
 
 
-def _attributes(file: h5py.File) -> dict[str, str]:
-    return {key: file.attrs.get(key, "{}") for key in SEALED}
-
-
-def _listed(rows: list[int]) -> str:
-    """As "row 3 does" or "rows 3 to 5, 9 do"."""
-    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-    spans = [f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs[:10]]
-    text = ", ".join(spans) + " and more" * (len(runs) > 10)
-    return f"rows {text} do" if len(rows) > 1 else f"row {text} does"
+def _is_elsewhere(storage: Any) -> bool:
+    return bool(storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL)

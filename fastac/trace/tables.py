@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastac.errors import InputError, require, unknown
 from fastac.files import size_text
-from fastac.memory import memory_limit
 from fastac.trace.stored import StoredTrace
 
 Names = str | Iterable[str]
@@ -74,6 +73,8 @@ def to_pandas(
     trace: StoredTrace, arrays: Names | None = None, rows: slice | ArrayLike = slice(None)
 ) -> Any:
     """The tidy table that `export` writes, for some arrays and rows or for all."""
+    from fastac.memory import memory_limit  # psutil takes a while to import
+
     pandas = require("pandas", "xarray")
     names = chosen(trace, arrays)
     columns = header(axes_of(trace, name) for name in names)

@@ -96,7 +96,7 @@ def test_every_replica_is_in_exactly_one_share(threads):
 
 def test_left_over_replicas_in_a_narrower_kernel_change_nothing():
     mixed, plain = (settings("two states", replicas=17, steps=10**6) for _ in range(2))
-    assert len(Job(mixed, threads=1).simulation.compiled[1]) == 2
+    assert len(Job(mixed, threads=1).simulation.compiled.kernels) == 2
     assert start(mixed, threads=1).H[:].tobytes() == start(plain, lanes=4).H[:].tobytes()
 
 

@@ -112,7 +112,9 @@ def test_a_thousand_settings_that_differ_in_numbers_have_one_kernel():
     tenths = [i / 10 for i in range(10)]
     settings = study(actor_step=[*tenths[1:], 1], discount=tenths, restart=tenths).settings()
     assert len(settings) == 1000
-    assert len({id(*Job(s.configured()).simulation.compiled[1].values()) for s in settings}) == 1
+    assert (
+        len({id(*Job(s.configured()).simulation.compiled.kernels.values()) for s in settings}) == 1
+    )
 
 
 def test_the_last_runs_get_more_threads_but_no_new_kernel(tmp_path, monkeypatch):
@@ -125,7 +127,7 @@ def test_the_last_runs_get_more_threads_but_no_new_kernel(tmp_path, monkeypatch)
         asked.clear()
         fastac.sweep(Study("gosavi-1", replicas=replicas, seed=range(9)), tmp_path, threads=4)
         assert len({simulation.lanes for simulation in asked}) == 1
-        assert max(len(simulation.compiled[0]) for simulation in asked) == most
+        assert max(len(simulation.compiled.shares) for simulation in asked) == most
 
 
 def test_a_model_file_is_read_once_from_beside_the_study(tmp_path, monkeypatch):

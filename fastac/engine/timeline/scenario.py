@@ -14,6 +14,7 @@ from fastac.engine import settings
 from fastac.engine.identity import hash_of_code
 from fastac.engine.play.ways import at_random
 from fastac.engine.settings import MAX_REPLICAS, Settings, stands_alone
+from fastac.engine.simulation import checked_seed
 from fastac.engine.timeline import choosers
 from fastac.engine.timeline.choosers import Chooser
 from fastac.engine.timeline.course import Course, EventCourse, Onlooker, StepCourse
@@ -144,7 +145,7 @@ def times(until: Any, warm_up: Any) -> tuple[float, float]:
 
 def sizes(replicas: Any, seed: Any) -> tuple[int, int]:
     size = checked("replicas", count(1, MAX_REPLICAS), replicas)
-    return size, checked("seed", count(0, 2**128), seed)
+    return size, checked_seed(seed)
 
 
 def settable(model: Model, rule: Any) -> dict[str, list[str]]:
