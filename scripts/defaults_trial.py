@@ -1,7 +1,7 @@
 """How much of the optimal value each learner's default settings lose, as a Markdown table.
 
     python scripts/defaults_trial.py --discount 0.9 riverswim garnet my-model.csv
-    python scripts/defaults_trial.py shop savings stakes forbidden
+    python scripts/defaults_trial.py engines dam offers dice markdown
     python scripts/defaults_trial.py --average data/gosavi-timed.csv admission
 
 A cell is the median replica's loss in percent: its greedy policy's exact value, averaged over the
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 import numpy as np
-from problems import tables
+from problems import fresh_tables, tables
 
 import fastac
 from fastac.analysis.exact import optimum, policy_values
@@ -70,8 +70,9 @@ def main(models, learners, discount, average, changes, **options):
     learners = learners or ("bounded", "classical", "q-learning", "sarsa")
     print(f"| model | discount | {' | '.join(learners)} |")
     print("| --- " * (len(learners) + 2) + "|")
+    written = vars(tables) | vars(fresh_tables)
     for source in models:
-        model = catalog.find(getattr(tables, source)() if source in vars(tables) else source)
+        model = catalog.find(written[source]() if source in written else source)
         task = Task.of(changed(model, dict(x.split("=") for x in changes)), discount, average)
         cells = [cell(task, learner, **options) for learner in learners]
         shown = "average" if task.average else f"{task.discount:g}"
