@@ -1,9 +1,8 @@
 """Finite models that were written after the tabular defaults were fixed. Do not tune on them."""
 
 import numpy as np
-from scipy.stats import binom, poisson
-
 from problems.tables import table
+from scipy.stats import binom, poisson
 
 
 def engines():
