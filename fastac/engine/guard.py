@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastac.kernels.primitives import floor, maximum, minimum, rarely, to_index, where
-from fastac.language.blame import Fault, Mistake, whereabouts
+from fastac.language.blame import Fault, Mistake, is_ours, whereabouts
 from fastac.language.compiled import Backend, Fixed, Part, Wording
 from fastac.language.rng import Rng
 from fastac.language.spaces import Box, Discrete, Lattice, MultiDiscrete, Space
@@ -92,30 +92,58 @@ class Reading(Part):
 
     def admit(self, numbers: tuple[Any, ...]) -> tuple[Any, bool, Any]:
         """As the loop holds it; whether it lies outside the space; and if so, which number does."""
+        outside, culprit = False, numbers[0]
+        for i, x in enumerate(numbers):
+            good = self.fits(i, x)
+            outside, culprit = outside | (not good), where(good, culprit, x)
+        return self.held(numbers), outside, culprit
+
+    def fits(self, i: int, x: Any) -> bool:
+        """Whether it can be coordinate i."""
+        raise NotImplementedError
+
+    def held(self, numbers: tuple[Any, ...]) -> Any:
         raise NotImplementedError
 
     def declared(self, held: Any) -> Any:
         raise NotImplementedError
 
 
-class Cells(Reading):
-    """Those of a grid. A Discrete is one with a single dimension and no tuples."""
+class Tuples(Reading):
+    """Those of a grid, by their coordinates. A Discrete is one with a single dimension."""
 
     def __init__(self, space: Discrete) -> None:
         self.plain = not isinstance(space, MultiDiscrete)
-        self.sizes = space.sizes if isinstance(space, MultiDiscrete) else (len(space),)
+        self.sizes = space.sizes if isinstance(space, MultiDiscrete) else (space.size,)
         self.count = Fixed(len(self.sizes))
-        self.grid = Lattice(self.sizes)
-        span = f" to {len(space) - 1}" if self.plain else f", below {self.sizes}"
+        span = f" to {self.sizes[0] - 1}" if self.plain else f", below {self.sizes}"
         self.rule = Wording(f"are whole numbers from 0{span}")
 
-    def admit(self, numbers: tuple[Any, ...]) -> tuple[int, bool, Any]:
-        position, outside, culprit = 0, False, numbers[0]
-        for i, x in enumerate(numbers):
-            good = (x >= 0) & (x < self.sizes[i]) & (isinstance(x, int) or x == floor(x))
-            outside, culprit = outside | (not good), where(good, culprit, x)
-            position = position * self.sizes[i] + (x if isinstance(x, int) else to_index(x))
-        return position, outside, culprit
+    def fits(self, i: int, x: Any) -> Any:
+        return (x >= 0) & (x < self.sizes[i]) & (isinstance(x, int) or x == floor(x))
+
+    def held(self, numbers: tuple[Any, ...]) -> Any:
+        return tuple(int(x) if isinstance(x, int) else to_index(x) for x in numbers)
+
+    def declared(self, held: Any) -> Any:
+        return held[0] if self.plain else held
+
+    def position(self, whole: tuple[int, ...]) -> int:
+        position = whole[0]
+        for i in range(1, self.count):
+            position = position * self.sizes[i] + whole[i]
+        return position
+
+
+class Cells(Tuples):
+    """The same, by their positions."""
+
+    def __init__(self, space: Discrete) -> None:
+        super().__init__(space)
+        self.grid = Lattice(self.sizes)
+
+    def held(self, numbers: tuple[Any, ...]) -> int:
+        return self.position(super().held(numbers))
 
     def declared(self, held: int) -> Any:
         return held if self.plain else self.grid.cell(held)
@@ -130,12 +158,11 @@ class Points(Reading):
             f"lie in {space}" if space.strict else f"are {len(space)} finite numbers"
         )
 
-    def admit(self, numbers: tuple[Any, ...]) -> tuple[Any, bool, Any]:
-        outside, culprit = False, numbers[0]
-        for i, x in enumerate(numbers):
-            good = (x >= self.low[i]) & (x <= self.high[i])
-            outside, culprit = outside | (not good), where(good, culprit, x)
-        return tuple(float(x) for x in numbers), outside, culprit
+    def fits(self, i: int, x: Any) -> Any:
+        return (x >= self.low[i]) & (x <= self.high[i])
+
+    def held(self, numbers: tuple[Any, ...]) -> tuple[float, ...]:
+        return tuple(float(x) for x in numbers)
 
     def truncated(self, point: tuple[float, ...]) -> tuple[float, ...]:
         """A diverged actor's NaN becomes the lower edge."""
@@ -156,13 +183,14 @@ class Guard(Part):
         # An event model's `step` and `reset` only pass on what its `observe` returns.
         observe = model.observe if isinstance(model, EventModel) else None
         self.by_step, self.by_act = whereabouts(model.step), whereabouts(chooser)
+        self.is_users_choice = not is_ours(chooser)
         self.by_reset = whereabouts(observe or model.reset)
         self.by_move = whereabouts(observe or model.step)
 
     def _take_spaces(self, task: Task) -> None:
         model, available = task.model, task.available
-        self.states = _reading(model.states)
-        self.actions = _reading(model.actions, strict=True)
+        self.states = reading(model.states)
+        self.actions = reading(model.actions, strict=True)
         # A learner gives even a MultiDiscrete action as its position.
         self.positions = isinstance(model.actions, Discrete) and Cells(Discrete(len(model.actions)))
         self.has_menus = available is not None
@@ -190,7 +218,7 @@ class Guard(Part):
             space.numbers(learner.act(state, rng), self.by_act, "an action")
         )
         if isinstance(self.actions, Points):
-            for x in action if self.by_act.endswith(")") else ():
+            for x in action if self.is_users_choice else ():
                 if (x != x) & (not diverged):
                     raise Fault(f"{self.by_act} chose action nan, which is not available there")
             return action
@@ -246,5 +274,5 @@ def in_form(form: type, value: Any) -> Any:
     return list(value) if isinstance(value, tuple) and form is list else value
 
 
-def _reading(space: Space, strict: bool = False) -> Reading:
-    return Points(space, strict or space.strict) if isinstance(space, Box) else Cells(space)
+def reading(space: Space, strict: bool = False, finite: type[Tuples] = Cells) -> Reading:
+    return Points(space, strict or space.strict) if isinstance(space, Box) else finite(space)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastac.analysis.exact.totals import require_total
 from fastac.engine.constants import Constants, constants_of, mentioned, settled
-from fastac.engine.following.judging import tables_for
+from fastac.engine.following.judging import tables_of_run
 from fastac.engine.heritage import origin
 from fastac.engine.identity import PREFIX, extent, identity, parent
 from fastac.engine.old_identity import can_tell, old_identity
@@ -76,8 +76,8 @@ class Settings:
     ) -> tuple[Simulation, FiniteMDP | None]:
         """Its loop, and the tables that its trace is to hold."""
         if not (task := self.task).mdp:
-            size = self.steps * self.replicas
-            task = task.judged_by(stored_tables(old) if old else tables_for(task, size))
+            found = stored_tables(old) if old else tables_of_run(task, self.description, backend)
+            task = task.judged_by(found)
         how = self.replicas, self.seed, threads, lanes, self.steps, backend
         age = self.start["age"] if self.start else None
         return Simulation(task, self.learner, *how, age=age), task.mdp or task.followed

@@ -6,6 +6,8 @@ import pytest
 import fastac
 from fastac.analysis.measures import final
 from fastac.engine.following import judging
+from fastac.engine.job import Job
+from fastac.engine.settings import configure
 
 SIZES = {"steps": 20_000, "replicas": 3, "threads": 1, "seed": 2}
 SEEN = []
@@ -109,3 +111,22 @@ def test_following_prints_nothing_and_changes_nothing(capsys):
     fastac.run(Debugged, "bounded", backend="python", steps=2, replicas=1)
     assert capsys.readouterr().out == "stepping\n" * 2
     assert [*map(type, SEEN)] == [int, int]
+
+
+def test_runs_on_one_problem_follow_it_once(monkeypatch):
+    class Priced(Shop):
+        price: float = 1.0
+
+        def step(self, state, order, rng):
+            return state, self.price * order, False
+
+    followed, follow = [], judging.tables_for
+    monkeypatch.setattr(judging, "tables_for", lambda *x: followed.append(x) or follow(*x))
+
+    def best_reward(backend="cpu", **options):
+        job = Job(configure(Priced, "bounded", steps=10, **options), backend=backend)
+        return job.blueprint.mdp.reward.max()
+
+    assert best_reward() == best_reward(seed=1, actor_step=0.1) == 2 and len(followed) == 1
+    assert best_reward(price=3) == best_reward(price=3, horizon=2) == 6 and len(followed) == 3
+    assert best_reward("python") == best_reward("python") == 2 and len(followed) == 5

@@ -14,6 +14,21 @@ FEWEST, MOST = 200_000, 2_000_000
 """A run affords a transition for each of its steps, within these."""
 WORK = 20
 """For each transition that can be afforded."""
+_last: dict[str, FiniteMDP | None] = {}
+
+
+def tables_of_run(task: Task, about: dict[str, Any], backend: str) -> FiniteMDP | None:
+    """`tables_for` a run whose settings are `about`. A sweep's runs follow their model once.
+
+    Uncompiled code may read what no fingerprint covers, and so is followed each time.
+    """
+    steps, known = about["steps"] * about["replicas"], {} if backend == "python" else dict(_last)
+    problem = (about.get(name) for name in ("model", "discount", "horizon", "time_limit"))
+    key = repr((*problem, task.model.timed, task.model.terminates, min(max(steps, FEWEST), MOST)))
+    if key not in known:
+        _last.clear()
+        _last[key] = known[key] = tables_for(task, steps)
+    return known[key]
 
 
 def tables_for(task: Task, steps: float | None = MOST) -> FiniteMDP | None:

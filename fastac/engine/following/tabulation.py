@@ -26,6 +26,8 @@ BATCH_WORK = 1 << 19
 """What a batch of pairs is sized to cost, so that its columns stay near the processor."""
 LEVEL_PAIRS = 2000
 """A batch costs as much as this many pairs, however few it has."""
+LEAP_WORK = 500_000
+"""A leap needs SciPy, whose import takes longer than this much work."""
 SAMPLE = 32
 """From so many pairs it is foreseen whether twice a limit would be passed."""
 HEAVY = 1e-7
@@ -135,7 +137,8 @@ class _Search:
             self.check(self.done)
             spent, left = spent + LEVEL_PAIRS, left - len(front)
             front = np.unique(new[(new >= 0) & ~self.done[new]])
-            if may_leap and len(front) and spent >= left * len(self.actions):
+            pays = spent >= left * len(self.actions) and self.stepper.walk.work > LEAP_WORK
+            if may_leap and len(front) and pays:
                 if (reached := self.leap(starts)) is not None:
                     return reached
                 may_leap = False
@@ -188,7 +191,7 @@ class _Search:
             first, self.transitions = first + len(some), self.transitions + len(batch.pair)
             # Larger, until the rows cost more than the running of the code.
             rows = max(walk.work - work - walk.overhead, 1)
-            wanted = max(BATCH_WORK, 2 * walk.overhead) / rows
+            wanted = max(BATCH_WORK, 8 * walk.overhead) / rows
             self.size = max(min(int(len(some) * wanted), 16 * max(self.size, len(some))), 1)
             ahead = 0.5 * (len(pairs) - first) / first * (first >= SAMPLE)
             if self.transitions + ahead * (self.transitions - before) > self.most:

@@ -1,7 +1,7 @@
 """A function's syntax as it is followed: as the Python back end has it, with loops that merge."""
 
 import ast
-import copy
+import pickle
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -29,7 +29,7 @@ def translated(function: FunctionType) -> CodeType | None:
     code = function.__code__
     if (key := (code, code.co_filename)) not in _CODES:
         refuse_other_randomness(function)
-        node: Any = copy.deepcopy(syntax(function))
+        node: Any = pickle.loads(pickle.dumps(syntax(function)))  # a copy, sooner than deepcopy
         if node:
             node = _Operations(code).visit(node)
         if isinstance(node, ast.FunctionDef) and not _has(node, ast.Yield, ast.YieldFrom):

@@ -129,6 +129,16 @@ class Inquiry:
             values[first : first + count] = self._values[0, :count]
         return self._checked(states, answers), values
 
+    def mean_actions(self, states: NDArray[Any], draws: int) -> Floats:
+        """Every state gets the same random numbers, so that neighbours differ only as they do."""
+        own = [self._loop[path] for path in self._loop.layout.fields if path.startswith("rng.")]
+        first, means = [array.copy() for array in own], []
+        for state in states:
+            for array, values in zip(own, first, strict=True):
+                array[:] = values
+            means.append(self.ask(np.repeat([state], draws, axis=0))[0].mean(axis=0))
+        return np.array(means)
+
     def _checked(self, states: NDArray[Any], answers: Floats) -> NDArray[Any]:
         actions, menus = self.task.model.actions, self.task.available
         if not isinstance(actions, Discrete):

@@ -97,9 +97,9 @@ class Learned:
         first = self.act(states)
         if not self.drew:
             return first
-        draws = np.array([self.act(states) for _ in range(DRAWS)])
         if isinstance(self.actions, Box):
-            return draws.mean(axis=0)
+            return self._inquiry.mean_actions(states, DRAWS)
+        draws = np.array([self.act(states) for _ in range(DRAWS)])
         return np.array([np.bincount(own).argmax() for own in draws.T])
 
     def values(self, states: NDArray[Any]) -> Floats:

@@ -5,48 +5,17 @@ A state or an action is held as a tuple of its coordinates.
 
 from typing import Any
 
-from fastac.engine.guard import Guard, Outcome, Points, Reading, in_form
-from fastac.kernels.primitives import floor, to_index, where
+from fastac.engine.guard import Guard, Outcome, Points, Tuples, in_form, reading
 from fastac.language.blame import Fault
-from fastac.language.compiled import Array, Fixed, Wording
+from fastac.language.compiled import Array
 from fastac.language.loading import accepts
 from fastac.language.rng import Rng
-from fastac.language.spaces import Box, Discrete, MultiDiscrete, Space
+from fastac.language.spaces import Discrete
 from fastac.models.events.event_model import EventModel
 from fastac.models.task import Task
 
 TABULATED = 10**5
 """With more states, `available(self, state)` is compiled and asked at each step."""
-
-
-class Tuples(Reading):
-    def __init__(self, space: Discrete) -> None:
-        self.plain = not isinstance(space, MultiDiscrete)
-        self.sizes = space.sizes if isinstance(space, MultiDiscrete) else (space.size,)
-        self.count = Fixed(len(self.sizes))
-        span = f" to {self.sizes[0] - 1}" if self.plain else f", below {self.sizes}"
-        self.rule = Wording(f"are whole numbers from 0{span}")
-
-    def admit(self, numbers: tuple[Any, ...]) -> tuple[Any, bool, Any]:
-        outside, culprit = False, numbers[0]
-        for i, x in enumerate(numbers):
-            good = (x >= 0) & (x < self.sizes[i]) & (isinstance(x, int) or x == floor(x))
-            outside, culprit = outside | (not good), where(good, culprit, x)
-        whole = tuple(int(x) if isinstance(x, int) else to_index(x) for x in numbers)
-        return whole, outside, culprit
-
-    def declared(self, held: tuple[int, ...]) -> Any:
-        return held[0] if self.plain else held
-
-    def position(self, held: tuple[int, ...]) -> int:
-        position = held[0]
-        for i in range(1, self.count):
-            position = position * self.sizes[i] + held[i]
-        return position
-
-
-def _reading(space: Space, strict: bool) -> Any:
-    return Points(space, strict or space.strict) if isinstance(space, Box) else Tuples(space)
 
 
 class Passage(Guard):
@@ -55,7 +24,10 @@ class Passage(Guard):
 
     def _take_spaces(self, task: Task) -> None:
         model, states = task.model, task.model.states
-        self.states, self.actions = _reading(states, False), _reading(model.actions, True)
+        self.states, self.actions = (
+            reading(states, False, Tuples),
+            reading(model.actions, True, Tuples),
+        )
         self.has_menus, self.by_events = False, isinstance(model, EventModel)
         is_large = not isinstance(states, Discrete) or states.size > TABULATED
         is_finite = isinstance(model.actions, Discrete)

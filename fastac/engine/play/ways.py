@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastac.engine.play.passage import Passage, Tuples
+from fastac.engine.guard import Tuples
+from fastac.engine.play.passage import Passage
 from fastac.kernels.primitives import to_index
 from fastac.language.blame import place, whereabouts
 from fastac.language.compiled import Fixed, Part
