@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastac.kernels.maths import exp
-from fastac.kernels.primitives import Floats, maximum, rarely, where
+from fastac.kernels.maths import exp_negative
+from fastac.kernels.primitives import Floats, maximum, rarely, spans, where
 
 
 def pick(weights: Floats, u: float) -> tuple[int, float]:
@@ -35,7 +35,7 @@ def greedy(row: Floats, u: float) -> tuple[int, float]:
 def softmax(row: Floats, temperature: float, u: float) -> tuple[int, Floats]:
     """Gosavi's equation 3, shifted so as not to overflow: an action, and each one's chance."""
     best, coldness, weights = max(row), 1.0 / temperature, np.empty(len(row))
-    for a in range(len(row)):
-        weights[a] = exp((row[a] - best) * coldness)
+    for a in spans(len(row)):
+        weights[a] = np.vectorize(exp_negative)((row[a] - best) * coldness)
     action, total = pick(weights, u)
     return action, weights * (1.0 / total)

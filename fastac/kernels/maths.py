@@ -47,13 +47,22 @@ def polynomial(x: float, terms: tuple[float, ...]) -> float:
     return terms[0]
 
 
-def exp(x: float) -> float:
-    """Within 4 units in the last place; 0 below -707 and infinite above 709.782."""
+def _exp_in_range(x: float) -> float:
     rounded = fma(x, 1 / _LN2, _ROUNDER)
     twos = rounded - _ROUNDER
     rest = fma(twos, -_LN2_REST, fma(twos, -_LN2, x))
     # Twice the series times half the power, so that 2**1024 is never formed.
-    value = polynomial(rest, _TWICE_EXP) * from_bits((to_bits(rounded) + 1022) << 52)
+    return polynomial(rest, _TWICE_EXP) * from_bits((to_bits(rounded) + 1022) << 52)
+
+
+def exp_negative(x: float) -> float:
+    """`exp` for x up to 0, where -inf is too common for a branch."""
+    return where(x < -707.0, 0.0, _exp_in_range(x))
+
+
+def exp(x: float) -> float:
+    """Within 4 units in the last place; 0 below -707 and infinite above 709.782."""
+    value = _exp_in_range(x)
     if rarely(not abs(x) <= 707.0):
         value = where(x < -707.0, 0.0, where(x <= 709.782, value, x * inf))
     return value
@@ -95,10 +104,11 @@ def sin_cos(x: float) -> tuple[float, float]:
     square = rest * rest
     sin, cos = fma(rest * square, polynomial(square, _SIN), rest), polynomial(square, _COS)
     quadrant = to_bits(rounded)
-    odd = (quadrant & 1) != 0
+    # They trade places in odd quadrants. On one lane `where` would be a branch, and a coin's toss.
+    swap = (to_bits(sin) ^ to_bits(cos)) & -(quadrant & 1)
     return (
-        from_bits(to_bits(where(odd, cos, sin)) ^ ((quadrant & 2) << 62)),
-        from_bits(to_bits(where(odd, sin, cos)) ^ (((quadrant + 1) & 2) << 62)),
+        from_bits(to_bits(sin) ^ ((quadrant & 2) << 62) ^ swap),
+        from_bits(to_bits(cos) ^ (((quadrant + 1) & 2) << 62) ^ swap),
     )
 
 

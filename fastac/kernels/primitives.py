@@ -86,5 +86,10 @@ def alone() -> bool:
     return True
 
 
+def spans(length: int) -> Any:
+    """`range`, for a loop whose rounds are independent. On one lane it gives slices, as vectors."""
+    return range(length)
+
+
 def prefetch(table: NDArray[Any], row: int) -> None:
     """A hint that this row of a large table will soon be read. The row need not exist."""

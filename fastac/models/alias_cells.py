@@ -33,7 +33,7 @@ class AliasCells(Part):
         self.starts = _cells(*only, chances, starts, [])
 
         self.action_count, per_state = Fixed(len(mdp.actions)), self.width * len(mdp.actions)
-        worth_fetching = counts.sum() > FAR and self.spans is None and per_state <= 16
+        worth_fetching = counts.sum() > FAR // 16 and self.spans is None and per_state <= 16
         self.ahead = Fixed(per_state if worth_fetching else 0)
 
     def start(self, u: float) -> int:

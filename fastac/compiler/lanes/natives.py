@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import boxing, operators, rules, sequences
+from fastac.compiler.lanes import boxing, operators, rules, sequences, strips
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.places import choose
 from fastac.compiler.lanes.storage import bits_of
@@ -129,6 +129,7 @@ native(primitives.to_bits)(lambda code, x: bits_of(code, x, "i"))
 native(primitives.from_bits)(lambda code, n: bits_of(code, n, "f"))
 native(call_python)(boxing.call_python)
 native(primitives.alone)(lambda code: code.build.lanes == 1)
+native(primitives.spans)(strips.spans)
 native(rules.truncated)(lambda code, x: code.cast(x, "i"))
 native(rules.unchecked_left)(lambda code, a, b: code.binary(operator.lshift, a, b))
 native(rules.unchecked_right)(lambda code, a, b: code.binary(operator.rshift, a, b))

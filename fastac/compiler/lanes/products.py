@@ -30,7 +30,7 @@ def product(code: Code, a: View, b: View) -> View:
     found = sequences.new(code, "f", (a.shape[0], b.shape[1]))
 
     # Rows that are worked on together share the loads of b, where there are registers enough.
-    together = 4 if code.has_avx512 and a.shape[0] % 4 == 0 else 1
+    together = 4 if (code.has_avx512 or b.shape[1] <= LINE) and a.shape[0] % 4 == 0 else 1
 
     def rows(i: Any) -> None:
         for first in range(0, b.shape[1], STRIP):
@@ -74,6 +74,6 @@ def _strips(code: Code, a: View, b: View, found: View, rows: list[Any]) -> None:
 
     for room in sums:
         builder.store(vector(None), room)
-    code.repeat(b.shape[0], add, unroll=False)
+    code.repeat(b.shape[0], add, False, "unroll.disable")
     for i, room in zip(rows, sums, strict=True):
         builder.store(builder.load(room), address(found, i), align=8)

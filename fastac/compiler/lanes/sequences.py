@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from fastac.compiler.lanes import strips
 from fastac.compiler.lanes.code import Code
-from fastac.compiler.lanes.storage import Local, Storage
+from fastac.compiler.lanes.storage import Local, Own, Storage
+from fastac.compiler.lanes.strips import Strip
 from fastac.compiler.lanes.values import (
     Number,
     Offset,
@@ -24,6 +26,7 @@ from fastac.compiler.layout import SMALL, SWEPT, as_table
 from fastac.language.blame import Mistake
 
 Index = tuple[Any, ...]
+Body = Callable[[Index], Any]
 
 
 def whole(storage: Storage, shape: tuple[Any, ...], form: type = np.ndarray) -> View:
@@ -62,7 +65,7 @@ def shape_of(code: Code, view: View) -> tuple[int, ...]:
 def offset_at(view: View, index: Index) -> Offset:
     offset = view.offset
     for position, stride in zip(index, view.strides, strict=False):
-        offset = offset.moved(position, stride)
+        offset = offset.moved(position.first if isinstance(position, Strip) else position, stride)
     return offset
 
 
@@ -72,19 +75,29 @@ def entry(x: Any, index: Index) -> Any:
         return x
     pairs = zip(index[len(index) - len(x.shape) :], x.shape, strict=True)
     own = tuple(0 if isinstance(length, int) and length == 1 else i for i, length in pairs)
+    if own and isinstance(own[-1], Strip):
+        return strips.get(x.storage, offset_at(x, own), own[-1])
     return x.storage.get(offset_at(x, own))
 
 
-def each(code: Code, shape: tuple[int, ...], body: Callable[[Index], None], at: Index = ()) -> None:
+def _set_entry(view: View, index: Index, value: Any, mask: Any) -> None:
+    if index and isinstance(index[-1], Strip):
+        return strips.put(view.storage, offset_at(view, index), index[-1], value)
+    view.storage.put(offset_at(view, index), value, mask)
+
+
+def each(code: Code, shape: Index, body: Body, in_strips: bool = False, at: Index = ()) -> None:
     if len(at) == len(shape):
         return body(at)
+    if in_strips and len(at) == len(shape) - 1:
+        return strips.along(code, shape[-1], lambda strip: body((*at, strip)))
     small = math.prod(shape[len(at) :]) <= SMALL
     # One replica leaves the vectors free for a row, which LLVM would write out before it saw that.
     hint = "unroll.disable" * (code.build.lanes == 1)
-    code.repeat(shape[len(at)], lambda i: each(code, shape, body, (*at, i)), small, hint)
+    code.repeat(shape[len(at)], lambda i: each(code, shape, body, in_strips, (*at, i)), small, hint)
 
 
-def filled(code: Code, shape: tuple[int, ...], value: Callable[[Index], Any]) -> View:
+def filled(code: Code, shape: Index, value: Body, in_strips: bool = False) -> View:
     """A new array, of the kind that `value` turns out to give."""
     made: list[View] = []
 
@@ -92,9 +105,9 @@ def filled(code: Code, shape: tuple[int, ...], value: Callable[[Index], Any]) ->
         item = value(index)
         if not made:
             made.append(new(code, common_kind(item), shape))
-        made[0].storage.put(offset_at(made[0], index), item, code.mask)
+        _set_entry(made[0], index, item, code.mask)
 
-    each(code, shape, body)
+    each(code, shape, body, in_strips)
     return made[0] if made else new(code, "f", shape)
 
 
@@ -165,11 +178,19 @@ def entrywise(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
     arrays = [at_hand(code, as_array(code, x)) for x in operands]
     if not (shapes := [x.shape for x in arrays if isinstance(x, View)]):
         return function(*arrays)
-    return filled(code, _broadcast(*shapes), lambda at: function(*(entry(x, at) for x in arrays)))
+
+    def value(at: Index) -> Any:
+        entries = [entry(x, at) for x in arrays]
+        with strips.as_lanes(code, at and at[-1]):
+            return function(*entries)
+
+    shape = _broadcast(*shapes)
+    return filled(code, shape, value, strips.suit(code, shape, *arrays))
 
 
 def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
     """`target[...] = value`, in the lanes of the mask."""
+    is_made = isinstance(getattr(value, "storage", None), Local)
     value, shape = as_array(code, value), shape_of(code, target)
     if isinstance(value, View):
         if _broadcast(value.shape, shape) != shape:
@@ -183,7 +204,10 @@ def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
             raise Mistake("it puts an int into a list of bools. Begin the list with ints, as 0")
         raise Mistake("it puts a float into a list of ints. Begin the list with floats, as 0.0")
     lanes = code.mask if mask is None else mask
-    each(code, shape, lambda at: target.storage.put(offset_at(target, at), entry(value, at), lanes))
+    # A short row that was not worked out whole has lately been written, or will be read, in pieces.
+    in_strips = (is_made or math.prod(shape) > SMALL or not isinstance(value, View)) and lanes is True
+    in_strips &= isinstance(target.storage, Own) and strips.suit(code, shape, target, value)
+    each(code, shape, lambda at: _set_entry(target, at, entry(value, at), lanes), in_strips)
 
 
 def position(code: Code, index: Any, length: Any, name: str, checked: bool) -> Any:

@@ -239,6 +239,10 @@ class Own(Storage):
                 )
         else:
             self.store(self.flat(offset), value, mask)
+        self.raise_peak(value, mask)
+
+    def raise_peak(self, value: Any, mask: Any) -> None:
+        code = self.code
         if self.peak:  # compared as integers, NaN is above infinity, so one maximum catches both
             size = code.select(mask, bits_of(code, code.intrinsic("fabs", value), "i"), 0)
             old = bits_of(code, self.peak.get(Offset()), "i")
