@@ -126,6 +126,13 @@ MUTATIONS = [
         "learners/test_linear.py::test_tdc_follows_its_twin",
     ),
     Mutation(
+        "a Poisson draw stops at the terms that are always taken",
+        "kernels/distributions.py",
+        "goal >= total and count < 60:",
+        "goal >= total and count < 12:",
+        "language/test_distributions.py::test_discrete_laws",
+    ),
+    Mutation(
         "rounding may hide a missing row",
         "models/rounding.py",
         " & hides_no_row)",

@@ -54,13 +54,20 @@ def gamma_trial(shape: float, normal: float, u: float) -> tuple[float, bool]:
     return d * v, sure or log_positive(u) < 0.5 * square + d * (1.0 - v + log(v))
 
 
-def poisson_by_search(mean: float, u: float) -> float:
-    count, term = 0.0, exp(-mean)
-    u -= term
-    while u >= 0.0 and count < 60.0:  # rounding may leave the terms short of u
-        count += 1.0
+def poisson_by_search(mean: float, u: float) -> int:
+    """The likely terms are all taken, since to guess wrongly where the search ends costs more.
+
+    They are those of exp(mean), so with a constant mean they are worked out only once.
+    """
+    goal, term, total, count = u * exp(mean), 1.0, 1.0, 0
+    for k in range(1, 13):
+        count += goal >= total
+        term *= mean * (1 / k)
+        total += term
+    while goal >= total and count < 60:  # rounding may leave the terms short of it
+        count += 1
         term *= mean / count
-        u -= term
+        total += term
     return count
 
 

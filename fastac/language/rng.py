@@ -145,7 +145,7 @@ class Rng(Part):
     def poisson(self, lam: float = 1.0) -> int:
         _require(0.0 <= lam <= LARGEST_MEAN, "poisson", "lam =", lam, "be from 0 to 1e+12")
         if lam < 10.0:
-            return int(distributions.poisson_by_search(1.0 * lam, self.random()))
+            return distributions.poisson_by_search(1.0 * lam, self.random())
         while True:
             count, accepted = distributions.poisson_trial(1.0 * lam, self.random(), self.random())
             if accepted:
