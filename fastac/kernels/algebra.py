@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.kernels.primitives import Floats, sqrt, where
+from fastac.kernels.primitives import Floats, fma, spans, sqrt, where
 
 Numbers = NDArray[Any]
 
@@ -82,6 +82,26 @@ def inner(x: Numbers, y: Numbers) -> Any:
     for i in range(1, len(x)):
         result += x[i] * y[i]
     return result
+
+
+def strided_inner(x: Floats, y: Floats) -> float:
+    """`inner` in an order that suits vectors: a few running sums, which are then added in pairs."""
+    width = 4 if len(x) <= 16 else 8 if len(x) <= 48 else 16
+    rows, rest = len(x) // width, 0.0
+    for i in range(rows * width, len(x)):
+        rest = fma(x[i], y[i], rest)
+    if not rows:
+        return rest
+    xs, ys = x[: rows * width].reshape(rows, width), y[: rows * width].reshape(rows, width)
+    sums = np.empty(width)
+    for column in spans(width):
+        sums[column] = xs[0, column] * ys[0, column]
+        for row in range(1, rows):
+            sums[column] = fma(xs[row, column], ys[row, column], sums[column])
+    folded = sums[:8] + sums[8:] if width == 16 else sums
+    folded = folded[:4] + folded[4:] if width >= 8 else folded
+    found = (folded[0] + folded[2]) + (folded[1] + folded[3])
+    return found + rest if len(x) % width else found
 
 
 def matrix_matrix(a: Numbers, b: Numbers) -> Numbers:

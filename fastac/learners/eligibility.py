@@ -14,7 +14,7 @@ import numpy as np
 
 from fastac.errors import InputError
 from fastac.kernels.approximation import box_of
-from fastac.kernels.primitives import Floats, fma
+from fastac.kernels.primitives import Floats, alone, fma, rarely
 from fastac.language.compiled import Array, Part, sized
 from fastac.language.component import Members, declared
 from fastac.language.formula import Formula, schedule
@@ -26,7 +26,7 @@ from fastac.learners.learner import NO_COUNTS, Transition, fading_restarts, typi
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
 from fastac.learners.parts.scaling import Relative, Unscaled
-from fastac.learners.parts.weighted import Weighted, fading
+from fastac.learners.parts.weighted import Weighted, critic, fading
 from fastac.models.mdp import check_size
 from fastac.models.task import Task
 
@@ -36,6 +36,9 @@ MAX_BOXES = 10**8
 class Boxes(Part):
     """The critic's division of the states. A finite state is a box of its own."""
 
+    moves: int = Array(integer=True, hint=True)
+    """How many of about the last 1,024 steps went to another box."""
+
     def __init__(self, states: Space, across: int) -> None:
         self.finite, self.across = isinstance(states, Discrete), float(across)
         if isinstance(states, Box):
@@ -43,6 +46,14 @@ class Boxes(Part):
 
     def of(self, state: Any) -> int:
         return state if self.finite else box_of(state, self.low, self.density, self.across)
+
+    def may_differ(self, box: int, next_box: int) -> bool:
+        """Where boxes seldom do, a lone replica's processor guesses so, and need not wait."""
+        if self.finite or not alone():
+            return True
+        often = self.moves >> 8
+        self.moves += 4 * (next_box != box) - often
+        return rarely(next_box ^ box | often != 0)  # as two tests, it would be two branches
 
 
 class Eligibility(LinearLearner):
@@ -115,13 +126,15 @@ class Eligibility(LinearLearner):
         """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
         next_box, J = self.division.of(t.next_state), self.J
         here, there = (t.state, t.next_state) if isinstance(J, Weighted) else (self.box, next_box)
-        value = J[here]
-        error = fma(t.discount, J[there], t.reward - value)
+        following = value = J[here]
+        if isinstance(J, Weighted) or self.division.may_differ(here, there):
+            following = J[there]
+        error = fma(t.discount, following, t.reward - value)
         distance = self.actor_step() * self.scaling.of(error)
         self.actor.trace.spend(self.actor.w, distance, self.trace_decay)
         change = self.critic_step() * error
         if isinstance(J, Weighted):
-            J.move(J.basis.at(here), change, fading(t, self.critic_trace_decay))
+            J.move(J.at(here), change, fading(t, self.critic_trace_decay))
         elif self.critic_trace is not None:
             self.critic_trace.add(self.box, 0, 1.0)
             self.critic_trace.spend(self.J, change, t.discount * self.critic_trace_decay)
@@ -184,7 +197,7 @@ class Eligibility(LinearLearner):
             self.J = sized(self.J, {"state": labels}, first)
         else:
             first = self.critic_initial * (basis := self.basis(task)).ones
-            self.J = Weighted("v", self.J, basis, None, first, is_traced)  # type: ignore[assignment]
+            self.J = critic("v", self.J, basis, first, is_traced)  # type: ignore[assignment]
         if not self.boxes:
             self.J = dataclasses.replace(self.J, role=None)  # type: ignore[type-var]
             vars(self)["critic_step"] = dataclasses.replace(self.critic_step, tree=0.0)

@@ -24,7 +24,7 @@ from fastac.language.spaces import Discrete
 from fastac.learners.learner import NO_COUNTS, Transition
 from fastac.learners.linear_learner import LinearLearner, horizon
 from fastac.learners.parts.behaviour import Behaviour, spelt_out_policy
-from fastac.learners.parts.weighted import Weighted, fading
+from fastac.learners.parts.weighted import Weighted, critic, fading
 from fastac.models.readers.matrices import numbers_or_text
 from fastac.models.task import Task
 
@@ -53,9 +53,8 @@ class Prediction(LinearLearner):
 
     def compare(self, t: Transition) -> tuple[Any, Any, float]:
         """The features of this step's two states, and δ."""
-        here, there = self.critic.basis.at(t.state), self.critic.basis.at(t.next_state)
-        error = fma(t.discount, self.critic.value(there), t.reward - self.critic.value(here))
-        return here, there, error
+        here, there = self.critic.at(t.state), self.critic.at(t.next_state)
+        return here, there, self.critic.error(here, there, t.reward, t.discount)
 
     def _value(self, state: Any) -> float:
         return float(self.critic[state])
@@ -93,7 +92,7 @@ class Prediction(LinearLearner):
                 f"initial has {len(self.initial)} numbers, and there are {len(basis):,} features."
             )
         form = Array(record=True, peak=True, role=Role.POLICY_VALUE)
-        self.critic = Weighted("v", form, basis, None, np.array(self.initial), bool(self._decay()))
+        self.critic = critic("v", form, basis, np.array(self.initial), bool(self._decay()))
         self.behaviour = self._behaviour(task)
         return super().declare(task)
 
@@ -155,5 +154,5 @@ class TDC(Prediction):
         self.expected_error.move(here, self.correction_step() * ratio * (error - expected))
 
     def declare(self, task: Task) -> Members:
-        self.expected_error = Weighted("w", Array(record=True, peak=True), self.basis(task))
+        self.expected_error = critic("w", Array(record=True, peak=True), self.basis(task))
         return super().declare(task)

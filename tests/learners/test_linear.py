@@ -99,6 +99,19 @@ def test_a_variant_written_for_tables_takes_features():
     np.testing.assert_array_equal(linear.w[:], fastac.run("gosavi-1", learner, **shape).H[:])
 
 
+class Clipped(fastac.TD):
+    def update(self, t, rng):
+        here, _, error = self.compare(t)
+        self.critic.move(here, 0.01 * sorted([-1e9, error, 1e9])[1], 0.9 * self.trace_decay)
+
+
+def test_features_pass_through_a_variant_that_needs_numba():
+    options = {"features": DENSE, "trace_decay": 0.5, "steps": 200, "replicas": 1}
+    model = ragged_model(terminal=False)
+    usual = fastac.run(model, "td", critic_step=0.01, **options)
+    np.testing.assert_allclose(fastac.run(model, Clipped, **options).v[:], usual.v[:], 1e-12)
+
+
 class Hill(fastac.Model):
     states, actions = fastac.Box([-1, 0], [1, 4], strict=False), fastac.Discrete(2)
     default_discount, default_time_limit = 0.9, 20
@@ -144,6 +157,23 @@ def test_every_back_end_gives_the_same_bits(learner, options):
         run.advance(40)
         np.testing.assert_array_equal(run["learner.H.w"], runs[0]["learner.H.w"])
     assert runs[0]["learner.H.w"].any()
+
+
+@pytest.mark.parametrize(("size", "zeros", "lam"), [(13, 0, 0.4), (53, 3, 0.4), (21, 0, 0)])
+def test_rows_of_any_length_follow_the_twin_with_one_set_of_bits(size, zeros, lam):
+    phi = np.random.default_rng(size).normal(size=(20, size)) / size**0.5
+    phi[::2, :zeros] = 0
+    options = OFF_POLICY | EPISODES | {"features": phi, "critic_step": 0.01, "trace_decay": lam}
+    runs = [simulation(MODEL, "emphatic", 8, SEED, options, **way) for way in WAYS.values()]
+    for run in runs:
+        run.advance(60)
+        for path in ("learner.critic.v", "learner.critic.peak_v"):
+            np.testing.assert_array_equal(run[path], runs[0][path])
+    twin, task = plain.Emphatic(phi, TARGET, BEHAVIOUR, 0.01, lam), configure(MODEL, "td").task
+    path = twins.run(finite_twin(task), twin, twins.Random(SEED, 7), 60, 0.9, *EPISODES.values())
+    peak = max(abs(twin.v).max() for _ in path)
+    np.testing.assert_allclose(runs[0]["learner.critic.v"][7], twin.v, 1e-12)
+    assert runs[0]["learner.critic.peak_v"][7] == pytest.approx(peak, 1e-12)
 
 
 @pytest.mark.parametrize("learner", ["q-learning", "bounded", "eligibility"])

@@ -205,7 +205,9 @@ def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
         raise Mistake("it puts a float into a list of ints. Begin the list with floats, as 0.0")
     lanes = code.mask if mask is None else mask
     # A short row that was not worked out whole has lately been written, or will be read, in pieces.
-    in_strips = (is_made or math.prod(shape) > SMALL or not isinstance(value, View)) and lanes is True
+    in_strips = (
+        is_made or math.prod(shape) > SMALL or not isinstance(value, View)
+    ) and lanes is True
     in_strips &= isinstance(target.storage, Own) and strips.suit(code, shape, target, value)
     each(code, shape, lambda at: _set_entry(target, at, entry(value, at), lanes), in_strips)
 

@@ -35,13 +35,15 @@ def suit(code: Code, shape: tuple[int, ...], *operands: Any) -> bool:
     return (
         _are_free(code)
         and (shape or (0,))[-1] >= SHORTEST
-        and all(x.storage.kind != "i" and not x.storage.aliases for x in views)
-        and all(map(_lies_in_rows, views))
+        and all(x.storage.kind != "i" and _lies_in_rows(x) for x in views)
     )
 
 
 def _lies_in_rows(view: View) -> bool:
-    is_apart = isinstance(view.storage, SideBySide) and view.storage.lanes > 1
+    storage = view.storage
+    if not (type(storage) is Storage or isinstance(storage, Own)) or storage.aliases:
+        return False
+    is_apart = isinstance(storage, SideBySide) and storage.lanes > 1
     return not view.shape or view.shape[-1] == 1 or (view.strides[-1] == 1 and not is_apart)
 
 
@@ -50,8 +52,8 @@ def spans(code: Code, length: Any) -> Any:
     if not _are_free(code) or (length := code.pinned(length)) < SHORTEST:
         return code.call(range, length)
     if length > SWEPT:
-        return (slice(None),)
-    return tuple(slice(first, first + LONGEST) for first in range(0, length, LONGEST))
+        return (slice(0, length),)
+    return tuple(slice(i, min(i + LONGEST, length)) for i in range(0, length, LONGEST))
 
 
 def along(code: Code, length: int, body: Callable[[Any], None]) -> None:

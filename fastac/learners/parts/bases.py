@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastac.kernels.maths import sin_cos
-from fastac.kernels.primitives import Floats, Integers, Point, maximum, minimum, to_index
+from fastac.kernels.primitives import Floats, Integers, Point, alone, maximum, minimum, to_index
 from fastac.language.compiled import Fixed, Part, Sealed
 from fastac.language.spaces import Box, Discrete, Lattice, MultiDiscrete, Space
 from fastac.models.stages import Stages
@@ -24,6 +24,8 @@ class Basis(Sealed):
     """The weights that give every state a value of 1, or come nearest to that."""
     is_table = False
     """Whether each state has one feature, of 1, to itself."""
+    is_dense = False
+    """Whether `at` gives φ itself, with an entry for every feature."""
     is_full = False
     """Whether no feature is ever 0 for long."""
 
@@ -58,6 +60,8 @@ class Basis(Sealed):
 class Given(Basis):
     """A row of a matrix for each state."""
 
+    is_dense = True
+
     def __init__(self, values: Floats) -> None:
         self.values, self.size = values, Fixed(values.shape[1])
         self.active, self.largest = self.size, float((values**2).sum(axis=1).max())
@@ -76,7 +80,7 @@ class Given(Basis):
         return np.asarray(lsqr(self.matrix(len(used)), used, atol=1e-12, btol=1e-12)[0])
 
     def at(self, state: int) -> Any:
-        return self.values[state].copy()
+        return self.values[state] if alone() else self.values[state].copy()
 
     def matrix(self, states: int) -> Any:
         from scipy.sparse import csr_array
@@ -86,6 +90,8 @@ class Given(Basis):
 
 class Sparse(Given):
     """A few of the features for each state, filled up with values of 0."""
+
+    is_dense = False
 
     def __init__(self, columns: Integers, values: Floats) -> None:
         super().__init__(values)
@@ -177,7 +183,7 @@ class Fourier(Basis):
     The first coordinate of c varies fastest.
     """
 
-    is_full = True
+    is_dense = is_full = True
 
     def __init__(self, states: Space, order: int) -> None:
         self.cube, self.waves = Cube(states), Fixed(order + 1)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastac.kernels import algebra, exploration, networks
-from fastac.kernels.maths import clip, exp, log
+from fastac.kernels.maths import clip, exp, exp_negative, log
 from fastac.kernels.primitives import Floats, Integers, Point, minimum, sqrt
 from fastac.kernels.updates import towards
 from fastac.language.compiled import Array, Fixed, Part
@@ -77,7 +77,8 @@ class Softmax(Head):
         for i, row in enumerate(rows):
             masked = self.masked(outputs[i], self.chosen_in[row])
             pull[i] = masked - max(masked)
-        weights = np.vectorize(exp)(pull.ravel()).reshape(pull.shape)  # flat, it fills the vectors
+        # Flat, it fills the vectors.
+        weights = np.vectorize(exp_negative)(pull.ravel()).reshape(pull.shape)
         for i, row in enumerate(rows):
             chances, action = weights[i] * (1.0 / np.sum(weights[i])), self.chosen[row]
             weight = networks.trusted(advantages[i], chances[action] / self.chance[row])

@@ -5,9 +5,11 @@ An entry whose trace is 0 is never written, so the table may hold -inf.
 
 from typing import Any
 
+import numpy as np
+
 from fastac.compiler.layout import SWEPT
 from fastac.kernels.maths import TINY
-from fastac.kernels.primitives import Floats, Integers, fma, rarely, where
+from fastac.kernels.primitives import Floats, Integers, fma, rarely, spans, where
 from fastac.language.compiled import Array, Part, Solitary, lane_by_lane
 
 FORGOTTEN = 1e-200
@@ -40,8 +42,8 @@ class Eligibilities(Part):
 class Dense(Eligibilities):
     """Every step sweeps the whole table. It is `busy` if every step adds to every entry, too."""
 
-    def __init__(self, size: int, busy: bool = False) -> None:
-        self.values: Floats = Array({"entry": size}, swept=True)
+    def __init__(self, size: int, busy: bool = False, swept: bool = True) -> None:
+        self.values: Floats = Array({"entry": size}, swept=swept)
         self.busy = busy
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
@@ -51,7 +53,16 @@ class Dense(Eligibilities):
         for i, trace in enumerate(self.values):
             if self.busy or trace != 0.0:
                 table[i] = fma(distance, trace, table[i])
-            self.values[i] = where(self.busy or abs(trace) > FORGOTTEN, decay * trace, 0.0)
+            self.values[i] = self._decayed(trace, decay)
+
+    def follow(self, v: Floats, row: Floats, amount: float, distance: float, decay: float) -> None:
+        """Add amount × row to the trace, and `spend` it on weights that hold no -inf."""
+        for i in spans(len(v)):
+            trace = fma(amount, row[i], self.values[i])
+            v[i], self.values[i] = fma(distance, trace, v[i]), self._decayed(trace, decay)
+
+    def _decayed(self, trace: Any, decay: float) -> Any:
+        return decay * trace if self.busy else np.where(abs(trace) > FORGOTTEN, decay * trace, 0.0)
 
     def clear(self) -> None:
         for i in range(len(self.values)):

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastac.compiler.layout import SWEPT
+from fastac.compiler.layout import SMALL, SWEPT
 from fastac.errors import InputError
-from fastac.kernels.primitives import Floats, fma, where
-from fastac.language.compiled import Array, Fixed, Part, Solitary
+from fastac.kernels.algebra import strided_inner
+from fastac.kernels.primitives import Floats, fma, spans, where
+from fastac.language.compiled import Array, Fixed, Part, Solitary, lane_by_lane
 from fastac.language.roles import Role
 from fastac.language.spaces import MAX_PAIRS, Discrete
 from fastac.learners.learner import Transition
 from fastac.learners.parts import traces
-from fastac.learners.parts.bases import Basis
+from fastac.learners.parts.bases import Basis, Given
 from fastac.models.task import Task
 
 SMALL_TRACE = 64
@@ -33,6 +34,8 @@ def fading(t: Transition, decay: float) -> float:
 
 class Weighted(Part):
     """By state, or if given a task, by state and action. Its weights are an Array like `form`."""
+
+    by_row = False
 
     def __init__(
         self,
@@ -52,28 +55,29 @@ class Weighted(Part):
         if (size := len(basis) * self.width) > MAX_PAIRS:
             raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
         is_dense = basis.active == basis.size
-        own = {
-            "axes": axes,
-            "initial": first,
-            "swept": is_dense or (traced and size <= SMALL_TRACE),
-            "linear": True,
-        }
+        self.is_vector = basis.is_dense and not task and not isinstance(self, Counts)
+        swept = not self.by_row and (is_dense or (traced and size <= SMALL_TRACE))
+        own = {"axes": axes, "initial": first, "swept": swept, "linear": True}
         setattr(self, name, dataclasses.replace(form, **own))
         self.trace: traces.Eligibilities | None = None
         if traced and (is_dense or size <= SMALL_TRACE):
-            self.trace = traces.Dense(size, busy=basis.is_full and not task)
+            self.trace = traces.Dense(size, basis.is_full and not task, swept)
         elif traced:
             self.trace = traces.Deferred(size)
-        self.alone = Solitary() if is_dense and size > SWEPT else None
+        self.alone = Solitary() if is_dense and size > SWEPT and not self.by_row else None
 
     @property
     def weights(self) -> Floats:
         """[feature, column]"""
         return getattr(self, self.name).reshape(-1, self.width)
 
+    def at(self, state: Any) -> Any:
+        """A state's features, as `value` and `move` take them, for as many calls as there are."""
+        return self.basis.at(state)
+
     def __getitem__(self, key: Any) -> Any:
         state, column = self._split(key)
-        here = self.basis.at(state)
+        here = self.at(state)
         if column is not None:
             return self._masked(state, column, self.value(here, column))
         row = np.zeros(self.width)
@@ -94,18 +98,26 @@ class Weighted(Part):
             weights[i, column] = fma(x, new, fma(-x, old, weights[i, column]))
 
     def value(self, here: Any, column: int = 0) -> float:
-        """`here` is what `basis.at` gives, which serves for as many calls as there are."""
+        """The weighted sum of a state's features."""
+        if self.is_vector:
+            return strided_inner(here[: self.basis.size], getattr(self, self.name))
         total = 0.0
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             total = fma(self._weight((i, column)), x, total)
         return total
 
+    def error(self, here: Any, there: Any, reward: float, discount: float) -> float:
+        """δ, for a step between states with these features."""
+        return fma(discount, self.value(there), reward - self.value(here))
+
     def move(
         self, here: Any, distance: float, decay: float = 0.0, emphasis: float = 1.0, column: int = 0
     ) -> None:
         """Add emphasis × φ to the trace, move the weights along it, and let it decay."""
         weights = self.weights
+        if self.is_vector:
+            return self._move_all(weights.reshape(-1), here, distance, decay, emphasis)
         for j in range(self.basis.active):
             i, x = self._entry(here, j)
             if self.trace is None:
@@ -114,6 +126,14 @@ class Weighted(Part):
                 self.trace.add(i * self.width, column, emphasis, x)
         if self.trace is not None:
             self.trace.spend(weights.reshape(-1), distance, decay)
+
+    def _move_all(
+        self, v: Floats, x: Floats, distance: float, decay: float, emphasis: float
+    ) -> None:
+        if isinstance(self.trace, traces.Dense):
+            return self.trace.follow(v, x, emphasis, distance, decay)
+        for i in spans(len(v)):
+            v[i] = fma(distance * emphasis, x[i], v[i])
 
     def _split(self, key: Any) -> tuple[Any, Any]:
         """A state and a column, which is None for a whole row. A continuous state is a tuple."""
@@ -131,6 +151,38 @@ class Weighted(Part):
         if self.available is None:
             return value
         return where(self.available[state, action], value, -inf)
+
+
+class Wide(Weighted):
+    """For long rows of given features. Each replica in turn has the vectors for its own row."""
+
+    by_row = True
+    basis: Given
+
+    def at(self, state: int) -> int:
+        return state
+
+    @lane_by_lane
+    def value(self, here: int, column: int = 0) -> float:
+        return super().value(self.basis.values[here])
+
+    @lane_by_lane
+    def error(self, here: int, there: int, reward: float, discount: float) -> float:
+        return super().error(here, there, reward, discount)
+
+    @lane_by_lane
+    def move(
+        self, here: int, distance: float, decay: float = 0.0, emphasis: float = 1.0, column: int = 0
+    ) -> None:
+        super().move(self.basis.values[here], distance, decay, emphasis)
+
+
+def critic(
+    name: str, form: Any, basis: Basis, first: ArrayLike = 0.0, traced: bool = False
+) -> Weighted:
+    """Values of states that change only by `move`."""
+    is_wide = type(basis) is Given and len(basis) > SMALL
+    return (Wide if is_wide else Weighted)(name, form, basis, None, first, traced)
 
 
 class Counts(Weighted):
