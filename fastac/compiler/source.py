@@ -73,22 +73,24 @@ def syntax(function: FunctionType) -> Definition | None:
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """All that is inside it, but for the insides of inner functions and comprehensions."""
-    for child in ast.iter_child_nodes(node):
-        yield child
+    waiting = [*ast.iter_child_nodes(node)][::-1]
+    while waiting:
+        yield (child := waiting.pop())
         if not isinstance(child, SCOPES):
-            yield from own_nodes(child)
+            waiting += [*ast.iter_child_nodes(child)][::-1]
 
 
 @functools.cache
 def assigned(node: ast.AST) -> frozenset[str]:
     """The variables that a function or a loop sets."""
-    found = [
-        n.id for n in own_nodes(node) if isinstance(n, ast.Name) and type(n.ctx) is not ast.Load
-    ]
-    found += [
-        n.name for n in own_nodes(node) if isinstance(n, ast.FunctionDef | ast.MatchAs) and n.name
-    ]
-    return frozenset(found + [n.arg for n in own_nodes(node) if isinstance(n, ast.arg)])
+    found = set()
+    for each in own_nodes(node):
+        match each:
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.FunctionDef(name):
+                found.add(name)
+            case ast.MatchAs(name=str(name)):
+                found.add(name)
+    return frozenset(found)
 
 
 def only_attributes(function: Definition) -> set[str]:
@@ -170,10 +172,18 @@ def _first_line(node: Any) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
+def _around(node: Any, line: int) -> Iterator[ast.AST]:
+    """It and all that is inside it, but for the statements that do not reach this line."""
+    if not isinstance(node, ast.stmt) or _first_line(node) <= line <= (node.end_lineno or line):
+        yield node
+        for child in ast.iter_child_nodes(node):
+            yield from _around(child, line)
+
+
 def _definition(statement: ast.stmt, code: CodeType) -> Definition | None:
     found = [
         node
-        for node in ast.walk(statement)
+        for node in _around(statement, code.co_firstlineno)
         if isinstance(node, _FUNCTIONS) and _first_line(node) == code.co_firstlineno
         if getattr(node, "name", "<lambda>") == code.co_name
     ]
@@ -183,7 +193,7 @@ def _definition(statement: ast.stmt, code: CodeType) -> Definition | None:
     if len(found) != 1:
         return None
     private = {"__" + name.partition("__")[2]: name for name in names_in(code) if "__" in name[1:]}
-    for node in ast.walk(found[0]):
+    for node in ast.walk(found[0]) if private else ():
         if isinstance(node, ast.Attribute) and node.attr not in names_in(code):
             node.attr = private.get(node.attr, node.attr)  # as a class renames `self.__x`
     return found[0]
