@@ -201,13 +201,18 @@ class Flow(Code):
         """Until every lane has jumped out. A round is emitted again if its variables widen."""
         scope, builder = self.scope, self.builder
         self.extra_cost += COSTLY
-        for name in changing - self.variables.keys():
+        for name in sorted(changing - self.variables.keys(), key=str):
             if (key, name) not in self.build.carried:
                 self.variables[name] = Spoilt(Again(key, name))
         seen = [(dict(self.variables), scope.parked)]
         # A loop inside others is emitted many times, and need learn only once how it widens.
-        learned = self.build.widenings.setdefault((key, self.lanes, self._signature()), [])
-        for live_changes, parked_changes in learned:
+        setting = key, self.lanes, len(self.build.carried), self._signature()
+        learned, by_all = (
+            self.build.widenings.setdefault((setting, repr(_outline(mask))), [])
+            for mask in (self.mask, True)
+        )
+        # What widens when all the lanes come in does so when some do.
+        for live_changes, parked_changes in learned if learned is by_all else by_all + learned:
             waiting = {scope.labels[i]: each for i, each in parked_changes.items()}
             seen.append((self.variables | live_changes, scope.parked | waiting))
         while True:
@@ -247,10 +252,11 @@ class Flow(Code):
             undo()
 
     def _signature(self) -> Any:
-        """The same whenever emitting on from here would give the same types."""
+        """The same whenever emitting on from here, with the same mask, would give the same types."""
         scope, found = self.scope, [[*map(self.scope.labels.index, self.scope.parked)]]
         while scope:
-            found.append([(key, _outline(value)) for key, value in (scope.variables or {}).items()])
+            held = (scope.variables or {}).items()
+            found.append([(key, _outline(value)) for key, value in held if key != MASK])
             scope = scope.outer
         return repr(found)
 
@@ -280,11 +286,11 @@ class Flow(Code):
 
 
 def _is_plain(value: Any) -> bool:
-    return (
-        all(map(_is_plain, value))
-        if type(value) is tuple
-        else value is None or bool(kind_of(value))
-    )
+    if isinstance(value, Spoilt):
+        return isinstance(value.error, Again)
+    if type(value) is tuple:
+        return all(map(_is_plain, value))
+    return value is None or bool(kind_of(value))
 
 
 def _outline(value: Any) -> Any:
