@@ -1,8 +1,10 @@
 """What the compiled back ends share: emitting until it settles, and why a kernel stopped."""
 
+import contextlib
 import functools
+import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -32,7 +34,8 @@ def fitting(kernels: dict[str, K], layout: Layout, lanes: int, make: Callable[[B
     while True:
         if name not in kernels:
             try:
-                kernels[name] = make(Build(layout, lanes, name))
+                with _uncollected():
+                    kernels[name] = make(Build(layout, lanes, name))
             except (Mistake, Unsupported) as cause:
                 text = cause.reason if isinstance(cause, Unsupported) else cause
                 raise InputError(f"{text}") from None
@@ -40,6 +43,18 @@ def fitting(kernels: dict[str, K], layout: Layout, lanes: int, make: Callable[[B
         if actual == kernels[name].assumed:
             return kernels[name]
         name = digest((name, actual))
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Each instruction is an object that lasts to the end, and searching them finds no garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @functools.cache
