@@ -107,7 +107,8 @@ def _without_numba(build: Build) -> bytes:
     own = Build(build.layout, build.lanes, build.name)  # what is learned may not hold for Numba
     with contextlib.suppress(_NeedsNumba):
         builder.ret(_emit(_Unhosted, own, _NoContext(), builder, function.args))
-        return processor.machine_code(str(function.module))
+        # In wide vectors a loop has work enough, and unrolling it only spills registers.
+        return processor.machine_code(str(function.module), unroll=build.lanes < 8)
     return b""
 
 

@@ -53,12 +53,13 @@ def module_for(code: str, machine: Any) -> Any:
     return module
 
 
-def machine_code(code: str) -> bytes:
+def machine_code(code: str, unroll: bool = True) -> bytes:
     machine = _machine()
     # With no variable at all, the loader sets no page aside for the addresses of C's functions.
     module = module_for(code + "\n@spare = global i64 1", machine)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization, tuning.slp_vectorization = True, False
+    tuning.loop_unrolling = unroll
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     return bytes(machine.emit_object(module))
