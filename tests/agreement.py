@@ -92,7 +92,7 @@ def check_programs(folder, seeds, fallback=True):
         assert_same(found, wanted, f"on {lanes} lanes")
     if fallback:
         found, reason = outcome(module.Alone())
-        assert "sorted" in reason
+        assert "digits" in reason
         assert_same(found, wanted, "in the fallback")
 
 

@@ -17,7 +17,7 @@ from fastac.language.rng import Rng
 TABLE = [0.5, -1.25, 2.0, 0.75, -3.0]
 PAIRS = ((1, 0.5), (4, -2.0), (-3, 1.5))
 """
-HARMLESS = "sorted([2, 1])"
+HARMLESS = "round(0.25, 1)"
 """It does not run in lanes, and has no effect."""
 
 FLOATS = [

@@ -98,7 +98,7 @@ def test_recursion():
 
 class Alone(Probe):
     def step(self):
-        sorted([2, 1])
+        round(0.25, 1)
         self.result += self.case(self.rng.integers(6), self.rng.random())
 
 

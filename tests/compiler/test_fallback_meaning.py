@@ -36,7 +36,7 @@ class Case(Part):
     prices, sizes, table = {"n": 1.0}, [1.0, 2.0], np.ones(3)
     def start(self): pass
     def step(self):
-        one = sorted([self.k, 1])[0]
+        one = min(self.k, int(round(1.0, 1)))
         x, most, zero = 0.0, 2**63 - 1 + (one - 1), one - 1
         BODY  # body
         self.result = 1.0 * x
