@@ -26,6 +26,7 @@ from fastac.compiler.lanes.storage import Written
 from fastac.compiler.lanes.values import I64
 from fastac.compiler.layout import Layout
 from fastac.language.blame import cause_of
+from fastac.language.callback import Callback
 from fastac.language.compiled import Backend
 
 _AXES = 1, 1, 0, 0, 1, 0, 0, 1, 1, 2
@@ -72,7 +73,10 @@ def kernel(layout: Layout, lanes: int) -> Kernel:
 
 def _compile(build: Build) -> Kernel:
     if code := processor.cached(build.name, lambda: _without_numba(build)):
-        form = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(_AXES))
+        # One that calls Python keeps the GIL, and ctypes raises the exception that it leaves.
+        calls_python = any(isinstance(frame.source, Callback) for frame in build.layout.frames)
+        kind = ctypes.PYFUNCTYPE if calls_python else ctypes.CFUNCTYPE
+        form = kind(ctypes.c_int64, *[ctypes.c_int64] * len(_AXES))
         return Kernel(form(processor.loaded(code, "advance")), [])
     hosting = importlib.import_module("fastac.compiler.hooks.hosting")
     return Kernel(
@@ -98,6 +102,8 @@ class _Unhosted(Group):
     def _give_up(self) -> None:
         self.note_step()
         self.builder.ret(I64(0))
+
+    pass_on_error = _give_up
 
 
 def _without_numba(build: Build) -> bytes:

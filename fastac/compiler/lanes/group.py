@@ -215,6 +215,11 @@ class Group(Members):
         self.build.faults.append([None if kind is Fault else kind.__name__, where, kept])
         self._give_up()
 
+    def pass_on_error(self) -> None:
+        """Leave the kernel, with the exception that Python has set."""
+        self.note_step()
+        self.context.call_conv.return_exc(self.builder)
+
     def _give_up(self) -> None:
         self.note_step()
         self.context.call_conv.return_user_exc(self.builder, Fault, ())

@@ -1,5 +1,6 @@
 """The Python side of an outside environment: a copy for each replica, and the calls to it."""
 
+import contextlib
 import copy
 import random
 import traceback
@@ -56,7 +57,7 @@ class Bridge:
         Each step of every replica comes through here, so nothing is called that need not be.
         """
         envs: dict[int, Any] = {}
-        seen, taken, array = self.seen, self.taken, np.ndarray
+        seen, taken = self.seen, self.taken
         read = None if seen.is_flat else seen.flattened
         build = None if taken.is_plain else taken.builder()
 
@@ -75,22 +76,35 @@ class Bridge:
             except Exception as error:
                 raise _explained(error, "reset", found is not _NOTHING)  # noqa: B904
 
-        def step(replica: int, action: Any, *rest: Any) -> tuple[Any, ...]:
+        def step(replica: int, action: Any) -> Any:
+            try:
+                return envs[replica].step(action)
+            except Exception as error:
+                raise _explained(error, "step", False)  # noqa: B904
+
+        def translated_step(replica: int, action: Any, *rest: Any) -> Any:
             found: Any = _NOTHING
             try:
                 found = envs[replica].step(build((action, *rest)) if build else action)
-                observation, reward, terminated, truncated, _ = found
-                if type(reward) is array or type(terminated) is array:  # as -x**2 or x > 1 gives
-                    reward, terminated = np.asarray(reward).item(), np.asarray(terminated).item()
-                return read(observation) if read else observation, reward, terminated, truncated
+                return (read(found[0]), *found[1:]) if read else found
             except Exception as error:
                 raise _explained(error, "step", found is not _NOTHING)  # noqa: B904
 
-        weakref.finalize(step, lambda: [env.close() for env in envs.values()])
+        weakref.finalize(reset, lambda: [env.close() for env in envs.values()])
         shape = "d" if seen.is_plain else f"({'d' * seen.count})"
-        return Callback(reset, shape, _misfit("reset")), Callback(
-            step, f"{shape}ddd", _misfit("step")
+        stepping: Any = translated_step if read or build else step
+        return (
+            Callback(reset, _mended, shape, _misfit("reset")),
+            Callback(stepping, _mended, f"{shape}dddO", _misfit("step")),
         )
+
+
+def _mended(found: Any) -> Any:
+    """A reward or a flag may be an array of one, as -x**2 or x > 1 gives."""
+    with contextlib.suppress(Exception):  # it may be anything
+        observation, *numbers, info = found
+        return observation, *[x.item() if type(x) is np.ndarray else x for x in numbers], info
+    return found
 
 
 def _misfit(method: str) -> str:
