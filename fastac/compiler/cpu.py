@@ -72,9 +72,11 @@ def kernel(layout: Layout, lanes: int) -> Kernel:
 
 
 def _compile(build: Build) -> Kernel:
-    if code := processor.cached(build.name, lambda: _without_numba(build)):
-        # One that calls Python keeps the GIL, and ctypes raises the exception that it leaves.
-        calls_python = any(isinstance(frame.source, Callback) for frame in build.layout.frames)
+    # One that calls Python keeps the GIL, and ctypes raises the exception that it leaves. Users'
+    # code must not keep it, or an endless loop there would be deaf to Ctrl-C.
+    calls_python = any(isinstance(frame.source, Callback) for frame in build.layout.frames)
+    may_hang = calls_python and build.layout.has_users_code
+    if not may_hang and (code := processor.cached(build.name, lambda: _without_numba(build))):
         kind = ctypes.PYFUNCTYPE if calls_python else ctypes.CFUNCTYPE
         form = kind(ctypes.c_int64, *[ctypes.c_int64] * len(_AXES))
         return Kernel(form(processor.loaded(code, "advance")), [])
