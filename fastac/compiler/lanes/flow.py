@@ -252,7 +252,7 @@ class Flow(Code):
             undo()
 
     def _signature(self) -> Any:
-        """The same whenever emitting on from here, with the same mask, would give the same types."""
+        """The same whenever emitting on from here, under one mask, would give the same types."""
         scope, found = self.scope, [[*map(self.scope.labels.index, self.scope.parked)]]
         while scope:
             held = (scope.variables or {}).items()
