@@ -2,7 +2,7 @@
 
 import numpy as np
 from running import WAYS, simulation
-from windows import Idle
+from timed_runs import Idle
 
 import fastac
 

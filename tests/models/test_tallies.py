@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from running import WAYS, simulation
 from scipy import stats
-from windows import Idle, statistics
+from timed_runs import Idle, statistics
 
 import fastac
 from fastac.analysis.gauges import stored_statistics

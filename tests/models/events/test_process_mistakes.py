@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from windows import simulate
+from timed_runs import simulate
 
 import fastac
 from fastac.models.catalog import find

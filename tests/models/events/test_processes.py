@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from timed_runs import finished, simulate, statistics
 from traces import assert_same, live, wait_for
-from windows import finished, opened, simulate, statistics
 
 import fastac
 from fastac.analysis.gauges import stored_statistics
 from fastac.models.admission import Admission
-from fastac.models.events.window import Window
 
 BACKENDS = ["cpu", "python"]
 
@@ -54,9 +53,8 @@ class Door(fastac.EventModel):
         return -self.observe()
 
 
-class Threshold(Window):
-    def choose(self, present, rng):
-        return int(present < 5)
+def threshold(present, rng):
+    return int(present < 5)
 
 
 BEST = 7.243473
@@ -70,24 +68,19 @@ def test_a_process_model_is_learned_on():
 
 
 @pytest.mark.parametrize("model", [Door, Admission])
-def test_a_window_plays_a_rule_to_the_very_time(model):
-    run = finished(opened(model, 1e5, replicas=16, window=Threshold))
+def test_a_rule_is_played_to_the_very_time(model):
+    run = finished(model, 1e5, threshold, replicas=16)
     assert run["time"] == pytest.approx(1e5, rel=1e-12)
     assert run["reward"].mean() / 1e5 == pytest.approx(BEST, rel=0.003)
 
 
 def test_pauses_and_the_warm_up_change_nothing_that_happens():
-    whole, paused = (opened(Door, 3e4, warm_up=w, window=Threshold) for w in (0, 1e4))
-    for goal in (7, 1e4, 12345.6, 3e4):
-        paused["model.goal"][:] = goal
-        waits = statistics(finished(paused))["server.wait"]
-        assert (waits.weight == 0) == (goal == 1e4)
-    finished(whole)
+    whole, paused = (finished(Door, 3e4, threshold, warm_up=w) for w in (0, 12345.6))
     for path in whole.layout.fields:
         if "._scheduler." in path or "._calendar." in path:
             assert (whole[path] == paused[path]).all(), path
     assert whole["reward"] == pytest.approx(paused["reward"], rel=1e-12)
-    assert statistics(paused)["server.busy"].weight == 2e4
+    assert statistics(paused)["server.busy"].weight == 3e4 - 12345.6
 
 
 def test_either_back_end_takes_up_the_others_checkpoint(tmp_path):
@@ -165,9 +158,9 @@ class Plant(fastac.EventModel):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_conditions_signals_parts_and_a_capacity_that_changes(backend):
-    run = finished(opened(Plant, 30, backend=backend))
-    assert run["model.model.times"][0].tolist() == [2, 4, 0, 0, 6, 6, 6, 11, 16, 61, 0, 8.5]
-    assert run["model.model.stations.1.done"] == 2
+    run = finished(Plant, 30, backend=backend)
+    assert run["model.inner.times"][0].tolist() == [2, 4, 0, 0, 6, 6, 6, 11, 16, 61, 0, 8.5]
+    assert run["model.inner.stations.1.done"] == 2
     assert statistics(run)["stations.1.desk.wait"].mean == 2.5
 
 
@@ -285,9 +278,7 @@ class Overtaken(fastac.EventModel):
 
 
 def test_an_interrupt_never_loses_an_item():
-    assert finished(opened(Overtaken, 1, backend="python"))["model.model.log"].tolist() == [
-        [7, 2.5]
-    ]
+    assert finished(Overtaken, 1, backend="python")["model.inner.log"].tolist() == [[7, 2.5]]
 
 
 @pytest.mark.parametrize(
@@ -315,14 +306,9 @@ def test_a_process_gets_the_action_in_its_own_form_after_apply(actions, action):
                 self.earn(10 * self.applied + second)
                 yield self.timeout(1)
 
-    class Constant(Window):
-        def choose(self, state, rng):
-            return action
-
     Asking.actions = actions
-    assert finished(opened(Asking, 3, window=Constant))["reward"] == 3 * (
-        10 * action[0] + action[1]
-    )
+    run = finished(Asking, 3, lambda state, rng: action)
+    assert run["reward"] == 3 * (10 * action[0] + action[1])
 
 
 def test_a_model_without_processes_is_free_to_use_their_words():

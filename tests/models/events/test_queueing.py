@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from windows import simulate
+from timed_runs import simulate
 
 import fastac
 

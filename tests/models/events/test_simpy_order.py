@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from process_programs import written
 from simpy_twin import Twin
-from windows import finished, opened
+from timed_runs import finished
 
 UNTIL = 15
 
 
 def agree(seed, folder, backend):
     model = written(seed, folder)
-    twin, run = Twin(model).run(UNTIL), finished(opened(model, UNTIL, backend=backend))
-    assert run["model.model.notes"][0] == twin.notes > 40
-    np.testing.assert_array_equal(run["model.model.log"][0], twin.log)
+    twin, run = Twin(model).run(UNTIL), finished(model, UNTIL, backend=backend)
+    assert run["model.inner.notes"][0] == twin.notes > 40
+    np.testing.assert_array_equal(run["model.inner.log"][0], twin.log)
     return run
 
 
@@ -26,5 +26,5 @@ def test_uncompiled(seed, tmp_path):
 def test_compiled_to_the_same_bits(seed, tmp_path):
     fast, slow = (agree(seed, tmp_path, backend) for backend in ("cpu", "python"))
     # Where compiled code has made a float of a variable that Python has as an int, it says so.
-    for path in fast.layout.fields.keys() - {"model.model._scheduler.table.types"}:
+    for path in fast.layout.fields.keys() - {"model.inner._scheduler.table.types"}:
         assert fast[path].tobytes() == slow[path].tobytes(), path

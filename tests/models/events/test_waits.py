@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import simpy
-from windows import finished, opened, statistics
+from timed_runs import finished, statistics
 
 import fastac
 
@@ -49,8 +49,8 @@ def agrees(model, backend, env, one, other):
     for i in range(N):
         env.process(noted(i))
     env.run(200)
-    run = finished(opened(model, 200, backend=backend))
-    assert run["model.model.log"][0] == pytest.approx(log, rel=1e-12)
+    run = finished(model, 200, backend=backend)
+    assert run["model.inner.log"][0] == pytest.approx(log, rel=1e-12)
     return log, statistics(run)
 
 
@@ -244,7 +244,7 @@ class Struck(fastac.EventModel):
 
 def test_a_part_may_interrupt_a_variable_may_be_set_late_and_a_level_may_be_topped_up():
     assert 0.03 + (0.3 - 0.03) > 0.3
-    found = statistics(finished(opened(Struck, 10.5)))
+    found = statistics(finished(Struck, 10.5))
     assert found["lost"].total == 10 * 2 * 0.75 and found["tank.stock"].highest == 0.3
 
 
@@ -269,4 +269,4 @@ class Sorter(fastac.EventModel):
 
 @pytest.mark.filterwarnings("ignore::fastac.OneLaneWarning")
 def test_a_method_that_leaves_lanes_can_spawn():
-    assert statistics(finished(opened(Sorter, 2)))["seen"].total == 102.5
+    assert statistics(finished(Sorter, 2))["seen"].total == 102.5
