@@ -9,6 +9,7 @@ from fastac.language.parameters import parameter, real
 from fastac.language.rng import Rng
 from fastac.language.spaces import Box, Discrete, Space
 from fastac.models.model import Model
+from fastac.models.readers.gym import DISCOUNT
 
 Move = tuple[Point, float, float, bool]
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.6, 0.07
@@ -17,9 +18,7 @@ SPIN, TWIST = 4 * math.pi, 9 * math.pi
 
 
 class Control(Model):
-    """Gymnasium states no discount. This one suits all five."""
-
-    default_discount = 0.99
+    default_discount = DISCOUNT
     timed = False
 
 

@@ -233,10 +233,9 @@ class FiniteMDP:
             return np.asarray(values[..., states] @ self.start[states] / self.start[states].sum())
 
     def __repr__(self) -> str:
-        states, actions = self.shape
-        return (
-            f"<FiniteMDP: {states:,} states, {actions:,} actions, {self.first[-1]:,} transitions>"
-        )
+        counts = zip((*self.shape, self.first[-1]), ("state", "action", "transition"), strict=True)
+        sizes = (f"{n:,} {noun}{'' if n == 1 else 's'}" for n, noun in counts)
+        return f"<FiniteMDP: {', '.join(sizes)}>"
 
 
 def _unexplained(

@@ -11,12 +11,13 @@ from fastac.language.parameters import parameter
 from fastac.language.rng import Rng
 from fastac.language.spaces import Space
 from fastac.models.model import Model
+from fastac.models.readers.gym import DISCOUNT
 
 
 class Environment(Model):
     """The loop calls `restart` before each `reset`, and looks at `is_cut` after each `step`."""
 
-    default_discount = 0.99
+    default_discount = DISCOUNT
     timed = False
 
     environment: str = parameter("", "a hash of what it is made of and what it does")

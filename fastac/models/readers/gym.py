@@ -10,6 +10,8 @@ from fastac.errors import InputError, require
 from fastac.models.mdp import FiniteMDP, check_size
 from fastac.models.readers.gym_trial import check_behaviour, written
 
+DISCOUNT = 0.99
+"""Gymnasium states none. This is every environment's, whether or not it has a table."""
 HARMLESS_WRAPPERS = (
     "HumanRendering",
     "OrderEnforcing",
@@ -86,6 +88,7 @@ def table_of(env: Any, name: str) -> FiniteMDP:
         reward=r,
         terminal=done,
         start=start,
+        discount=DISCOUNT,
         place=lambda rows: f"{name}: ",
     )
     if not _is_stock(env):

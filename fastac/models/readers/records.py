@@ -25,7 +25,7 @@ def from_values(origin: str, data: Any, naming: Naming) -> Gathered | Archive:
     if not len(data):
         raise InputError(f"{origin}: it is empty.")
     menus = data if isinstance(data, Mapping) else dict(enumerate(data[:1]))
-    if _depth(menus.get(0)) == 3 and len(menus[0][0][0]) == 4:  # Gymnasium's P, in lists
+    if _depth(menus.get(0)) == 3:  # outcomes by state and action, as Gymnasium's P in lists
         items = data.items() if isinstance(data, Mapping) else enumerate(data)
         return _nested(origin, {s: dict(enumerate(_items(menu))) for s, menu in items}, naming)
     if not isinstance(data, Mapping):

@@ -145,6 +145,11 @@ FORMS = {
     "Gymnasium's P by name": (dumped({"P": GYM}),),
     "Gymnasium's P in lists": ([[*menu.values()] for menu in GYM.values()],),
     "Gymnasium's P with lists": ({s: [*menu.values()] for s, menu in GYM.items()},),
+    "pairs of a next state and a chance": (
+        [[[(1, 0.75), (0, 0.25)], [(0, 1.0)]], [[], [(1, 0.5), (0, 0.5)]]],
+        [R_HEAD, [0, 0, -1], [0, 1, 0], [1, 1, 4]],
+        ",".join(HEAD[:4]),
+    ),
     "Gymnasium's P in JSON": (dumped(GYM),),
     "Cassandra's in gzip": (
         gzip.compress(

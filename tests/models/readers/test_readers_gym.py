@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 from finite_models import array_rows, optimal_values, random_arrays, rows
 
+import fastac
 from fastac.errors import InputError
 from fastac.models.readers import read
 
@@ -152,3 +153,7 @@ def test_an_environment_with_its_own_step_must_do_what_its_table_says(change):
     vars(env).update(change)
     with pytest.raises(InputError, match="tries, but"):
         read(env)
+
+
+def test_a_table_has_the_discount_of_any_other_environment():
+    assert fastac.solve("gym:FrozenLake-v1").start_value == pytest.approx(0.542026, abs=1e-6)
