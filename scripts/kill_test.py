@@ -1,6 +1,6 @@
 """Kill runs with SIGKILL at random moments, and check what is left against an unbroken run.
 
-    python scripts/kill_test.py [LEARNER]... [--kills 200] [--seed 0]
+    python scripts/kill_test.py [LEARNER]... [--kills 200] [--seed 0] [--packed]
 
 A trial kills a new run, the resuming of a stopped one, or the extension of a finished one. The
 file must then open, its committed rows must be right, and resuming it must give the same bits as
@@ -28,6 +28,7 @@ from fastac.engine import pacing
 from fastac.engine.job import Job
 from fastac.learners.roster import BUILT_IN
 from fastac.learners.tabular_learner import TabularLearner
+from fastac.trace.blueprint import Blueprint
 
 STEPS, EVERY, BLOCK = 40_000, 20, 5_000
 
@@ -84,7 +85,7 @@ def trials(learner: str, kills: int, seed: int, folder: Path) -> Counter[str]:
     def resume() -> fastac.Trace:
         return fastac.resume(path, STEPS, threads=1)
 
-    whole = run()
+    whole = run(out=folder / "unbroken")
     unbroken = {name: whole[name][:] for name in ("step", *whole.names)}
     state = whole.checkpoint([])[1]
     run(STEPS // 2, out=folder / "extension")
@@ -133,7 +134,9 @@ def main() -> None:
     parser.add_argument("learners", nargs="*", default=[*BUILT_IN], metavar="LEARNER")
     parser.add_argument("--kills", type=int, default=200, help="for each learner")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--packed", action="store_true", help="write files as a large run does")
     given = parser.parse_args()
+    Blueprint.is_mostly_state = given.packed
     for learner in given.learners:
         with tempfile.TemporaryDirectory() as folder:
             left = trials(learner, given.kills, given.seed, Path(folder))

@@ -27,10 +27,12 @@ def limited(limit, size, *words):
     )
 
 
-def test_a_handful_of_kills_for_each_learner():
-    done = subprocess.run([sys.executable, SCRIPT, "--kills", "6"], capture_output=True, text=True)
+@pytest.mark.parametrize(("words", "runs"), [((), len(BUILT_IN)), (("bounded", "--packed"), 1)])
+def test_a_handful_of_kills_for_each_learner(words, runs):
+    line = [sys.executable, SCRIPT, "--kills", "6", *words]
+    done = subprocess.run(line, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("all 6 killed runs resumed to the same bits") == len(BUILT_IN)
+    assert done.stdout.count("all 6 killed runs resumed to the same bits") == runs
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -40,7 +40,7 @@ def test_packed_words_come_back_in_tiles_of_any_shape(shape, tmp_path, monkeypat
     monkeypatch.setattr(states, "_TILE", 8)
     rng = np.random.default_rng(0)
     words = rng.integers(2**63, size=shape) & rng.choice([0, 0xFF00, -1, -(2**48)], shape[1])
-    words[:, 1], words[-1, 1] = 77, 78
+    words[:, 1], words[len(words) // 2, 1] = 77, 78
     with h5py.File(tmp_path / "a.h5", "w") as file:
         checksum, columns = states.pack(words, file), [slice(0, shape[1]), slice(1, 3)]
         stored = states.StoredState(file, 0)
