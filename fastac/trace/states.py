@@ -17,14 +17,12 @@ SLOTS = "checkpoint/state"
 FIRST, VARIES, PACKED = "checkpoint/first", "checkpoint/varies", "checkpoint/packed"
 _TILE = 1 << 18
 """Words that are worked on at a time."""
+_NARROW = 1 << 15
+"""HDF5 makes a call for each part of a row, so rows of up to so many bytes are read whole."""
 
 
-def _spans(length: int, most: int) -> list[slice]:
-    return [slice(at, min(at + most, length)) for at in range(0, length, most)]
-
-
-def _replica_spans(replicas: int, width: int) -> list[slice]:
-    return _spans(replicas, max(_TILE // max(width, 1), 1))
+def _spans(end: int, most: int, first: int = 0) -> list[slice]:
+    return [slice(at, min(at + most, end)) for at in range(first, end, most)]
 
 
 def columns_of(field: dict[str, Any]) -> slice:
@@ -35,7 +33,7 @@ def columns_of(field: dict[str, Any]) -> slice:
 def pack(words: NDArray[np.int64], file: h5py.File) -> int:
     """Store words[replica, word], and return the checksum of what was stored."""
     first, changed = words[0], np.zeros_like(words[0])
-    groups, stretches = _replica_spans(*words.shape), _spans(len(first), _TILE)
+    groups, stretches = _spans(len(words), max(_TILE // len(first), 1)), _spans(len(first), _TILE)
     for group in groups:
         for span in stretches:
             changed[span] |= np.bitwise_or.reduce(words[group, span] ^ first[span])
@@ -57,6 +55,7 @@ class StoredState:
     def __init__(self, file: h5py.File, slot: int) -> None:
         self._is_packed = PACKED in file
         self._rows, self._slot = (file[PACKED], ()) if self._is_packed else (file[SLOTS], (slot,))
+        self._row_bytes = self._rows.shape[-1] * self._rows.dtype.itemsize
         self.checksum = 0
         """Of all that `through` has read."""
         if self._is_packed:
@@ -66,16 +65,23 @@ class StoredState:
 
     def words(self, replicas: slice, columns: slice) -> NDArray[np.int64]:
         """[replica, word], unchecked."""
-        return self._unpacked(self._rows[(*self._slot, replicas, self._stored(columns))], columns)
+        place = self._stored(columns)
+        if self._row_bytes > _NARROW:
+            return self._unpacked(self._rows[(*self._slot, replicas, place)], columns)
+        return np.vstack([self._unpacked(x[:, place], columns) for _, x in self._whole(replicas)])
 
     def through(self, wanted: list[slice]) -> Iterator[tuple[slice, list[NDArray[np.int64]]]]:
         """Read all of it, and give these columns of a few replicas at a time."""
-        places, (replicas, width) = [*map(self._stored, wanted)], self._rows.shape[-2:]
-        for group in _replica_spans(replicas, width * self._rows.dtype.itemsize // 8):
-            rows = self._rows[(*self._slot, group)]
+        places = [*map(self._stored, wanted)]
+        for group, rows in self._whole(slice(None)):
             self.checksum = crc32(rows, self.checksum)
             found = zip(places, wanted, strict=True)
             yield group, [self._unpacked(rows[:, place], columns) for place, columns in found]
+
+    def _whole(self, replicas: slice) -> Iterator[tuple[slice, NDArray[Any]]]:
+        first, end, _ = replicas.indices(self._rows.shape[-2])
+        for group in _spans(end, max(8 * _TILE // (self._row_bytes + 1), 1), first):
+            yield group, self._rows[(*self._slot, group)]
 
     def _stored(self, columns: slice) -> slice:
         if not self._is_packed:
@@ -85,7 +91,7 @@ class StoredState:
 
     def _unpacked(self, rows: NDArray[Any], columns: slice) -> NDArray[np.int64]:
         if not self._is_packed:
-            return rows
+            return rows.copy()  # a view would keep all the other columns
         words = np.tile(self._first[columns], (len(rows), 1))
         words.view(np.uint8)[:, self._varies[8 * columns.start : 8 * columns.stop]] = rows
         return words

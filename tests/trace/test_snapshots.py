@@ -47,7 +47,9 @@ def test_packed_words_come_back_in_tiles_of_any_shape(shape, tmp_path, monkeypat
         whole, some = zip(*(found for _, found in stored.through(columns)), strict=True)
         assert np.array_equal(np.vstack(whole), words) and stored.checksum == checksum
         assert np.array_equal(np.vstack(some), words[:, 1:3])
-        assert np.array_equal(stored.words(slice(1, 3), columns[1]), words[1:3, 1:3])
+        for narrow in (0, 10**6):
+            monkeypatch.setattr(states, "_NARROW", narrow)
+            assert np.array_equal(stored.words(slice(0, 3), columns[1]), words[:3, 1:3])
         varying = (words.view("u1") != words.view("u1")[0]).any(axis=0).sum()
         assert file[states.PACKED].shape == (shape[0], varying)
 
