@@ -22,6 +22,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from fastac.analysis.exact import optimum
+from fastac.analysis.exact.bellman import means
 from fastac.models.mdp import FiniteMDP
 
 
@@ -79,7 +80,7 @@ def peer(mdp: FiniteMDP, discount: float) -> object:
     states, actions = mdp.shape
     matrix = csr_matrix((mdp.probability, mdp.next_state, mdp.first), (states * actions, states))
     pairs = np.divmod(np.arange(states * actions), actions)
-    return DiscreteDP(mdp.expected(mdp.reward).ravel(), matrix, discount, *pairs)
+    return DiscreteDP(means(mdp, mdp.reward).ravel(), matrix, discount, *pairs)
 
 
 def seconds(work: Callable[[], object]) -> float:

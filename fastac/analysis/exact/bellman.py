@@ -24,6 +24,7 @@ from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
 
+Positions = NDArray[np.intp]
 DENSE_STATES = 128
 """Up to here plain arrays are faster than sparse ones, and SciPy need not load."""
 
@@ -59,10 +60,12 @@ class Equations:
         table -= x[:, None]
         return table
 
-    def surplus_of(self, pairs: NDArray[np.intp], level: float, x: Floats) -> Floats:
+    def surplus_of(self, pairs: Positions, states: Positions, level: float, x: Floats) -> Floats:
         """The surplus of some pairs, given as positions in the flattened tables."""
+        are_few = len(pairs) < self.reward.size // 4
+        ahead = self.matrix[pairs] @ x if are_few else (self.matrix @ x)[pairs]
         now = self.reward.take(pairs) - level * self.cost.take(pairs)
-        return now + self.factor * (self.matrix[pairs] @ x) - x[pairs // self.reward.shape[1]]
+        return now + self.factor * ahead - x[states]
 
     def rounding(self, level: float, x: Floats) -> Floats:
         """The most that it can change each surplus.
@@ -94,23 +97,23 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
     chance, ends = mdp.probability, mdp.terminal.any()
     if average := discount == 1 and not ends:
         factor = ALMOST_ONE
-        cost = np.ones(mdp.shape) if mdp.time is None else mdp.expected(mdp.time)
+        cost = np.ones(mdp.shape) if mdp.time is None else means(mdp, mdp.time)
     elif mdp.time is None and not ends:
         factor, cost = discount, np.full(mdp.shape, 1 - discount)
     else:
         time = 1.0 if mdp.time is None else mdp.time
         lost = -np.expm1(time * (math.log(discount) if discount else -math.inf))
-        factor, cost = 1.0, mdp.expected(np.where(mdp.terminal, 1.0, lost))
+        factor, cost = 1.0, means(mdp, np.where(mdp.terminal, 1.0, lost))
         chance = np.where(mdp.terminal, 0.0, chance * discount**time)
 
     rewards = mdp.rewards(discount)
-    reward = mdp.expected(rewards)
+    reward = means(mdp, rewards)
     if mdp.reward_rate is not None:
-        magnitude = mdp.expected(np.abs(mdp.reward) + np.abs(rewards - mdp.reward))
+        magnitude = means(mdp, np.abs(mdp.reward) + np.abs(rewards - mdp.reward))
     elif (top := largest(rewards)) <= 8 * reward.max() and not is_total(mdp, discount):
         magnitude = np.full(mdp.shape, top)  # Close enough, and saves a pass.
     else:
-        magnitude = mdp.expected(np.abs(rewards))
+        magnitude = means(mdp, np.abs(rewards))
     if not mdp.available.all():
         reward[~mdp.available], cost[~mdp.available] = -np.inf, 1.0
         reward[~mdp.live, 0] = 0.0
@@ -133,9 +136,19 @@ def remainder(
     spent = model.cost * (level if model.average else level + x[:, None])
     return replace(
         model,
-        reward=model.reward - spent + mdp.expected(change),
-        magnitude=model.magnitude + np.abs(spent) + mdp.expected(np.abs(change)),
+        reward=model.reward - spent + means(mdp, change),
+        magnitude=model.magnitude + np.abs(spent) + means(mdp, np.abs(change)),
     )
+
+
+def means(mdp: FiniteMDP, values: Floats) -> Floats:
+    """`mdp.expected`. As a sparse product it is two to four times as fast, and rounds otherwise."""
+    if len(mdp.states) <= DENSE_STATES:
+        return mdp.expected(values)
+    from scipy.sparse import csr_array
+
+    rows = mdp.probability, np.arange(len(values), dtype=np.int32), mdp.first.astype(np.int32)
+    return (csr_array(rows, (len(mdp.first) - 1, len(values))) @ values).reshape(mdp.shape)
 
 
 def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:

@@ -22,7 +22,6 @@ def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
     if is_banded(matrix):
         return _banded(matrix, factor), 50
     from scipy import sparse
-    from scipy.sparse.linalg import splu
 
     if (part := parts(matrix > 0)).max() == len(part) - 1:
         return _acyclic(matrix, factor, part), 10
@@ -30,9 +29,7 @@ def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
     moves = _thinned(whole := matrix - sparse.diags_array(staying))
     if moves.sum() < whole.sum() / 2:  # it spreads every way, as a network of queues does
         return _swept(sparse.eye_array(len(staying)) - factor * matrix), 10
-    system = sparse.diags_array(1 - factor * staying) - factor * moves
-    # The diagonal dominates, so no pivoting is needed. Small panels suit such sparse factors.
-    return splu(system.tocsc(), diag_pivot_thresh=0, relax=1, panel_size=4).solve, 400
+    return _lu(sparse.diags_array(1 - factor * staying) - factor * moves, "COLAMD"), 400
 
 
 def is_banded(matrix: Any) -> bool:
@@ -44,16 +41,26 @@ def _jumps(matrix: Any) -> Any:
     return matrix.indices - np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
+def _lu(system: Any, order: str = "NATURAL") -> Any:
+    """The diagonal dominates, so no pivoting is needed. Small panels suit such sparse factors."""
+    from scipy.sparse.linalg import splu
+
+    return splu(system.tocsc(), order, diag_pivot_thresh=0, relax=1, panel_size=4).solve
+
+
 def _banded(matrix: Any, factor: float) -> Operator:
     """LAPACK stores a band by columns, so our rows go in as the transpose."""
-    from scipy.linalg.lapack import dgbtrf, dgbtrs
+    from scipy.linalg.lapack import dgbtrf, dgbtrs, dgttrf, dgttrs
 
     jumps, states = _jumps(matrix), matrix.shape[0]
-    below, above = jumps.max(initial=0), -jumps.min(initial=0)
+    below, above = jumps.max(initial=1), -jumps.min(initial=-1)
     width = 2 * below + above + 1
     places = (matrix.indices - jumps) * width + below + above + jumps
     band = -factor * np.bincount(places, matrix.data, states * width).reshape(states, width)
     band[:, below + above] += 1
+    if below == above == 1 and states > 2:  # births and deaths have far faster routines
+        *parts, _ = dgttrf(band[1:, 1], band[:, 2], band[:-1, 3])
+        return lambda b: dgttrs(*parts, b)[0]
     lu, pivots, _ = dgbtrf(band.T, below, above, overwrite_ab=True)
     return lambda b: dgbtrs(lu, below, above, b, pivots, trans=1)[0]
 
@@ -61,24 +68,17 @@ def _banded(matrix: Any, factor: float) -> Operator:
 def _acyclic(matrix: Any, factor: float, rank: Any) -> Operator:
     """A chain that never goes back is triangular, in the order in which its parts are numbered."""
     from scipy import sparse
-    from scipy.sparse.linalg import splu
 
     order = np.argsort(rank)
-    system = sparse.eye_array(len(rank)) - factor * matrix[order][:, order]
-    solve = splu(system.tocsc(), "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=4).solve
+    solve = _lu(sparse.eye_array(len(rank)) - factor * matrix[order][:, order])
     return lambda b: solve(b[order])[rank]
 
 
 def _swept(system: Any) -> Operator:
     """A sweep of Gauss and Seidel's forwards, and one back."""
     from scipy import sparse
-    from scipy.sparse.linalg import splu
 
-    forwards, back = (
-        splu(half(system).tocsc(), "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=4).solve
-        for half in (sparse.tril, sparse.triu)
-    )
-    diagonal = system.diagonal()
+    forwards, back, diagonal = _lu(sparse.tril(system)), _lu(sparse.triu(system)), system.diagonal()
     return lambda b: back(diagonal * forwards(b))
 
 

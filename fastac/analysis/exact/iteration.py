@@ -1,15 +1,19 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
 
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact.bellman import Equations
+from fastac.analysis.exact.factors import is_banded
 from fastac.analysis.exact.linear import EPSILON, Chain, Effort, largest
 from fastac.errors import RunError
 from fastac.kernels.primitives import Floats
 
+_ROUNDS, _SWEEPS, _FEW = 30, 12, 0.005
+"""The most rounds of a sprint, the sweeps in each, and the least share of states to change."""
 _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
 """The iterations at which a search that drags on tries a leap."""
 
@@ -25,6 +29,8 @@ class Search:
         self.chain: Chain | None = None
         self.chained = pairs
         """The policy last evaluated, whose chain is kept for its rows and its LU factors."""
+        self.dearest = 0.0
+        """Its greatest cost."""
         self.size = model.magnitude.take(pairs).max()
         self.precision = EPSILON * (2 + model.terms.mean() ** 0.5)
 
@@ -87,46 +93,69 @@ class Search:
         """The usual rounding in a surplus."""
         return self.precision * (self.size + 2 * largest(self.x))
 
-    def _evaluate(self, residual: Floats, tolerance: float) -> Floats:
-        """Move the estimate to the policy's value. Takes and returns the surplus of its actions."""
-        model, cost = self.model, self.model.cost.take(self.pairs)
-        share = model.share(dearest := cost.max())
+    def _chain(self) -> Chain:
+        """That of the present policy."""
         if self.chain is None or self.chained is not self.pairs:
-            self.chain = Chain(model.matrix[self.pairs], model.factor, cost * share, 0, self.effort)
+            model, cost = self.model, self.model.cost.take(self.pairs)
+            self.dearest = cost.max()
+            weight = model.share(self.dearest) * (cost if np.ptp(cost) else self.dearest)
+            self.chain = Chain(model.matrix[self.pairs], model.factor, weight, 0, self.effort)
             self.chained = self.pairs
-        step, residual = self.chain.solve(residual, max(tolerance, self._noise() / 2))
-        self.level += float(step[0] * share)
+        return self.chain
+
+    def _evaluate(self, residual: Floats, tolerance: float, sweeps: int = 0) -> Floats:
+        """Move the estimate to the policy's value, or given some `sweeps`, only towards it.
+
+        Takes and returns the surplus of the policy's actions.
+        """
+        solve = partial(self._chain().sweeps, least=sweeps) if sweeps else self._chain().solve
+        step, residual = solve(residual, max(tolerance, self._noise() / 2))
+        self.level += float(step[0] * self.model.share(self.dearest))
         self.x = self.x + step
-        self.size = model.magnitude.take(self.pairs).max() + abs(self.level) * dearest
+        self.size = self.model.magnitude.take(self.pairs).max() + abs(self.level) * self.dearest
         return residual
 
     def _sprint(self) -> None:
-        """Policy iteration that looks only at actions close to the best. `settle` checks the rest.
+        """Modified policy iteration, among actions close to the best. `settle` checks the rest.
 
         An action is close if it trails by less than the last evaluation moved the actions in use.
         """
-        model, changing = self.model, 0.3
-        reward = model.reward.take(self.pairs)
-        lead, residual = model.reward - reward[:, None], reward
-        for _ in range(12):
-            x, before = self.x, residual
-            residual = self._evaluate(residual, _rough(residual, changing))
-            if not changing or self.effort.factorise:
-                return
-            moved = (self.x + residual) - (x + before)
-            lead.put(self.pairs, -np.inf)
-            rivals = np.flatnonzero(lead > -np.ptp(moved))
-            states = rivals // lead.shape[1]
-            edge = model.surplus_of(rivals, self.level, self.x) - residual[states]
-            lead.put(rivals, edge)
-            lead.put(self.pairs, 0.0)
-            best = np.full(len(x), self._noise())
-            np.maximum.at(best, states, edge)
-            won = np.flatnonzero(edge == best[states])
-            if changing := len(won) / len(x):
-                self.pairs = self.pairs.copy()
-                self.pairs[states[won]] = rivals[won]
-                residual[states[won]] += edge[won]
+        residual, changing = self.model.reward.take(self.pairs), 0.3
+        lead = self.model.reward - residual[:, None]
+        lead.put(self.pairs, -np.inf)
+        for turn in range(_ROUNDS):
+            before, rough = self.x + residual, _rough(residual, changing)
+            residual = self._evaluate(residual, rough, _SWEEPS if turn else 2)
+            is_brisk = largest(residual) <= rough
+            if not (is_brisk or turn) and is_banded(self._chain().matrix):
+                self.effort.sweep, self.effort.factorise = False, True
+                break
+            changing = self._overtake(lead, residual, np.ptp(self.x + residual - before))
+            if changing <= (0 if is_brisk else _FEW):
+                break
+        self._evaluate(residual, _rough(residual, changing if is_brisk else max(changing, _FEW)))
+
+    def _overtake(self, lead: Floats, residual: Floats, reach: float) -> float:
+        """Turn greedy among the actions whose `lead` over those in use was last above -`reach`.
+
+        Brings `lead` and `residual` up to date, and returns the share of states that changed.
+        """
+        rivals = np.flatnonzero(lead > -reach)
+        states = rivals // lead.shape[1]
+        edge = self.model.surplus_of(rivals, states, self.level, self.x) - residual[states]
+        lead.ravel()[rivals] = edge
+        if not len(ahead := np.flatnonzero(edge > self._noise())):
+            return 0.0
+        states, rivals, edge = states[ahead], rivals[ahead], edge[ahead]
+        best = np.zeros(len(residual))
+        np.maximum.at(best, states, edge)
+        won, last = edge == best[states], self.pairs
+        self.pairs, states = last.copy(), states[won]
+        self.pairs[states] = rivals[won]
+        lead.put(last[states], 0.0)
+        lead.put(self.pairs[states], -np.inf)
+        residual += best
+        return len(states) / len(last)
 
     def _improve(self, surplus: Floats, noise: float) -> Floats:
         """Turn greedy, keeping actions that are as good. Returns each state's best surplus."""
@@ -173,7 +202,7 @@ class Search:
         progress = going * far[:, None] - (matrix @ far).reshape(states, actions)
         progress.put(goals, np.inf)
         way = _greedy(np.where(np.isfinite(model.reward), progress, -np.inf))
-        chain = Chain(matrix[way], model.factor, np.zeros(states), 0, self.effort)
+        chain = Chain(matrix[way], model.factor, 0.0, 0, self.effort)
         self.pairs = np.where(chain.solve(self.surplus.take(way))[0] > noise, way, self.pairs)
 
 

@@ -5,6 +5,7 @@ where sweeps would crawl. BiCGSTAB covers what lies between, helped if need be b
 of the likeliest transitions alone.
 """
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,11 +18,13 @@ from fastac.kernels.primitives import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 ALMOST_ONE = 1 - 2.0**-38
 """Stands in for a discount of 1, under which a chain with several closed classes is singular."""
+BRISK = 0.78
+"""While sweeps shrink a residual by this factor each, BiCGSTAB would do no better."""
 
 
 def largest(values: Floats) -> float:
     """The largest magnitude."""
-    return float(max(values.max(), -values.min()))
+    return float(max(np.maximum.reduce(values, None), -np.minimum.reduce(values, None)))
 
 
 @dataclass
@@ -47,7 +50,8 @@ class Chain:
     matrix: Any
     """Square and substochastic: a SciPy CSR array, or a small NumPy array."""
     factor: float
-    weight: Floats
+    weight: Any
+    """One number, or one for each state."""
     anchor: Any
     """One state, or one for each state."""
     effort: Effort
@@ -75,7 +79,7 @@ class Chain:
         effort.products, noise = 0, precision * scale
         while size > (goal := max(tolerance, noise)) and failures < 6:
             if effort.sweep:
-                trial = x + self._sweeps(residual, goal)
+                trial = x + self.sweeps(residual, goal)[0]
             else:
                 trial = x + size * self._krylov(residual / size, min(goal / size, 0.03) / 10, steps)
             left = b - self.apply(trial)
@@ -105,23 +109,27 @@ class Chain:
             x += self.solve(residual, noise / 2)[0]
         return x
 
-    def _sweeps(self, b: Floats, tolerance: float) -> Floats:
-        """Relative value iteration, for as long as it converges briskly."""
-        x, step, size = b.copy(), b, np.inf
-        while True:
+    def sweeps(self, b: Floats, tolerance: float, least: int = 0) -> tuple[Floats, Floats]:
+        """x and its residual, by relative value iteration for as long as it converges briskly.
+
+        It does not give up within the first `least` sweeps.
+        """
+        x, step, size = np.zeros(len(b)), b, largest(b)
+        for done in itertools.count(2, 2):
             for _ in range(2):
+                x += step
                 before, step = step, self.matrix @ step
                 step *= self.factor
                 step -= self.weight * before[self.anchor]
-                x += step
             self.effort.products += 2
-            was, size = size, largest(step)
-            if not 2 * tolerance < size < 0.6 * was:
-                return x
+            if not (left := largest(step)) > tolerance:
+                return x, step
+            if done >= least and not left < size * BRISK**done:
+                break
+        # Half of the last sweep ends the swing of a chain that has a period of 2, as a grid does.
+        return x - before / 2, (before + step) / 2
 
     def _krylov(self, b: Floats, tolerance: float, steps: int) -> Floats:
-        from scipy.sparse.linalg import LinearOperator, bicgstab
-
         def counted(x: Floats) -> Floats:
             self.effort.products += 3
             return self.apply(x)
@@ -129,6 +137,8 @@ class Chain:
         guess = self._factors if self.effort.factorise else self._diagonal
         if self.effort.factorise and largest(b - self.apply(x := guess(b))) < 1e-2:
             return x
+        from scipy.sparse.linalg import LinearOperator, bicgstab
+
         system, helper = (
             LinearOperator(self.matrix.shape, f, dtype=float) for f in (counted, guess)
         )
@@ -147,7 +157,7 @@ class Chain:
         solve, products = factorise(self.matrix, self.factor)
         self.effort.products += products
         anchor = self.anchor  # A closure over self would keep old factors alive in a cycle.
-        level = solve(self.weight)
+        level = solve(self.weight * np.ones(self.matrix.shape[0]))
         level /= 1 + level[anchor]
 
         def anchored(b: Floats) -> Floats:
