@@ -8,7 +8,9 @@ import numpy as np
 from click.testing import CliRunner
 
 import fastac
+from fastac.analysis.learning_run import LearningRun
 from fastac.cli import cli
+from fastac.reports.panels import maps, panels
 
 HOSTILE = ["<script>alert(1)</script>", "$\\frac{a$ & b", "_hidden", '=1+1,"é"\n']
 """State labels that HTML, Matplotlib and spreadsheets would each like to interpret."""
@@ -45,6 +47,12 @@ def labelled(**options):
         reward=reward,
     )
     return run(mdp, **{"discount": 0.9, "replicas": 3, "steps": 300} | options)
+
+
+def kinds(trace):
+    """Every plot that it has the data for."""
+    opened = LearningRun(trace)
+    return [*maps(opened, is_asked=True), *panels(opened)]
 
 
 def tables(mdp, discount):

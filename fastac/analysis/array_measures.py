@@ -65,7 +65,7 @@ def _entry(run: LearningRun, text: str, name: str, inside: str) -> Measure:
         if rows is None and run.recorded(name):
             return run.apply(name, lambda piece: piece[:, *at], None, replicas)
         require_replicas(text, history.shape[1], replicas)
-        rows = np.array([run.trace.rows - 1]) if rows is None else rows
+        rows = run.last_row if rows is None else rows
         entry: Any = (..., 0, *at[1:])
         return run.entries(name, rows, replicas, [at[0]])[entry]
 

@@ -30,7 +30,7 @@ _UNBOUNDED = Role.PREFERENCES, Role.LOGITS, Role.WEIGHTS, Role.VISITS, Role.UPDA
 
 def bounds(run: LearningRun) -> dict[str, float] | str:
     """The bounds on J and H, by their own names, or else the condition that is not met."""
-    largest = run.trace.settings["model"]["reward_bound"]
+    largest = run.reward_bound
     names = [run.roles.get(role, "") for role in (Role.OPTIMAL_VALUE, Role.OPTIMAL_Q)]
     peaks = [f"peak_{name}" for name in names]
     if run.trace.settings["learner"]["bounds"] != Bounds.THEOREM_2:
@@ -190,21 +190,21 @@ def _is_excused(run: LearningRun, name: str, size: Any) -> Any:
     """
     if run.is_network and run.shape(name):
         return np.isfinite(size)
+    reach = _largest_value(run) or _typical_value(run)
     if run.is_network:  # its first estimates overshoot
-        return size <= 10 * (_largest_value(run) or _typical_value(run))
-    return (_role(run, name) in _VALUES) & (size <= (_largest_value(run) or _typical_value(run)))
+        return size <= 10 * reach
+    return (_role(run, name) in _VALUES) & (size <= reach)
 
 
 def _typical_value(run: LearningRun) -> float:
     """Where no limit on the values is known: ten times what the rewards so far would suggest."""
-    bound = run.trace.settings["model"]["reward_bound"] or 0
-    reward = max(bound, np.abs(run.last("reward")).max() / run.trace.steps_done)
+    reward = max(run.reward_bound or 0, np.abs(run.last("reward")).max() / run.trace.steps_done)
     return float(10 * reward * (run.lookahead if run.discount == 1 else 1 / (1 - run.discount)))
 
 
 def _largest_value(run: LearningRun) -> float | None:
     """That any policy can have, if the model says enough."""
-    largest = run.trace.settings["model"]["reward_bound"]
+    largest = run.reward_bound
     if run.horizon and largest is not None:
         return float(run.horizon * largest)
     if run.average or largest is None or (shortest := _shortest_time(run)) is None:

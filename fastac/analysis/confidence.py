@@ -38,16 +38,22 @@ def pooled_mean(totals: Floats, weights: Floats) -> Statistic:
 
 
 class Summary:
-    """`mean`, `low` and `high`: of a tally's observations, over time, or per unit time.
-
-    With one replica there is no interval, and the ends are NaN.
-    """
+    """One statistic of a simulation, over all its replicas."""
 
     def __init__(self, observed: Observed) -> None:
-        self.observed, self.kind = observed, _KINDS[observed.role]
-        """`observed` has the same for each replica, as arrays."""
-        self.mean, self.low, self.high = pooled_mean(observed.total, observed.weight)
-        self.lowest, self.highest = float(self._all.lowest[0]), float(self._all.highest[0])
+        self.observed, found = observed, pooled_mean(observed.total, observed.weight)
+        self.kind = _KINDS[observed.role]
+        """What it is: "tally", "time average" or "rate"."""
+        self.mean = found.value
+        """The mean of a Tally's observations, a TimeAverage's mean, or a Count per unit time."""
+        self.low = found.low
+        """The lower end of the mean's 95% interval. With one replica it is NaN."""
+        self.high = found.high
+        """Its upper end."""
+        self.lowest = float(self._all.lowest[0])
+        """The least value in any replica; NaN for a Count."""
+        self.highest = float(self._all.highest[0])
+        """The greatest."""
         if self.low < 0 and (observed.total >= 0).all() and not self.lowest < 0:
             self.low = 0.0
 
@@ -63,12 +69,12 @@ class Summary:
 
     @property
     def by_replica(self) -> Floats:
-        """Each one's mean."""
+        """[replica]: each one's own mean."""
         return self.observed.mean
 
     @property
     def count(self) -> float:
-        """For each replica on average: a Tally's observations, or a Count's total."""
+        """How many observations a Tally has in the average replica, or a Count's total there."""
         if self.observed.role is Role.TIME_AVERAGE:
             raise InputError("a time average has no count.")
         is_tally = self.observed.role is Role.TALLY
@@ -76,19 +82,18 @@ class Summary:
 
     @property
     def std(self) -> float:
-        """Of a Tally's observations."""
+        """The standard deviation of a Tally's observations."""
         return float(self._tally.std[0])
 
     def quantile(self, q: float) -> float:
-        """Of all the replicas' observations together."""
+        """The value that the share `q` of a Tally's observations do not exceed."""
         return float(self._tally.quantile(q)[0])
 
     def quantile_interval(self, q: float) -> tuple[float, float]:
-        """Woodruff's: the interval for the share below the quantile, turned into values.
-
-        An end moves on out while the share there is less certain still. It is then that of its
-        bucket, so the interval allows for the histogram's rounding too.
-        """
+        """The 95% interval of `quantile(q)`, as its two ends."""
+        # Woodruff's: the interval for the share below the quantile, turned into values. An end
+        # moves on out while the share there is less certain still. It is then that of its bucket,
+        # so the interval allows for the histogram's rounding too.
         whole, value, each = self._tally, self.quantile(q), self.observed
         assert isinstance(each, Distribution)
         if math.isnan(value) or np.count_nonzero(each.weight) < 2:

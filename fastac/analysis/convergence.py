@@ -1,5 +1,6 @@
 """Does it converge? Where each replica stands, how fast it moves, and when its policy settled."""
 
+import hashlib
 import math
 from collections.abc import Container
 from typing import Any
@@ -136,16 +137,15 @@ def _straying(run: LearningRun, policy: str) -> float:
 def rates_of(run: LearningRun) -> dict[str, Any]:
     """For each error: how it fell over about the last decade."""
     found, offered, target = {}, measures(run), None if run.predicts else run.target
-    last = int(run.steps(np.array([run.trace.rows - 1]))[0])
+    last = int(run.steps(run.last_row)[0])
     rows = run.decades(last)
-    rows = rows[rows > 0]
+    rows, scale = rows[rows > 0], 1.0
+    if target:
+        scale = max(largest(target.solution.value[target.counted]), abs(target.worth))
     for name in errors_of(run):
         if name not in offered or not run.recorded(array := offered[name].array) or len(rows) < 2:
             continue
         steps, error = measure(run, name, rows, run.sample(array, len(rows))[1])
-        scale = (
-            max(largest(target.solution.value[target.counted]), abs(target.worth)) if target else 1
-        )
         scale = size_of_values(run) if run.predicts else scale
         # In float32 only the storage rounds so coarsely, so its errors do not add up.
         rounding = 10 * 2.0**-23 if run.trace[array].dtype == np.float32 else 1000 * EPSILON
@@ -169,7 +169,7 @@ def last_change(run: LearningRun) -> dict[str, Any] | None:
     if run.trace.rows * replicas <= min(PIECE, EFFORT / 4 / math.prod(run.pairs)):
         rows = np.arange(run.trace.rows)
     target = run.target
-    weights = np.random.default_rng(0).integers(2**63, size=run.pairs[0], dtype=np.uint64)
+    weights = np.frombuffer(hashlib.shake_128().digest(8 * run.pairs[0]), np.uint64)  # at random
 
     def fingerprint(piece: Floats) -> Any:
         if target is None:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.sampler import last_decade
 from fastac.analysis.statistics import median, student
 from fastac.kernels.primitives import Floats
 
@@ -81,8 +82,7 @@ class _Fit(NamedTuple):
 
 def _recent(steps: NDArray[Any]) -> slice:
     """The last decade, or more if rows are sparse."""
-    first = int(np.searchsorted(steps, steps[-1] / 10 + 1, "right")) - 1
-    return slice(max(min(first, len(steps) - FEWEST_RISES - 2), 0), None)
+    return slice(max(min(last_decade(steps), len(steps) - FEWEST_RISES - 2), 0), None)
 
 
 @np.errstate(all="ignore")

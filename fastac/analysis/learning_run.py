@@ -5,6 +5,7 @@ Nothing here or above goes by what a learner or an array is called.
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -19,60 +20,21 @@ from fastac.analysis.target import Target
 from fastac.errors import InputError
 from fastac.files import PathLike
 from fastac.kernels.primitives import Floats
+from fastac.language.formula import evaluate
 from fastac.language.roles import Role
 from fastac.models.mdp import FiniteMDP
 from fastac.trace.extras import stored_tables, tables_key
 from fastac.trace.format import model_digest
 from fastac.trace.reader import Trace
 
-_TAKEN = [
-    "short",
-    "model",
-    "learner",
-    "discount",
-    "horizon",
-    "endless",
-    "unjudged",
-    "entries",
-    "replicas",
-    "steps",
-    "complete",
-    "failure",
-    "states",
-    "actions",
-    "roles",
-    "diverged",
-    "growth",
-    "clipping",
-    "verdict",
-    "rate",
-    "stalls",
-    "loss",
-    "optimal",
-    "w1",
-    "sigma",
-    "reward_rate",
-    "episode_length",
-    "episode_return",
-    "returns_by_episode",
-    "values",
-    "error",
-    "peaks",
-    "policy",
-    "restart",
-    "time_limit",
-    "diverging",
-    "straying",
-    "draws",
-    "withheld",
-    "played",
-    "policy_values",
-    "start_from",
-    "revisit",
-    "last_restart",
-    *("means", "noiseless"),
-    *("linear", "predicts", "theory", "fixed_point", "stable", "eigenvalues", "ode", "spread"),
-]
+_TAKEN = """
+    short model learner discount horizon endless unjudged entries replicas steps complete
+    failure states actions roles diverged growth clipping verdict rate stalls loss optimal w1
+    sigma reward_rate episode_length episode_return returns_by_episode values error peaks policy
+    restart time_limit diverging straying draws withheld played policy_values start_from revisit
+    last_restart means noiseless linear predicts theory fixed_point stable eigenvalues ode
+    spread
+""".split()  # noqa: SIM905
 
 CHANCES = "frozen.chances"
 """Where a checkpoint keeps how often the frozen form of a user's learner took each action."""
@@ -151,6 +113,7 @@ class LearningRun(Sampler):
         """The name of a built-in simulator, as it is built in."""
         self.parameters: dict[str, Any] = settings["learner"]["parameters"]
         self.average = settings["discount"] is None
+        self.reward_bound: float | None = model["reward_bound"]
         self.discount: float = 1.0 if self.average else settings["discount"]
         self.total = self.discount == 1 and not self.average
         self._tables = model_digest(mdp) if mdp else tables_key(self.trace)
@@ -295,6 +258,19 @@ class LearningRun(Sampler):
         """The array in the first of these roles that the learner fills."""
         return next((self.roles[role] for role in roles if role in self.roles), None)
 
+    def schedule(self, name: str, ahead: float = 1.0, **counts: Any) -> Any:
+        """A parameter's formula, by default at the last step, once each count is `ahead` times
+        what it is. None if the learner has no such formula."""
+        if self.parameters.get(name) is None:
+            return None
+        counts = {"k": float(self.trace.age + self.trace.steps_done)} | counts
+        later = {key: value if key == "A" else ahead * value for key, value in counts.items()}
+        try:
+            value = evaluate(str(self.parameters[name]), **later, discount=self.discount)
+        except ValueError:  # a user's parameter of this name need not be a formula
+            return None
+        return value if isinstance(value, float | np.ndarray) else None
+
     @property
     def has_optimum(self) -> bool:
         """Whether the trace holds a policy, and enough of the model to judge it exactly.
@@ -321,15 +297,10 @@ class LearningRun(Sampler):
         if key in _solved:
             return _solved[key]
         _solved.clear()
-        mdp = self.mdp
-        try:
-            found = (
-                Target(mdp, self.discount, self.horizon)
-                if mdp and mdp.shape == self.pairs
-                else None
-            )
-        except InputError:
-            found = None
+        mdp, found = self.mdp, None
+        if mdp and mdp.shape == self.pairs:
+            with suppress(InputError):
+                found = Target(mdp, self.discount, self.horizon)
         _solved[key] = found
         return found
 

@@ -150,9 +150,9 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
     rate = "reward", partial(_reward_rate, run)
     best_gain = run.target.worth if solve and run.average and run.target else None
     yield Measure("reward_rate", f"reward {unit} while learning", True, -inf, *rate, best_gain)
-    if whole and run.model != "cartpole" and has_episodes(run):
-        yield Measure("episode_length", "steps an episode", None, nan, *length)
     if whole and has_episodes(run):
+        if run.model != "cartpole":
+            yield Measure("episode_length", "steps an episode", None, nan, *length)
         earned = "reward", partial(_episode_return, run)
         yield Measure("episode_return", "return of an episode while learning", True, -inf, *earned)
     if gain := run.gain:

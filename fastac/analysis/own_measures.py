@@ -32,10 +32,13 @@ _FORMS = "area(M), first_within(M, EPSILON[, TARGET]) or rate(M[, TARGET])"
 class OwnMeasure:
     """A measure with your own direction, name or title.
 
-    of       a function of the trace that returns [row, replica] or [replica], or a measure as
-             text: "loss", "J", "H[worn,repair]", "file.py:name", "area(loss)"
-    better   "higher" or "lower"
-    name     for columns; title, for axes and captions
+    Give it wherever a `measure` is taken. See [measures](../how-to/measures.md).
+
+    - `of`: a function of the trace that returns [row, replica] or [replica], or a measure as text,
+      such as `"loss"`, `"H[worn,repair]"`, `"file.py:name"` or `"area(loss)"`.
+    - `better`: `"higher"` or `"lower"`.
+    - `name`: what columns call it.
+    - `title`: what axes and captions call it.
     """
 
     of: Any
@@ -44,9 +47,9 @@ class OwnMeasure:
     name: str | None = None
     title: str | None = None
     summary: tuple[Any, ...] = field(default=(), repr=False)
-    """The name of one of the `SUMMARIES`, and its numbers."""
+    """Internal: the name of one of the `SUMMARIES`, and its numbers."""
     is_read: bool = field(default=False, repr=False)
-    """Whether any text left in it is only a name, as after `asked`."""
+    """Internal: whether any text left in it is only a name, as after `asked`."""
     _tables: WeakKeyDictionary[Trace, Any] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
@@ -67,12 +70,15 @@ class OwnMeasure:
         return OwnMeasure(self, summary=("area",))
 
     def first_within(self, epsilon: float, target: float | None = None) -> "OwnMeasure":
-        """The first recorded step at which it is within `epsilon` of its target."""
+        """The first recorded step at which it is within `epsilon` of `target`.
+
+        By default the target is its value at the optimum, or 0 if lower is better.
+        """
         epsilon = checked("epsilon", real(0), epsilon)
         return OwnMeasure(self, summary=("first_within", epsilon, *_target(target)))
 
     def rate(self, target: float | None = None) -> "OwnMeasure":
-        """The power of the step that its distance from its target goes as."""
+        """The p with which its distance from `target` goes like k^p, over the last decade."""
         return OwnMeasure(self, summary=("rate", *_target(target)))
 
     @property
@@ -88,11 +94,11 @@ class OwnMeasure:
 
     @property
     def root(self) -> "OwnMeasure":
-        """The one inside it that is a name or a function."""
+        """Internal: the one inside it that is a name or a function."""
         return self.of.root if isinstance(self.of, OwnMeasure) else self
 
     def on(self, run: LearningRun, offered: Offered) -> Measure:
-        """Of one run, once it `is_read`."""
+        """Internal: of one run, once it `is_read`."""
         if isinstance(self.of, OwnMeasure):
             found = self.of.on(run, offered)
         elif callable(self.of):
@@ -108,7 +114,7 @@ class OwnMeasure:
         return dataclasses.replace(found, **own).directed(self.better)
 
     def table(self, trace: Trace) -> Any:
-        """What its function returns. One that is small is not asked for twice."""
+        """Internal: what its function returns. One that is small is not asked for twice."""
         if (found := self._tables.get(trace)) is None:
             with blaming(), np.errstate(all="ignore"):
                 found = self.of(trace)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.sampler import last_decade
 from fastac.analysis.statistics import Statistic, median, student
 from fastac.kernels.primitives import Floats
 
@@ -55,7 +56,7 @@ def slopes(steps: Any, values: Floats) -> Floats:
 
 def rate(steps: NDArray[Any], errors: Floats) -> dict[str, Any]:
     """The facts on positive errors[row, replica], at two or more steps above 0."""
-    first = min(max(np.searchsorted(steps, steps[-1] / 10 + 1, "right") - 1, 0), len(steps) - 2)
+    first = min(last_decade(steps), len(steps) - 2)
     power = median(slopes(steps[first:], errors[first:]))
     facts = {"since_step": int(steps[first]), "power": power, "trend": Trend.NONE}
     sound = np.isfinite(errors).all(axis=0)

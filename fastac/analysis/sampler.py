@@ -27,6 +27,11 @@ EFFORT = 1 << 26
 Rows = NDArray[np.intp]
 
 
+def last_decade(steps: NDArray[Any]) -> int:
+    """Where among some rising steps their last decade begins: at a tenth, or shortly before."""
+    return max(int(np.searchsorted(steps, steps[-1] / 10 + 1, "right")) - 1, 0)
+
+
 class Sampler:
     """`rows=None` always means the last checkpoint: every replica, recorded or not, in float64."""
 
@@ -70,6 +75,10 @@ class Sampler:
         """Rows to judge rates and growth by: twenty in each of the two decades up to a step."""
         return np.unique(self.row_before((np.geomspace(0.01, 1, 41) * end + 1).clip(max=end)))
 
+    @property
+    def last_row(self) -> Rows:
+        return np.array([self.trace.rows - 1])
+
     def row_before(self, steps: ArrayLike) -> Rows:
         """For each of `steps`, a row at it or shortly before."""
         rows, known = self._landmarks
@@ -94,7 +103,7 @@ class Sampler:
 
     def latest(self, name: str) -> Rows | None:
         """Where an array is newest and whole: the last row, or None for the checkpoint."""
-        last = np.array([self.trace.rows - 1])
+        last = self.last_row
         if self.recorded(name) < self.trace.replicas or self.steps(last) < self.trace.steps_done:
             return None
         return None if self.trace[name].dtype == np.float32 else last

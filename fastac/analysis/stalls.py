@@ -21,7 +21,6 @@ from fastac.analysis.sampler import PIECE
 from fastac.analysis.target import across
 from fastac.analysis.theory import theory_of
 from fastac.kernels.primitives import Floats
-from fastac.language.formula import evaluate
 from fastac.language.roles import Role
 
 MOST_REPLICAS = 1000
@@ -31,19 +30,6 @@ RUNAWAY = 10
 
 Causes = Iterator[dict[str, Any]]
 """Each has its `cause`, and the numbers that show it."""
-
-
-def _schedule(run: LearningRun, name: str, ahead: float, **known: Any) -> Any:
-    """A schedule once each count is `ahead` times what it is. None if the learner has none."""
-    if run.parameters.get(name) is None:
-        return None
-    counts = {"k": float(run.trace.age + run.trace.steps_done)} | known
-    later = {key: value if key == "A" else ahead * value for key, value in counts.items()}
-    try:
-        value = evaluate(str(run.parameters[name]), **later, discount=run.discount)
-    except ValueError:  # a user's parameter of this name need not be a formula
-        return None
-    return value if isinstance(value, float | np.ndarray) else None
 
 
 @dataclass(eq=False)
@@ -102,7 +88,7 @@ class _Ending:
                 m = m * self.pace[:, None]
             elif name == "actor_step" and self.run.parameters.get("critic_step") is None:
                 n = n * self.pace[:, None, None]
-        return _schedule(self.run, name, ahead, n=n, m=m[..., None], A=self.choices[:, None])
+        return self.run.schedule(name, ahead, n=n, m=m[..., None], A=self.choices[:, None])
 
     def exploration(self) -> Causes:
         run, chance, heat = self.run, self.schedule("exploration"), self.schedule("temperature")
@@ -210,12 +196,12 @@ def _regulator(run: LearningRun, facts: dict[str, Any]) -> Causes:
         yield {"cause": "runaway", "share": gone, "limit": RUNAWAY}
         return
     best, w1, rate = facts["optimal_w1"], facts["w1"], facts.get("rate", {}).get("w1_error")
-    step = _schedule(run, "actor_step", ahead=1)
-    constant = step is not None and step == _schedule(run, "actor_step", ahead=2)
+    step = run.schedule("actor_step")
+    constant = step is not None and step == run.schedule("actor_step", ahead=2)
     centred = abs(w1.value - best) <= NEAR * abs(best)
     if constant and centred and rate and rate["trend"] == Trend.NONE:
         yield {"cause": "steps_too_large"}
-    decay = _or(_schedule(run, "trace_decay", ahead=1), 1.0)
+    decay = _or(run.schedule("trace_decay"), 1.0)
     if run.critic and decay < run.discount and (w1.low > best or w1.high < best):
         yield {"cause": "biased_gradient", "decay": decay}
 
@@ -237,7 +223,7 @@ def stalls(run: LearningRun, facts: dict[str, Any]) -> list[dict[str, Any]]:
     elif "ode" in facts and not run.actor:
         found.append({"cause": "fixed_policy"})
     by_gradient = run.first(Role.LOGITS, Role.GAUSSIAN_WEIGHTS, Role.WEIGHTS)
-    if by_gradient and (size := _schedule(run, "actor_step", ahead=1.5)) is not None:
+    if by_gradient and (size := run.schedule("actor_step", ahead=1.5)) is not None:
         found += _small_steps("actor_step", size, size * run.trace.steps_done, 1.0)
     if run.is_regulator:
         found += _regulator(run, facts)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measuring import Measure, require_replicas
-from fastac.analysis.sampler import PIECE, Rows
+from fastac.analysis.sampler import PIECE, Rows, last_decade
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 
@@ -18,7 +18,7 @@ def area(run: LearningRun, curve: Measure) -> Measure:
     """By trapezoids, and divided by the steps, so that it is in the curve's own unit."""
 
     def each(replicas: int) -> Floats:
-        total, end = np.zeros(replicas), run.steps(np.array([run.trace.rows - 1]))[0]
+        total, end = np.zeros(replicas), run.steps(run.last_row)[0]
         for steps, values in _stretches(run, curve, replicas):
             left = np.where(np.isnan(values[:-1]), values[1:], values[:-1])  # a rate at step 0
             total += np.diff(steps) / end @ (left / 2 + values[1:] / 2)
@@ -53,8 +53,7 @@ def rate(run: LearningRun, curve: Measure, target: float | None = None) -> Measu
     def each(replicas: int) -> Floats:
         rows = run.decades(run.trace.steps_done)
         steps = run.steps(rows)
-        first = np.searchsorted(steps, steps[-1] / 10 + 1, "right") - 1
-        rows = rows[max(first, np.searchsorted(steps, 1)) :]
+        rows = rows[max(last_decade(steps), np.searchsorted(steps, 1)) :]
         if len(rows) < 2:
             raise InputError(f"a rate needs two rows after step 0, and {run.trace.name} has fewer.")
         distance = np.abs(curve.values(run, rows, replicas) - goal)

@@ -14,13 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact import Solution, optimum, policy_values
-from fastac.analysis.exact.bellman import DENSE_STATES, is_total
+from fastac.analysis.exact.bellman import DENSE_STATES, at_source, is_total
 from fastac.analysis.exact.induction import Induction
 from fastac.analysis.exact.linear import largest
 from fastac.analysis.exact.ties import Ties
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
-from fastac.models.stages import first_period
 
 
 def across(ufunc: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
@@ -33,21 +32,27 @@ def across(ufunc: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
     return result
 
 
+def _induction(unrolled: FiniteMDP, discount: float, horizon: int) -> Induction:
+    from fastac.models.stages import first_period  # it brings all that models are made of
+
+    return Induction(first_period(unrolled, horizon), discount, horizon)
+
+
 def valuation(mdp: FiniteMDP, discount: float, horizon: int | None) -> Callable[[Any], Floats]:
     """`policy_values` on one model. With a horizon it is an unrolled one."""
     if horizon:
-        return Induction(first_period(mdp, horizon), discount, horizon).values
+        return _induction(mdp, discount, horizon).values
     return partial(policy_values, mdp, discount)
 
 
 def reachable(mdp: FiniteMDP, allowed: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
     """[state]: where a policy of `allowed` actions comes to act, from the start distribution."""
-    live, states = across(np.logical_or, mdp.available), len(mdp.states)
+    live, states = mdp.live, len(mdp.states)
     found = live & (mdp.start > 0)
     if np.array_equal(found, live):
         return found
     first = mdp.first[:: len(mdp.actions)]
-    source = np.repeat(np.arange(states, dtype=np.int32), np.diff(first))
+    source = at_source(mdp, np.arange(states, dtype=np.int32))
     barred = False if allowed is None else np.repeat(~allowed.ravel(), np.diff(mdp.first))
     successor = np.where(mdp.terminal | barred, source, mdp.next_state)
     if states <= DENSE_STATES:
@@ -71,9 +76,7 @@ class Target:
     def __init__(self, mdp: FiniteMDP, discount: float, horizon: int | None = None) -> None:
         self.mdp, self.discount, self.horizon = mdp, discount, horizon
         self.solution: Solution = (
-            Induction(first_period(mdp, horizon), discount, horizon).optimum()
-            if horizon
-            else optimum(mdp, discount)
+            _induction(mdp, discount, horizon).optimum() if horizon else optimum(mdp, discount)
         )
         gain, value = self.solution.gain, self.solution.value
         self.average = gain is not None

@@ -66,18 +66,10 @@ def _about(run: LearningRun) -> dict[str, Any]:
     }
     if run.restart and settings.get("restart_fading"):
         facts["last_restart"] = run.last_restart
-    if run.linear:
-        facts["linear"] = run.linear
-    if run.means:
-        facts["means"] = run.means
-    if run.predicts:
-        facts["predicts"] = True
-    if run.revisit:
-        facts["revisit"] = run.revisit
-    if "start_from" in settings:
-        facts["start_from"] = settings["start_from"]
-    if run.horizon:
-        facts["horizon"] = run.horizon
+    some: dict[str, Any] = {"linear": run.linear, "means": run.means, "predicts": run.predicts}
+    some |= {"revisit": run.revisit, "start_from": settings.get("start_from")}
+    some["horizon"] = run.horizon
+    facts |= {name: value for name, value in some.items() if value}
     if run.pairs:
         facts |= {"states": run.pairs[0], "actions": run.pairs[1]}
     if run.pairs and run.has_tables:

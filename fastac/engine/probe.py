@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.exact.bellman import Positions, pairs_of
 from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.theory.chain import Positions, Withheld, pairs_of
+from fastac.analysis.theory.chain import Withheld
 from fastac.engine.settings import Settings
 from fastac.engine.simulation import Simulation
 from fastac.errors import RunError

@@ -17,14 +17,21 @@ TOP = 30
 
 @dataclass(frozen=True)
 class Comparison:
+    """Settings in order of merit, with tests of their differences. Printing it gives the tables."""
+
     tables: list[Ranking]
+    """One for each problem."""
     statistic: str
+    """What sums up the replicas: "mean" or "median"."""
     level: float
+    """The chance of any false claim is at most this."""
     comparisons: int
-    """How many the intervals and p-values of the differences allow for."""
+    """How many differences the intervals and p-values allow for."""
     left_out: list[str]
+    """The runs that could not be ranked, each with the reason."""
 
     def text(self, top: int = TOP) -> str:
+        """The tables as printed, with the `top` rows of each."""
         parts = [table.sheet(self.statistic, top).text() for table in self.tables]
         parts += self._correction()
         if self.left_out:
@@ -33,10 +40,11 @@ class Comparison:
         return "\n\n".join(parts)
 
     def to_markdown(self, top: int = TOP) -> str:
+        """The same in Markdown."""
         return "\n\n".join(sheet.markdown() for sheet in self._sheets(top))
 
     def to_latex(self, top: int = TOP) -> str:
-        """A float for each problem. They need booktabs and graphicx."""
+        """The same in LaTeX, with a float for each problem. It needs booktabs and graphicx."""
         return "\n\n".join(sheet.latex() for sheet in self._sheets(top))
 
     def _sheets(self, top: int) -> list[Sheet]:
@@ -56,7 +64,7 @@ class Comparison:
         return self.text()
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON can hold it: None stands for a number that is not finite."""
+        """All of it as plain values for JSON, with None for a number that is not finite."""
         tables = [
             {
                 "title": table.title,
@@ -74,7 +82,7 @@ class Comparison:
         return vars(self) | {"tables": tables}
 
     def to_pandas(self) -> Any:
-        """A row for each setting."""
+        """A pandas DataFrame with a row for each setting."""
         records = []
         for table in self.tables:
             for row in table.rows:
@@ -83,9 +91,11 @@ class Comparison:
         return require("pandas", "xarray").DataFrame(records)
 
     def figure(self, axes: Names | None = None, kind: Names | None = None, **look: Any) -> "Figure":
-        """Learning curves, and how the result depends on the one or two swept names `axes`.
+        """Draw the learning curves, and how the result depends on the settings, on a new Figure.
 
-        `kind` chooses among "curves", "sensitivity" and "heat". `look` is as in `fastac.plot`.
+        - `axes`: the one or two swept names to draw the result against.
+        - `kind`: which panels, among "curves", "sensitivity" and "heat".
+        - `look`: as in `fastac.plot`.
         """
         from fastac.reports.look import look_of
         from fastac.reports.ranking_figure import draw

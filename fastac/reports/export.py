@@ -9,30 +9,28 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.learning_run import LearningRun
-from fastac.analysis.measures import find, newest
-from fastac.analysis.measuring import Measure
-from fastac.analysis.own_measures import Wanted, several
-from fastac.analysis.sampler import PIECE, Rows
-from fastac.analysis.simulated_run import SimulatedRun
+from fastac.analysis.sampler import PIECE, Rows, Sampler
 from fastac.errors import InputError
 from fastac.files import PathLike, expanded, size_text, spare, writing
 from fastac.language.parameters import checked, count
+from fastac.reports.text import cell
 from fastac.trace import tables
 from fastac.trace.episodes import EPISODES
+from fastac.trace.holding import holding
 from fastac.trace.reader import Trace
+
+if TYPE_CHECKING:
+    from fastac.analysis.own_measures import Wanted
 
 LINES = 1 << 15
 """Formatted at a time: few enough to stay in cache."""
 STRETCH = 1 << 16
 """Rows whose steps are read at a time."""
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class _Variable(NamedTuple):
@@ -52,55 +50,69 @@ def export(
     out: PathLike,
     *,
     arrays: tables.Names | None = None,
-    measure: Wanted | Sequence[Wanted] | None = None,
+    measure: "Wanted | Sequence[Wanted] | None" = None,
     rows: int | str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a .csv or .npz file, and return its path.
+    """Write a run's history as a tidy .csv table or as NumPy's .npz, and return the path.
 
-    arrays   which ones; by default all, unless there is a `measure`
-    measure  one or a list, each as `fastac.compare` takes it
-    rows     at most this many of the recorded rows, log-spaced; 1 is the last row alone
+    The suffix of `out` chooses the format. A simulation is written whole, slice by slice of time.
+
+    - `arrays`: the names of the arrays to write, such as `["J", "peak_H"]`. By default it writes
+      all, or none if there is a `measure`.
+    - `measure`: a measure or a list of them, as `fastac.compare` takes them.
+    - `rows`: write at most this many of the recorded rows, evenly spread over the logarithm of the
+      step. With 1, it is the last row alone.
     """
     if (kind := expanded(out).suffix.lower()) not in (".csv", ".npz"):
         raise InputError(f"cannot write {out}: an export's name must end in .csv or .npz.")
     spare(out, trace)
-    run, wanted = LearningRun(trace), several(measure)
-    if run.trace.is_simulation:
-        if arrays is not None or wanted or rows is not None:
+    with holding((run := Sampler(trace)).trace):
+        if not run.trace.is_simulation:
+            _export(run, out, arrays, measure, rows, overwrite)
+        elif arrays is None and not measure and rows is None:
+            with writing(out, overwrite) as draft, draft.open("wb") as file:
+                _write_slices(run.trace, file, kind == ".csv")
+        else:
             raise InputError(
                 "a simulation is exported whole: give no --arrays, --measure or --rows."
             )
-        with writing(out, overwrite) as draft, draft.open("wb") as file:
-            _write_slices(SimulatedRun(run.trace), file, kind == ".csv")
-        return expanded(out)
-    names = [] if wanted and arrays is None else tables.chosen(run.trace, arrays)
+    return expanded(out)
+
+
+def _export(
+    run: Sampler, out: PathLike, arrays: Any, measure: Any, rows: Any, overwrite: bool
+) -> None:
     most = run.trace.rows if rows is None else checked("rows", count(1), rows)
     kept = None if most >= run.trace.rows else run.rows(most)[-most:]
-    variables = [_array(run, name, kept) for name in names]
-    variables += [_measured(run, find(run, each), kept) for each in wanted]
+    measured = [] if measure is None else [*_measured(run.trace, measure, kept)]
+    names = [] if measured and arrays is None else tables.chosen(run.trace, arrays)
+    variables = [*(_array(run, name, kept) for name in names), *measured]
+    is_text = expanded(out).suffix.lower() == ".csv"
     taken = {"settings", *names, *(axis for each in variables for axis in each.axes)}
-    for name in taken & {each.label for each in wanted}:
+    for name in taken & {each.name for each in measured}:
         raise InputError(f"the export has another {name}. Leave that out, or rename the measure.")
     with writing(out, overwrite) as draft:
         numbers = sum(math.prod(each.shape) for each in variables if "step" in each.axes)
-        least, free = numbers * (12 if kind == ".csv" else 4), shutil.disk_usage(draft.parent).free
+        least, free = numbers * (12 if is_text else 4), shutil.disk_usage(draft.parent).free
         if least > free:
             raise InputError(
                 f"{out} needs over {size_text(least)}, but its disk has {size_text(free)} free. "
                 "Shrink it with --arrays or --rows."
             )
         with draft.open("wb") as file:
-            if kind == ".csv":
+            if is_text:
                 _write_csv(run.trace, variables, file)
             else:
                 steps = [_array(run, "step", kept)] * ("step" in taken)
                 _write_npz(run.trace, [*steps, *variables], file)
-    return expanded(out)
 
 
-def _write_slices(run: SimulatedRun, file: IO[bytes], as_text: bool) -> None:
+def _write_slices(trace: Trace, file: IO[bytes], as_text: bool) -> None:
     """Each statistic's weight and total, in each slice of time and each replica."""
+    from fastac.analysis.simulated_run import SimulatedRun
+
+    run = SimulatedRun(trace)
     edges, names = np.r_[0, run.marks[: run.passed]], [*run.statistics]
     if not as_text:
         weight, total = np.stack([run.slices(name) for name in names], axis=1)
@@ -115,7 +127,7 @@ def _write_slices(run: SimulatedRun, file: IO[bytes], as_text: bool) -> None:
             file.writelines(start + b"%r,%r,%r,%r\n" % line for line in lines)
 
 
-def _array(run: LearningRun, name: str, rows: Rows | None) -> _Variable:
+def _array(run: Sampler, name: str, rows: Rows | None) -> _Variable:
     trace = run.trace
     axes, meaningful = tables.axes_of(trace, name), partial(tables.meaningful, trace, name)
     if name in trace:
@@ -132,21 +144,29 @@ def _array(run: LearningRun, name: str, rows: Rows | None) -> _Variable:
     return _Variable(name, axes, (*map(len, labels),), dtype, [(labels[0], pieces)], meaningful)
 
 
-def _measured(run: LearningRun, measure: Measure, rows: Rows | None) -> _Variable:
-    trace, dtype = run.trace, np.dtype("<f8")
-    if not (replicas := measure.recorded(run)):
-        ends = [(trace.labels("replica"), [newest(run, measure)])]
-        return _Variable(measure.name, ("replica",), (trace.replicas,), dtype, ends)
-    blocks = (
-        (steps, [measure.values(run, some, replicas)])
-        for some, steps in _stretches(run, rows, max(PIECE // replicas, 1))
-    )
-    axes = "step", "replica" if replicas == trace.replicas else "kept_replica"
-    shape = trace.rows if rows is None else len(rows), replicas
-    return _Variable(measure.name, axes, shape, dtype, blocks)
+def _measured(trace: Trace, given: Any, rows: Rows | None) -> Iterator[_Variable]:
+    # These take as long to import as a small trace takes to write.
+    from fastac.analysis.learning_run import LearningRun
+    from fastac.analysis.measures import find, newest
+    from fastac.analysis.own_measures import several
+
+    run, dtype = LearningRun(trace), np.dtype("<f8")
+
+    def blocks(measure: Any, replicas: int) -> Iterator[Any]:
+        for some, steps in _stretches(run, rows, max(PIECE // replicas, 1)):
+            yield steps, [measure.values(run, some, replicas)]
+
+    for measure in (find(run, each) for each in several(given)):
+        if replicas := measure.recorded(run):
+            axes = "step", "replica" if replicas == trace.replicas else "kept_replica"
+            shape = trace.rows if rows is None else len(rows), replicas
+            yield _Variable(measure.name, axes, shape, dtype, blocks(measure, replicas))
+        else:
+            ends = [(trace.labels("replica"), [newest(run, measure)])]
+            yield _Variable(measure.name, ("replica",), (trace.replicas,), dtype, ends)
 
 
-def _stretches(run: LearningRun, rows: Rows | None, most: int) -> Iterator[tuple[Rows, Any]]:
+def _stretches(run: Sampler, rows: Rows | None, most: int) -> Iterator[tuple[Rows, Any]]:
     """Some rows at a time, with their steps."""
     total = run.trace.rows if rows is None else len(rows)
     for first in range(0, total, most):
@@ -171,16 +191,6 @@ def _write_npz(trace: Trace, variables: list[_Variable], file: IO[bytes]) -> Non
                 np.lib.format.write_array_header_1_0(member, about)
                 for _, pieces in each.blocks:
                     member.writelines(np.ravel(piece).view(np.uint8).data for piece in pieces)
-
-
-def cell(label: object) -> bytes:
-    """A label as CSV. An apostrophe keeps a spreadsheet from running it as a formula."""
-    text = str(label)
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = f"'{text}"
-    if re.search(r'[",;\t\r\n]', text):
-        text = '"' + text.replace('"', '""') + '"'
-    return text.encode()
 
 
 def _arrow(values: NDArray[Any] | list[bytes]) -> Any:

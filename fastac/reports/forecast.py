@@ -11,9 +11,9 @@ from fastac.language.blame import is_ours
 def theory(
     trace: Source, *, model: Any = None, learner: Any = None, same_code: bool = False
 ) -> Theory:
-    """The fixed point, eigenvalues, ODE and spread of a run on a finite model.
+    """Work out what a run on a finite model should do: where it leads, by what path, how noisily.
 
-    A trace holds no code, so a `learner` of your own must be given again, and with it any `model`.
+    See [the theory](theory.md). A `learner` of your own must be given again, with any `model`.
     """
     return equipped(learning_run(trace), model, learner, same_code)
 

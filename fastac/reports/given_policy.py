@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.exact.bellman import Positions
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded
 from fastac.language.blame import blaming
@@ -19,8 +20,8 @@ from fastac.models.heuristics import RANDOM, is_rule, rules_of
 from fastac.models.mdp import quoted
 from fastac.models.stages import label_of, staged
 from fastac.models.task import Task
-from fastac.reports.export import cell
 from fastac.reports.solved import Solved
+from fastac.reports.text import cell
 from fastac.trace.reader import Trace
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 GivenPolicy = PathLike | float | Iterable[Any] | Mapping[Any, Any] | Callable[[Any], Any] | Solved
 """An action label for each state (a list, text with commas, a mapping, a function or a CSV file),
 or one for all."""
-Positions = NDArray[np.intp]
 
 
 def named_policy(task: Task, policy: Any) -> str | None:

@@ -1,15 +1,21 @@
 """An inspection's facts on bounds, peaks and their growth, in plain words."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 from fastac.analysis.growth import GROWING, Kind
 from fastac.analysis.measures import symbol
 from fastac.language.roles import Role
-from fastac.reports.text import apart, counted, first_of, number, out_of, percent, printable
-
-Facts = dict[str, Any]
+from fastac.reports.text import (
+    Facts,
+    Lines,
+    apart,
+    counted,
+    first_of,
+    number,
+    out_of,
+    percent,
+    printable,
+)
 
 _NOT_GROWING = {
     Kind.UNCLEAR: "has risen, and the data cannot tell whether it is bounded",
@@ -22,7 +28,7 @@ def magnitude(name: str) -> str:
     return f"|{printable(symbol(name))}|"
 
 
-def peaks(facts: Facts) -> Iterator[str]:
+def peaks(facts: Facts) -> Lines:
     names = [key[5:] for key in facts if key.startswith("peak_")]
     if "within_bounds" in facts:
         both = ", ".join(

@@ -5,14 +5,13 @@ from typing import Any
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
 from fastac.analysis.sampler import PIECE
 from fastac.analysis.verdicts import findings
-from fastac.language.parameters import changed
-from fastac.models.task import switch
+from fastac.language.parameters import changed, checked, flag
 from fastac.reports import advice, wording
 from fastac.reports.forecast import equipped
-from fastac.reports.simulated import Simulated
 from fastac.reports.text import plain
 from fastac.reports.theory_wording import on_schedule
 from fastac.trace.extras import stored_play
+from fastac.trace.holding import holding
 
 
 class Inspection(dict[str, Any]):
@@ -45,22 +44,33 @@ def inspect(
     learner: Any = None,
     same_code: bool = False,
 ) -> Any:
-    """Judge a finished, live or killed run. docs/reference/findings.md lists the result's keys.
+    """Say whether a run is bounded and converges, and if not, what holds it back.
 
-    `short` is what `fastac run` ends with. It leaves out rates, policy changes and whatever would
-    cost more than a small share of the run itself.
+    The run may be finished, still running or killed. Print the result to read it. It is also a
+    dictionary of [findings](findings.md), whose keys work as attributes, as in `found.verdict`.
+    For a simulation's trace, the result is that of `fastac.simulate`.
 
-    With no exact optimum it gives what the frozen policies earned as the run ended. If they were
-    not played then, the full form plays them now, given any `model` and `learner` of the user's.
-    A `learner` that is given has its mean field worked out from its `update`.
-    Of a simulation's trace it gives what `fastac.simulate` did.
+    - `short`: give only the summary that `fastac run` ends with. It leaves out rates, changes of
+      policy, and whatever would cost more than a small share of the run itself.
+    - `model`, `learner`: your own code. With no exact optimum, a run is judged by what its frozen
+      policies earn, and if they were not played as it ended, that takes the code. A `learner`
+      also gets the [theory](theory.md) of its `update` worked out.
     """
-    if (run := learning_run(trace)).trace.is_simulation:
-        return Simulated(run.trace)
+    with holding((run := learning_run(trace)).trace):
+        if run.trace.is_simulation:
+            from fastac.reports.simulated import Simulated
+
+            return Simulated(run.trace)
+        return _inspected(run, checked("short", flag, short or False), model, learner, same_code)
+
+
+def _inspected(
+    run: LearningRun, short: bool, model: Any, learner: Any, same_code: bool
+) -> Inspection:
     run = judged(run, model, learner, same_code)
-    if learner and not switch("short", short):
+    if learner and not short:
         equipped(run, model, learner, same_code)
-    facts = Inspection(findings(run, switch("short", short)))
+    facts = Inspection(findings(run, short))
     if "schedules" in facts:
         facts["schedules"] = [
             {"cause": s["cause"], "text": on_schedule(s)} for s in facts["schedules"]

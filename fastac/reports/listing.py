@@ -14,10 +14,14 @@ from fastac.models.task import Task
 
 @dataclass(frozen=True, repr=False)
 class Listing:
+    """What is built in. Printing it gives each parameter with its default and its meaning."""
+
     models: dict[str, dict[str, Any]]
+    """By name. Each has the keys "about", "parameters", "variants" and "rules"."""
     learners: dict[str, dict[str, Any]]
+    """By name. Each has the keys "about", "parameters" and "variants"."""
     episodes: dict[str, str]
-    """The parameters that every run has."""
+    """The meaning of each parameter that every run has."""
 
     def __repr__(self) -> str:
         lines = []
@@ -31,7 +35,10 @@ class Listing:
 
 
 def list(name: str | None = None) -> Listing:
-    """Everything that is built in, or only the model or learner called `name`."""
+    """List the built-in models and learners, with their parameters. Print the result to read it.
+
+    - `name`: list only the model or learner of this name.
+    """
     if name is not None and name not in models.BUILT_IN | learners.BUILT_IN:
         raise unknown("model or learner", name, [*models.BUILT_IN, *learners.BUILT_IN])
     problems = {n: _model(n) for n in models.BUILT_IN if name in (None, n)}

@@ -15,24 +15,30 @@ from fastac.files import PathLike, writing
 from fastac.language.spaces import Box, MultiDiscrete, Space
 from fastac.models.stages import unused
 from fastac.models.task import switch
-from fastac.reports.export import cell
-from fastac.reports.text import aligned, counted, printable
+from fastac.reports.text import aligned, cell, counted, printable
 
 MOST_PANELS = 10
 Column = list[Any]
 
 
 class Log:
-    """A row for each event, turn of a process, or decision. `log["time"]` is a column, and
-    iterating gives each row as a dictionary, with None where a column does not apply."""
+    """What one replica did: a row for each event, turn of a process, or decision.
+
+    Printing it gives a table. `log["time"]` is a column, as an array. Iterating gives each row as
+    a dictionary, with None where a column does not apply.
+    """
 
     def __init__(self, scenario: Scenario, replica: int, seen: Witness) -> None:
         model, rows = scenario.base.model, seen.rows
-        self.replica, self.failure, self.is_cut = replica, seen.failure, seen.is_cut
-        """`failure` is why the replica stopped with an error, after the last row."""
+        self.replica = replica
+        self.failure = seen.failure
+        """Why the replica stopped with an error after the last row, or None if it did not."""
+        self.is_cut = seen.is_cut
+        """Whether it reached the limit on rows before the end."""
         under = f" under {scenario.chooser.name}" * bool(scenario.chooser.make_way)
         self.title = f"{model.name}{under}: replica {replica} of seed {scenario.seed}"
         self.columns: dict[str, Column] = {"time": [row.time for row in rows]}
+        """Each column as a list, by its name."""
         for name in ("episode", "event", "process", "line"):
             if {getattr(row, name) for row in rows} - {None, 0, DECISION}:
                 self.columns[name] = [getattr(row, name) for row in rows]
@@ -46,9 +52,8 @@ class Log:
         for name in sorted({name for row in rows for name in row.values}):
             column = [row.values.get(name) for row in rows]
             if "." not in name or any(column):  # a resource keeps much that may go unused
-                self._points |= {self._add(name, column)} if name in seen.tallies else set()
-                if name not in seen.tallies:
-                    self._add(name, column)
+                title = self._add(name, column)
+                self._points |= {title} if name in seen.tallies else set()
 
     def _add(self, name: str, column: Column) -> str:
         self.columns[name := unused(name, {*self.columns, *self._plain})] = column
@@ -79,15 +84,17 @@ class Log:
         return np.array(column, object if is_text else float if None in column else None)
 
     def to_pandas(self) -> Any:
+        """The table as a pandas DataFrame."""
         return require("pandas", "xarray").DataFrame({name: self[name] for name in self.columns})
 
     def to_csv(self, path: PathLike, overwrite: bool = False) -> None:
-        """With every digit. Text that a spreadsheet would run as a formula gets a leading '."""
+        """Write the table, with every digit. Text that a spreadsheet would run as a formula gets
+        a leading apostrophe."""
 
         def written(value: Any) -> bytes:
-            return (
-                cell(value) if isinstance(value, str) else b"" if value is None else b"%r" % value
-            )
+            if isinstance(value, str):
+                return cell(value)
+            return b"" if value is None else b"%r" % value
 
         rows = [[*self.columns], *zip(*self.columns.values(), strict=True)]
         text = b"".join(b",".join(map(written, row)) + b"\n" for row in rows)
@@ -114,21 +121,20 @@ class Log:
         )
 
     def plot(self, out: PathLike | None = None, overwrite: bool = False, **look: Any) -> Any:
-        """A panel for each column that changes, over one axis of time. Returns their Axes.
+        """Draw a panel for each column that changes, over time, and return the list of Axes.
 
         Without `out` the figure is pyplot's. `look` is as in `fastac.plot`.
         """
-        from fastac.reports import plots, style
+        from fastac.reports import style
         from fastac.reports.look import look_of
 
         chosen, skipped = look_of(look), {"time", "episode", "process", "line"}
         names = [name for name in self.columns if name not in skipped]
-        varied = [
-            n for n in names if len({*self.columns[n]} - {None} | {*[0] * (n == "reward")}) > 1
-        ]
+        values = {n: {*self.columns[n], *[0] * (n == "reward")} - {None} for n in names}
+        varied = [name for name in names if len(values[name]) > 1]
         names, more = (varied or names or ["time"])[:MOST_PANELS], len(varied) - MOST_PANELS
-        with plots.plain_text():
-            figure = plots.blank(out is None)
+        with style.plain_text():
+            figure = style.blank(out is None)
             figure.set(layout_engine="constrained", size_inches=(9, 0.9 + 1.25 * len(names)))
             panels = [*figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]]
             for name, ax in zip(names, panels, strict=True):

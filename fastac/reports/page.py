@@ -19,10 +19,8 @@ from fastac.errors import InputError
 from fastac.files import PathLike, expanded, spare, writing
 from fastac.reports import played, plots, simulated, style, wording
 from fastac.reports.inspection import inspect, judged
-from fastac.reports.panels import overview, panels
-from fastac.reports.policy_map import KINDS, PolicyMap
-from fastac.reports.simulated_figures import drawings, usual_kinds
 from fastac.reports.text import brief, percent, printable
+from fastac.trace.holding import holding
 
 MOST_STATES = 20
 
@@ -70,18 +68,21 @@ def report(
     learner: Any = None,
     same_code: bool = False,
 ) -> Path:
-    """Write the page, and return its path. The user's `model` and `learner` are as in `inspect`."""
+    """Write a run's findings, figures and settings as one HTML page, and return its path.
+
+    The page needs no other file and no network. It holds what `fastac.inspect` and `fastac.plot`
+    give, for a run or for a simulation. The name of `out` must end in .html.
+    """
     if expanded(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write {out}: a report's name must end in .html.")
     spare(out, trace, model, learner)
-    with writing(out, overwrite) as draft:
-        run = learning_run(trace)
-        names = (run.trace.settings[part]["name"] for part in ("learner", "model"))
-        body = _body(run, model=model, learner=learner, same_code=same_code)
-        title = " on ".join(names)
+    with writing(out, overwrite) as draft, holding((run := learning_run(trace)).trace):
         if run.trace.is_simulation:
             found = simulated.Simulated(run.trace)
             title, body = found.heading(), _of_simulation(found)
+        else:
+            title = " on ".join(run.trace.settings[part]["name"] for part in ("learner", "model"))
+            body = _body(run, model=model, learner=learner, same_code=same_code)
         page = _PAGE.format(title=_text(title), body="\n".join(body))
         draft.write_text(page, encoding="utf-8")
     return expanded(out)
@@ -121,22 +122,10 @@ def _body(run: LearningRun, **code: Any) -> Iterator[str]:
         yield f"<h2>{title}</h2>\n{_paragraphs(lines)}"
     yield f'<p class="note">{wording.NOTE}</p>'
 
-    offered = panels(run, None, policy := PolicyMap(run, **code))
-    yield '<h2>Figures</h2>\n<div class="grid">'
-    constants: list[str] = []
-    for kind in overview(run, policy, offered):
-        with plots.plain_text():
-            plots.arrange([ax := style.dress(plots.blank().add_subplot())])
-            description = plots.draw(run, offered[kind], ax)
-            said = plots.constant(kind, ax, kind in KINDS)
-            constants += [said] if said else []
-            image = "" if said else _image(ax.figure, description)
-        yield image
-    yield "</div>"
-    yield _paragraphs([f"Constant, and so not drawn: {', '.join(constants)}."] * bool(constants))
+    yield _figures(plots.of_run(run, [], [], None, {}, code))
     if "share_optimal" in facts:
         yield f"<h2>Policy</h2>\n{_policy(run)}"
-    yield f'<h2>Settings</h2>\n<div class="grid">{"".join(_settings(run))}</div>'
+    yield _settings(_settings_of(run))
 
 
 def _of_simulation(found: simulated.Simulated) -> Iterator[str]:
@@ -144,21 +133,29 @@ def _of_simulation(found: simulated.Simulated) -> Iterator[str]:
     yield f'<div class="verdict{" good" * bool(found.settled)}">{_paragraphs(remarks)}</div>'
     header, *rows = simulated.table(simulated.worth_showing(found))
     yield _table("Statistics", rows, header)
-    yield '<h2>Figures</h2>\n<div class="grid">'
-    for kind in usual_kinds(found):
-        with plots.plain_text():
-            plots.arrange([ax := style.dress(plots.blank().add_subplot())])
-            image = _image(ax.figure, drawings(found)[kind](ax))
-        yield image
+    yield _figures(plots.of_simulation(found.trace))
     settings = found.trace.settings
     own = {key: settings[key] for key in ("until", "warm_up", "replicas", "seed", "time_limit")}
     tables = {"Simulation": own} | {
         caption: {"name": settings[part]["name"]} | settings[part]["parameters"]
         for caption, part in (("Model", "model"), ("Policy", "learner"))
     }
-    yield '</div>\n<h2>Settings</h2>\n<div class="grid">'
-    yield from _tables(tables | {"Versions": found.trace.versions})
-    yield "</div>"
+    yield _settings(tables | {"Versions": found.trace.versions})
+
+
+def _figures(plate: plots.Plate) -> str:
+    """An image for each panel, so that they flow with the width of the page."""
+    images, constants = [], []
+    with style.plain_text():
+        for name, drawing in plate.shown:
+            plots.arrange([ax := style.dress(style.blank().add_subplot())])
+            description = drawing(ax)
+            if plate.is_overview and (said := plots.constant(name, ax, name in plate.maps)):
+                constants.append(said)
+            else:
+                images.append(_image(ax.figure, description))
+    note = _paragraphs([f"Constant, and so not drawn: {', '.join(constants)}."] * bool(constants))
+    return "\n".join(['<h2>Figures</h2>\n<div class="grid">', *images, "</div>", note])
 
 
 def _image(figure: Any, description: str) -> str:
@@ -203,9 +200,9 @@ def _policy(run: LearningRun) -> str:
     return _table(caption, zip(*columns.values(), strict=True), columns)
 
 
-def _settings(run: LearningRun) -> Iterator[str]:
+def _settings_of(run: LearningRun) -> dict[str, Any]:
     settings = run.trace.settings
-    tables = {
+    return {
         "Run": {name: value for name, value in settings.items() if not isinstance(value, dict)}
         | {"discount": "none: average reward" if run.average else run.discount},
         "Learner": {"name": settings["learner"]["name"]} | settings["learner"]["parameters"],
@@ -215,18 +212,17 @@ def _settings(run: LearningRun) -> Iterator[str]:
         "Recording": settings["recording"],
         "Versions": run.trace.versions,
     }
-    return _tables(tables)
 
 
-def _tables(tables: dict[str, Any]) -> Iterator[str]:
+def _settings(tables: dict[str, Any]) -> str:
+    shown = []
     for caption, values in tables.items():
-        given = {name: value for name, value in values.items() if value is not None}
-        if given:
-            yield _table(caption, ((name, _setting(value)) for name, value in given.items()))
+        if rows := [(name, _setting(value)) for name, value in values.items() if value is not None]:
+            shown.append(_table(caption, rows))
+    return f'<h2>Settings</h2>\n<div class="grid">{"".join(shown)}</div>'
 
 
 def _setting(value: Any) -> str:
-    text = (
-        value if isinstance(value := brief(value), str) else json.dumps(value, ensure_ascii=False)
-    )
+    value = brief(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 400 else f"{text[:400]}…"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fastac.analysis.boundedness import bounds
@@ -19,23 +20,37 @@ from fastac.analysis.theory import theory_of
 from fastac.reports import style, theory_panels
 from fastac.reports.growth_wording import magnitude
 from fastac.reports.iterates import iterates
-from fastac.reports.policy_map import KINDS, PolicyMap
 from fastac.reports.style import REFERENCE, literal
 from fastac.reports.text import percent
 from fastac.trace.episodes import EPISODES
 
 MOST_POINTS = 3000
+MAPS = "policy", "policy_values"
 
 Panel = Callable[[Axes], tuple[str, str, int | None]]
 """Draws, and returns its title, what it shows, and of how many replicas if it does not say."""
 
 
-def panels(
-    run: LearningRun, states: list[str] | None = None, policy: PolicyMap | None = None
+def maps(
+    run: LearningRun, is_asked: bool, is_required: bool = False, **how: Any
 ) -> dict[str, Panel]:
-    """Every kind that a trace has the data for."""
+    """Those of one replica's policy: all that can be drawn if one `is_asked` for, or else those
+    that belong in an overview. `how` is what a `PolicyMap` takes."""
+    if not is_asked and (run.is_regulator or run.trace.settings["model"]["tabular"]):
+        return {}
+    from fastac.reports.policy_map import PolicyMap  # it brings the engine
+
+    policy = PolicyMap(run, **how)
+    found = policy.panels() if is_asked or policy.is_telling else {}
+    if is_required and not found:
+        policy.learned  # noqa: B018  It says why not.
+    return {**found}
+
+
+def panels(run: LearningRun, states: list[str] | None = None) -> dict[str, Panel]:
+    """Every other kind that a trace has the data for."""
     offered = {name: m for name, m in measures(run).items() if run.recorded(m.array)}
-    found: dict[str, Panel] = {**(policy or PolicyMap(run)).panels()}
+    found: dict[str, Panel] = {}
     found |= {key_of(name): partial(iterates, run, name, states) for name in _tables(run)}
     if run.critic and (run.has_values or run.critic not in run.linear):
         found["values"] = partial(_values, run, run.critic)
@@ -48,11 +63,7 @@ def panels(
         if name == "episode_length" and not has_episodes(run):
             continue
         found[name] = of_measure(run, offered[name])
-    if (
-        run.trace.settings["keep_episodes"]
-        and run.has_whole_episodes
-        and run.last("episodes").min() > 1
-    ):
+    if run.has_whole_episodes and has_episodes(run) and run.last("episodes").min() > 1:
         found["episodes"] = partial(_episodes, run, "episode_length")
         if "episode_return" in run.trace.episode_arrays:
             found["returns_by_episode"] = partial(_episodes, run, "episode_return")
@@ -71,10 +82,8 @@ def _tables(run: LearningRun) -> list[str]:
     return sorted(names, key=lambda name: name != run.critic)
 
 
-def overview(run: LearningRun, policy: PolicyMap, kinds: dict[str, Panel]) -> list[str]:
+def overview(run: LearningRun, kinds: dict[str, Panel]) -> list[str]:
     """The kinds that answer the usual questions, in reading order."""
-    if policy.is_asked_for:
-        return list(policy.panels()) or ["policy"]
     tables, critic = _tables(run), run.critic or ""
     tables *= not run.is_network  # each replica's weights are its own, and their median is noise
     wanted = [*map(key_of, [*tables, run.gain or ""]), "values", "error", "peaks"]
@@ -93,8 +102,8 @@ def overview(run: LearningRun, policy: PolicyMap, kinds: dict[str, Panel]) -> li
     chosen = [name for name in wanted if name in kinds and not (slow and _is_valued(run, name))]
     if "optimal" in kinds and "episode_length" in kinds:
         chosen.append("episode_length")
-    maps = KINDS[1:] if run.predicts else KINDS  # its policy is given
-    return [name for name in maps if name in kinds and policy.is_telling] + chosen
+    first = MAPS[1:] if run.predicts else MAPS  # its policy is given
+    return [name for name in first if name in kinds] + chosen
 
 
 def _returns_tell(run: LearningRun) -> bool:
@@ -139,18 +148,17 @@ def _curve(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     titles["episode_return"] = "Episode return"
     if wanted.name not in titles:
         return literal(wanted.name), style.BAND, values.shape[1]
+    return titles[wanted.name] + _cuts(run, wanted.name), style.BAND, values.shape[1]
+
+
+def _cuts(run: LearningRun, name: str) -> str:
+    """What ended episodes besides the model, if a measure depends on it."""
+    if name.startswith("episode_") and (limit := run.trace.settings["time_limit"]):
+        return f", cut at {limit:,}"
     fades = run.trace.settings.get("restart_fading")
-    cut = f", with {'fading restarts' if fades else f'restarts at {run.restart:g} a step'}"
-    cut = cut * bool(run.restart) + f"{' and' if run.restart else ', with'} revisits" * bool(
-        run.revisit
-    )
-    if wanted.name.startswith("episode_") and (limit := run.trace.settings["time_limit"]):
-        cut = f", cut at {limit:,}"
-    return (
-        titles[wanted.name] + cut * (wanted.name not in ("loss", "w1", "sigma")),
-        style.BAND,
-        values.shape[1],
-    )
+    restarts = "fading restarts" if fades else f"restarts at {run.restart:g} a step"
+    cuts = [restarts] * bool(run.restart) + ["revisits"] * bool(run.revisit)
+    return f", with {' and '.join(cuts)}" if cuts and name not in ("loss", "w1", "sigma") else ""
 
 
 def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
@@ -161,7 +169,8 @@ def _share(run: LearningRun, wanted: Measure, ax: Axes) -> tuple[str, str, int]:
     title, label = f"Share with {literal(wanted.name)}", literal(wanted.title)
     if wanted.name == "optimal":
         title = "Share optimal"
-        label = "optimal likeliest actions" if run.softmax else "optimal greedy policies"
+        label = "likeliest actions" if run.softmax else "greedy " * (not run.draws) + "policies"
+        label = f"optimal {label}"
     ax.set(xlabel="step", ylabel=label, ylim=(-0.03, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ending = f", at last {percent(share[-1])}" if len(share) and np.isfinite(share[-1]) else ""
@@ -195,15 +204,8 @@ def _errors(run: LearningRun, distances: list[Measure], ax: Axes) -> tuple[str, 
             continue  # the fixed point has the true values
         drawn.append(values)
         floor = 1e-16 * next(iter(values[np.isfinite(values) & (values > 0)]), 1)
-        style.band(
-            ax,
-            steps,
-            np.maximum(values, floor),
-            literal(wanted.title),
-            **_pen(
-                run, ax, wanted.array if wanted.name == f"{wanted.array}_error" else wanted.name
-            ),
-        )
+        pen = _pen(run, ax, wanted.array if wanted.name == f"{wanted.array}_error" else wanted.name)
+        style.band(ax, steps, np.maximum(values, floor), literal(wanted.title), **pen)
         counts.append(values.shape[1])
     ax.set(xlabel="step", ylabel="distance" + " from the optimum" * (not run.predicts))
     tables = (symbol(name, run.linear) for name in (run.critic, run.q) if name)
@@ -247,7 +249,7 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
     exact, shown = theory.values if run.has_values else None, np.arange(size)
     if exact is not None:
         shown = np.flatnonzero(
-            run.target.reached if run.target and not run.predicts else theory.counted
+            theory.counted if run.predicts or not run.target else run.target.reached
         )
     shown = shown[:: -(-len(shown) // MOST_POINTS)]
     replicas = min(run.trace.replicas, PIECE // len(shown))
@@ -262,7 +264,9 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
             j = j - np.median(j - x, axis=1, keepdims=True)
     low, middle, high = style.drawable(quantiles(j.T, [0.1, 0.5, 0.9]))
     colour = style.colour(ax, run.key, critic)
-    ax.vlines(x, low, high, color=colour, alpha=0.25, linewidth=1)
+    # As one broken line, thousands of bars draw many times as fast as by `vlines`.
+    bars = np.c_[x.repeat(3), np.c_[low, high, np.full(len(x), np.nan)].ravel()]
+    ax.add_collection(LineCollection([bars], colors=colour, alpha=0.25, linewidths=1))
     ax.plot(x, middle, "o", markersize=4 if len(x) < 1000 else 1.5, color=colour)
     goal = "target policy's value V" if run.predicts else "optimal value J*"
     if exact is None:
@@ -273,16 +277,12 @@ def _values(run: LearningRun, critic: str, ax: Axes) -> tuple[str, str, int]:
     fixed = theory.fixed_values if run.predicts else None
     if fixed is not None and not np.allclose(fixed[shown], x):
         ax.plot(x, fixed[shown], "+", color="black", markeredgewidth=0.7, label="fixed point")
-    if np.nanmax(np.abs(middle), initial=0) > 1e3 * (
-        1e5 if exact is None else np.abs(x).max() or 1
-    ):
+    usual = 1e5 if exact is None else np.abs(x).max() or 1
+    if np.nanmax(np.abs(middle), initial=0) > 1e3 * usual:
         style.rescale(ax, "y", True)
     ax.set(xlabel=goal, ylabel=f"{name} at the end")
-    return (
-        f"Critic in {len(shown):,} of {size:,} states" + ", shifted" * is_shifted,
-        style.BAND,
-        replicas,
-    )
+    title = f"Critic in {len(shown):,} of {size:,} states" + ", shifted" * is_shifted
+    return title, style.BAND, replicas
 
 
 def _episodes(run: LearningRun, name: str, ax: Axes) -> tuple[str, str, int]:

@@ -1,12 +1,18 @@
 """What a run's frozen policies earned, in a table and in plain words."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
-from fastac.reports.text import aligned, apart, counted, first_of, number, out_of, printable
-
-Facts = dict[str, Any]
+from fastac.reports.text import (
+    Facts,
+    Lines,
+    aligned,
+    apart,
+    counted,
+    first_of,
+    number,
+    out_of,
+    printable,
+)
 
 _DOUBTS = {
     "heavy": "rewards have a heavy tail, so the mean may be far off.",
@@ -55,7 +61,7 @@ def _figure(value: float) -> str:
     return "none" if math.isnan(value) else number(value, 5)
 
 
-def claims(played: Facts) -> Iterator[str]:
+def claims(played: Facts) -> Lines:
     """The worst news first."""
     learned, count = played["learned"], played["replicas"]
     rows = [row for row in played["yardsticks"] if "error" not in row]
@@ -83,7 +89,7 @@ def claims(played: Facts) -> Iterator[str]:
         }[progress["claim"]]
 
 
-def cautions(played: Facts) -> Iterator[str]:
+def cautions(played: Facts) -> Lines:
     for row in (played["learned"], *played.get("yardsticks", ())):
         name = _name(row)
         if "error" in row:
@@ -105,7 +111,7 @@ def cautions(played: Facts) -> Iterator[str]:
             yield f"No interval for {name}: {_DOUBTS[row['doubt']]}"
 
 
-def lines(played: Facts, replicas: int) -> Iterator[str]:
+def lines(played: Facts, replicas: int) -> Lines:
     if "error" not in played["learned"]:
         yield heading(played, replicas)
         yield from (f"  {line}" for line in aligned(table(played), gap=3))

@@ -2,11 +2,10 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,17 +14,17 @@ from numpy.typing import NDArray
 from fastac.analysis.array_measures import Lacking
 from fastac.analysis.learning_run import LearningRun, Source, learning_run
 from fastac.analysis.measures import find
-from fastac.analysis.own_measures import Wanted, several
+from fastac.analysis.own_measures import OwnMeasure, Wanted, several
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, spare
 from fastac.reports import style, theory_panels
 from fastac.reports.forecast import equipped
-from fastac.reports.look import Look, look_of
-from fastac.reports.panels import Panel, of_measure, overview, panels
-from fastac.reports.policy_map import PolicyMap
-from fastac.reports.simulated import Simulated
-from fastac.reports.simulated_figures import drawings, usual_kinds
+from fastac.reports.look import look_of
+from fastac.reports.panels import Panel, maps, of_measure, overview, panels
+from fastac.reports.style import Drawing
 from fastac.reports.text import counted, criterion, number
+from fastac.trace.holding import holding
+from fastac.trace.reader import Trace
 from fastac.trace.tables import Names, listed
 
 _LEFT, _RIGHT, _TOP, _BOTTOM, _HEADING = 0.9, 0.2, 0.55, 0.55, 0.4
@@ -49,64 +48,51 @@ def plot(
     overwrite: bool = False,
     **look: Any,
 ) -> Any:
-    """Draw a run, and return the Axes: one for a single `kind` or `measure`, otherwise a list.
+    """Draw a run or a simulation, and return the Matplotlib Axes.
 
-    out      a .png, .svg or .pdf file to write. With neither this nor `ax`, the figure is pyplot's.
-    kind     which panels; by default those that answer the usual questions
-    measure  one or a list, each as `fastac.compare` takes it, for a panel each
-    ax       Axes to draw on, one for each kind
-    states   labels of the states whose entries to draw
-    axes     the one or two coordinates to draw a policy along; by default the longest
-    at       values for the other coordinates, by name; by default typical ones
-    replica  whose policy to draw; by default the first that is sound
-    model, learner   the user's own code, for the policy or the ODE of a learner of their own
-    look     size, font_size, title, xlabel, ylabel, xscale, yscale, xlim, ylim, and `labels`, a
-             dictionary of words to replace
+    It returns one Axes for a single `kind` or `measure`, and otherwise a list.
+
+    - `out`: a .png, .svg or .pdf file to write. With neither this nor `ax`, the figure belongs to
+      pyplot, so a notebook shows it.
+    - `kind`: the name of a panel, such as `"J"`, `"error"` or `"policy"`, or a list of names. By
+      default it draws those that answer the usual questions.
+    - `measure`: a measure or a list of them, as `fastac.compare` takes them. Each gets a panel.
+    - `ax`: your own Axes to draw on, one for each panel.
+    - `states`: the labels of the states whose entries to draw.
+    - `axes`: the one or two coordinates of the state to draw a policy along. By default they are
+      those with the most values.
+    - `at`: a dictionary that fixes the other coordinates. By default they take typical values.
+    - `replica`: whose policy to draw. By default it is the first that has not diverged.
+    - `look`: any of `size` (in inches), `font_size`, `title`, `xlabel`, `ylabel`, `xscale`,
+      `yscale`, `xlim`, `ylim`, and `labels`, a dictionary of words to replace.
     """
     if out is not None:
         style.check(out, overwrite)
         spare(out, trace, model, learner)
     chosen, wanted, run = look_of(look), several(measure), learning_run(trace)
-    if run.trace.is_simulation:
-        if wanted or any(x is not None for x in (states, axes, at or None, replica)):
-            raise InputError("a simulation's plot takes --kind. For a replica, use `fastac watch`.")
-        drawn = _of_simulation(Simulated(run.trace), listed(kind), ax, out, overwrite, chosen)
-        return drawn[0] if len(drawn) == 1 and isinstance(kind, str) else drawn
     if not isinstance(at, Mapping | None):
         raise InputError('at must be a dictionary of coordinates and values, as {"stock": 3}.')
-    policy = PolicyMap(run, listed(axes), at or {}, replica, model, learner, same_code)
-    asked = listed(kind) or []
-    if theory_panels.KINDS.keys() & asked or (
-        learner and not (asked or wanted or policy.is_asked_for)
-    ):
-        equipped(run, model, learner, same_code)
-    offered = panels(run, listed(states), policy)
-    for name in asked:
-        if name == "policy" and name not in offered:
-            policy.learned  # noqa: B018  It says why not.
-        if name in theory_panels.KINDS and name not in offered:
-            offered[name] = partial(theory_panels.KINDS[name], run)  # it will say why not
-        if name not in offered:
-            try:
-                offered[name] = of_measure(run, find(run, name))
-            except Lacking:
-                raise unknown("plot for this trace", name, sorted(offered)) from None
-    is_overview = not (asked or wanted)
-    shown = [(n, offered[n]) for n in (overview(run, policy, offered) if is_overview else asked)]
-    shown += [(f" {each.label}", of_measure(run, find(run, each))) for each in wanted]
-    places = [] if ax is None else list(np.array(ax, object).flat)
-    if ax is not None and len(places) != len(shown):
-        names = ", ".join(name.strip() for name, _ in shown)
-        raise InputError(f"give one Axes for each kind of plot: {names}.")
-
-    with plain_text():
-        if ax is None:
-            maps = [name for name, _ in shown if name in policy.panels()]
-            is_overview &= not policy.is_asked_for
-            places = _filled(blank(out is None), run, dict(shown), maps, is_overview, chosen)
+    asked, is_fitted = listed(kind) or [], bool(chosen.size or chosen.font_size)
+    with holding(run.trace), style.plain_text():
+        if run.trace.is_simulation:
+            if wanted or any(x is not None for x in (states, axes, at or None, replica)):
+                raise InputError(
+                    "a simulation's plot takes --kind. For a replica, use `fastac watch`."
+                )
+            plate = of_simulation(run.trace, asked)
         else:
-            for (_, panel), place in zip(shown, places, strict=True):
-                draw(run, panel, place)
+            where = {"along": listed(axes), "at": at or {}, "replica": replica}
+            code = {"model": model, "learner": learner, "same_code": same_code}
+            plate = of_run(run, asked, wanted, listed(states), where, code)
+        if ax is None:
+            places = _filled(style.blank(out is None), run, plate, is_fitted)
+        else:
+            places = list(np.array(ax, object).flat)
+            if len(places) != len(plate.shown):
+                names = ", ".join(name.strip() for name, _ in plate.shown)
+                raise InputError(f"give one Axes for each kind of plot: {names}.")
+            for (_, drawing), place in zip(plate.shown, places, strict=True):
+                drawing(place)
         figure = places[0].figure.figure
         chosen.apply(places, figure if ax is None else None)
         if out is not None:
@@ -115,68 +101,79 @@ def plot(
     return places[0] if len(places) == 1 and is_one else places
 
 
-def _of_simulation(
-    found: Simulated, kinds: Any, ax: Any, out: PathLike | None, overwrite: bool, look: Look
-) -> list[Axes]:
-    offered, kinds = drawings(found), kinds or usual_kinds(found)
-    for name in (name for name in kinds if name not in offered):
+class Plate(NamedTuple):
+    """The panels of one figure, yet to be drawn."""
+
+    shown: list[tuple[str, Drawing]]
+    heading: list[str]
+    maps: Collection[str] = ()
+    """The names of those that show a policy or its values."""
+    is_overview: bool = False
+    """If so, it names its constants, and does not draw them."""
+
+
+def of_simulation(trace: Trace, asked: Sequence[str] = ()) -> Plate:
+    from fastac.reports.simulated import Simulated
+    from fastac.reports.simulated_figures import drawings, usual_kinds
+
+    offered = drawings(found := Simulated(trace))
+    for name in (name for name in asked if name not in offered):
         raise unknown("plot for this trace", name, offered)
-    places = [] if ax is None else list(np.array(ax, object).flat)
-    if ax is not None and len(places) != len(kinds):
-        raise InputError(f"give one Axes for each kind of plot: {', '.join(kinds)}.")
-    with plain_text():
-        if ax is None:
-            figure = blank(out is None)
-            places = [style.dress(figure.add_subplot(label=str(i))) for i in range(len(kinds))]
-            heading = style.literal(found.heading(), 120) + "; not settled" * bool(found.warning)
-            arrange(places, [heading], is_fitted=bool(look.size or look.font_size))
-        for name, place in zip(kinds, places, strict=True):
-            offered[name](place)
-        look.apply(places, places[0].figure.figure if ax is None else None)
-        if out is not None:
-            style.save(places[0].figure.figure, out, overwrite)
-    return places
+    heading = style.literal(found.heading(), 120) + "; not settled" * bool(found.warning)
+    return Plate([(name, offered[name]) for name in asked or usual_kinds(found)], [heading])
 
 
-def plain_text() -> Any:
-    """A context in which no setting of the user's sends labels to LaTeX."""
-    return matplotlib.rc_context({"text.usetex": False, "text.parse_math": True})
-
-
-def blank(managed: bool = False) -> Figure:
-    if not managed:
-        return Figure()
-    from matplotlib import pyplot
-
-    return pyplot.figure()
-
-
-def _filled(
-    figure: Figure,
+def of_run(
     run: LearningRun,
-    shown: dict[str, Panel],
-    maps: list[str],
-    is_overview: bool,
-    look: Look,
-) -> list[Axes]:
-    """An overview names its constants, and does not draw them."""
+    asked: list[str],
+    wanted: list[OwnMeasure],
+    states: list[str] | None,
+    where: Mapping[str, Any],
+    code: Mapping[str, Any],
+) -> Plate:
+    """`where` and `code` are for a `PolicyMap`."""
+    is_placed = bool(where.get("along") or where.get("at")) or where.get("replica") is not None
+    is_overview = not (asked or wanted or is_placed)
+    if theory_panels.KINDS.keys() & asked or (code["learner"] and is_overview):
+        equipped(run, **code)
+    offered, drawn = panels(run, states), {}
+    is_policy = not (is_overview or asked or wanted)
+    if is_overview or is_policy or not offered.keys() >= {*asked}:
+        drawn = maps(run, not is_overview, is_policy or "policy" in asked, **where, **code)
+    offered, asked = drawn | offered, [*drawn] or ["policy"] if is_policy else asked
+    for name in (name for name in asked if name not in offered):
+        if name in theory_panels.KINDS:
+            offered[name] = partial(theory_panels.KINDS[name], run)  # it will say why not
+            continue
+        try:
+            offered[name] = of_measure(run, find(run, name))
+        except Lacking:
+            raise unknown("plot for this trace", name, sorted(offered)) from None
+    shown = [(name, offered[name]) for name in (overview(run, offered) if is_overview else asked)]
+    shown += [(f" {each.label}", of_measure(run, find(run, each))) for each in wanted]
+    drawings: Any = [(name, partial(_draw, run, panel)) for name, panel in shown]
+    return Plate(drawings, [_heading(run)] * (len(dict(shown)) > 1), [*drawn], is_overview)
+
+
+def _filled(figure: Figure, run: LearningRun, plate: Plate, is_fitted: bool) -> list[Axes]:
+    shown = dict(plate.shown)
     places = {name: style.dress(figure.add_subplot(label=name)) for name in shown}
-    for action in range(run.pairs[1] if maps and run.pairs and run.pairs[1] <= 6 else 0):
-        style.colour(places[maps[0]], run.key, ("action", action))  # a map takes the first ones
+    late = [name for name in shown if name in plate.maps]
+    for action in range(run.pairs[1] if late and run.pairs and run.pairs[1] <= 6 else 0):
+        style.colour(places[late[0]], run.key, ("action", action))  # a map takes the first ones
     constants = {}
-    for name, panel in shown.items():
-        if is_overview or name not in maps:
+    for name, drawing in shown.items():
+        if plate.is_overview or name not in late:
             # A colour bar cannot move with its panel, so a map is first tried elsewhere.
-            draw(run, panel, ax := Figure().add_subplot() if name in maps else places[name])
-            if is_overview and (said := constant(name, ax, name in maps)):
+            drawing(ax := Figure().add_subplot() if name in late else places[name])
+            if plate.is_overview and (said := constant(name, ax, name in late)):
                 constants[name] = style.literal(said)
     for name in [*constants][len(constants) == len(shown) :]:
         places.pop(name).remove()
-    heading = [_heading(run)] * (len(shown) > 1)
-    heading += textwrap.wrap(f"Constant: {', '.join(constants.values())}", 90) if constants else []
-    arrange([*places.values()], heading, is_fitted=bool(look.size or look.font_size))
-    for name in (name for name in maps if name in places):
-        draw(run, shown[name], places[name])
+    more = textwrap.wrap(f"Constant: {', '.join(constants.values())}", 90) if constants else []
+    arrange([*places.values()], plate.heading + more, is_fitted)
+    for name in (name for name in late if name in places):
+        shown[name](places[name])
     return [*places.values()]
 
 
@@ -193,14 +190,11 @@ def constant(name: str, ax: Axes, is_map: bool) -> str | None:
 def arrange(places: list[Axes], heading: Sequence[str] = (), is_fitted: bool = False) -> None:
     """Size their figure, and give each panel its place. Fitted margins suit any size and font."""
     figure: Any = places[0].figure
-    columns = min(math.ceil(math.sqrt(len(places))), 3)
+    columns = style.columns_for(len(places))
     rows = math.ceil(len(places) / columns)
     across, down = style.PANEL
-    width, height = (
-        columns * across,
-        rows * down + (_HEADING + 0.2 * len(heading[1:])) * bool(heading),
-    )
-    width = max(width, 0.1 * max(map(len, heading), default=0))
+    width = max(columns * across, 0.1 * max(map(len, heading), default=0))
+    height = rows * down + (_HEADING + 0.2 * len(heading[1:])) * bool(heading)
     figure.set_size_inches(width, height)
     margins = {
         "left": _LEFT / width,
@@ -231,7 +225,7 @@ def _heading(run: LearningRun) -> str:
     )
 
 
-def draw(run: LearningRun, panel: Panel, ax: Axes) -> str:
+def _draw(run: LearningRun, panel: Panel, ax: Axes) -> str:
     """Draw a panel under its title and a line on its replicas. Returns both."""
     title, curves, replicas = panel(ax)
     if ax.get_xlabel() == "step":  # the whole run, even if a curve overflows early
@@ -246,9 +240,4 @@ def draw(run: LearningRun, panel: Panel, ax: Axes) -> str:
     note = "; ".join(filter(None, [note, f"{diverged:,} diverged" * bool(diverged)]))
     if ax.get_xlabel() == "step" and style.mark_overflow(ax):
         note += "; ×: overflow"
-    ax.set_title(title, loc="left", fontsize=11, y=1, pad=16)
-    place: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", gid=style.NOTE, **place)
-    if ax.get_legend() is None:
-        style.legend(ax)
-    return f"{title}: {note}"
+    return style.entitle(ax, title, note)

@@ -24,7 +24,6 @@ from fastac.models.mdp import quoted
 from fastac.reports import style
 from fastac.reports.style import PALETTE, literal
 
-KINDS = "policy", "policy_values"
 BOX_POINTS, MOST_POINTS, MOST_ALONG_ONE = 64, 200, 3000
 
 
@@ -50,14 +49,8 @@ class PolicyMap:
         return found | ({"policy_values": partial(self._values)} if has_values(self.run) else {})
 
     @property
-    def is_asked_for(self) -> bool:
-        return bool(self.along or self.at or self.replica is not None)
-
-    @property
     def is_telling(self) -> bool:
         """Whether it belongs in an overview: states have coordinates, and not just the period."""
-        if self.run.is_regulator or self.run.trace.settings["model"]["tabular"]:
-            return False
         return has_coordinates(spaces(self.run.trace)[0])
 
     @cached_property
@@ -154,12 +147,8 @@ class _Slice:
         if learned.traffic is not None:
             counts = learned.traffic.reshape([len(axis.values) for axis in axes])
             counts = counts.sum(axis=tuple(drawn), keepdims=True)
-            counts = counts[
-                tuple(
-                    slice(given[i], given[i] + 1) if i in given else slice(None)
-                    for i in range(len(axes))
-                )
-            ]
+            kept = {i: slice(place, place + 1) for i, place in given.items()}
+            counts = counts[*(kept.get(i, slice(None)) for i in range(len(axes)))]
             places = [*map(int, np.unravel_index(counts.argmax(), counts.shape))]
         elif learned.centre is not None and isinstance(learned.states, MultiDiscrete):
             top = np.subtract(learned.states.sizes, 1)
@@ -193,11 +182,8 @@ class _Slice:
             return
         look: Any = {"color": style.INK, "linestyle": "-"}
         if not isinstance(self.learned.states, Box):
-            look |= {
-                "linestyle": "none",
-                "marker": "o",
-                "markersize": 4 if len(values) < 200 else 2,
-            }
+            size = 4 if len(values) < 200 else 2
+            look |= {"linestyle": "none", "marker": "o", "markersize": size}
         pale = self.unmarked
         ax.plot(where[0], self._spread(np.where(pale, np.nan, values)), **look)
         ax.plot(where[0], self._spread(np.where(pale, values, np.nan)), alpha=0.25, **look)

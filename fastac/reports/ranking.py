@@ -64,15 +64,17 @@ class Ranking:
 
     measure: Measure
     rows: list[Row]
+    """One for each setting, with its `rank`, `values`, `estimate`, `difference` and `verdict`."""
     estimator: Callable[[Floats], Statistic]
-    """Of `curve`."""
+    """Internal: sums up the replicas of `curve`."""
     notes: list[str]
+    """The remarks that are printed beneath the table."""
     curve: Measure
-    """What learning curves show: `measure`, if that has a history."""
+    """Internal: what learning curves show: `measure`, if that has a history."""
 
     @property
     def names(self) -> list[str]:
-        """The settings that differ among these rows."""
+        """The names of the parameters that differ among these rows."""
         return [n for n in self.rows[0].values if len({row.values[n] for row in self.rows}) > 1]
 
     @property

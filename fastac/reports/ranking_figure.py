@@ -86,11 +86,10 @@ def _axes(table: Ranking, given: str | Sequence[str] | None) -> list[str]:
         found = {name: _levels(table, name) for name in table.names}
         return sorted(found, key=lambda n: (-len(found[n]), not _are_numbers(found[n])))[:2]
     names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
-    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise InputError("--axes takes one name, or two different ones.")
-    for name in sorted(set(names) - {*table.names}):
+    are_names = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    for name in sorted(set(names) - {*table.names}) if are_names else ():
         raise unknown("axis", name, table.names)
-    if len(set(names)) != len(names) or len(names) > 2:
+    if not are_names or len(set(names)) != len(names) or len(names) > 2:
         raise InputError("--axes takes one name, or two different ones.")
     return [*names]
 
@@ -163,11 +162,8 @@ def _curves(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
             "linestyle": style.DASHES[alike % 4],
             "zorder": 3 - row.rank / count,
         }
-        pen |= (
-            {"marker": style.MARKERS[alike // 4], "markevery": 0.1, "markersize": 3}
-            if alike > 3
-            else {}
-        )
+        if alike > 3:
+            pen |= {"marker": style.MARKERS[alike // 4], "markevery": 0.1, "markersize": 3}
         style.ribbon(ax, steps, centre, low, high, label=name, **pen)
         pens.append(colour)
         centres.append(centre)
@@ -247,13 +243,8 @@ def _heat(ax: Axes, table: Ranking, names: list[str], quantity: str) -> None:
     ax.grid(False)
     ax.set(xlabel=_text(names[0]), ylabel=_text(names[1]))
     stars = "\n*: not shown to differ from the reference" * (grid.size <= 4 * MOST_NUMBERED)
-    _caption(
-        ax,
-        table,
-        names,
-        stars
-        + _crosses(table).replace("; ", "\n") * any(r.diverged + r.missed for r in rows.values()),
-    )
+    is_crossed = any(row.diverged + row.missed for row in rows.values())
+    _caption(ax, table, names, stars + _crosses(table).replace("; ", "\n") * is_crossed)
 
 
 def _short(number: float) -> str:

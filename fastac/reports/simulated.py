@@ -73,11 +73,17 @@ def as_plain(own: Summary) -> dict[str, Any]:
 
 
 class Simulated(Mapping[str, Summary]):
-    """Each statistic by its name in the model, and "reward_rate". Printing it gives a table."""
+    """A simulation's statistics. Printing it gives a table.
+
+    It maps each statistic's name in the model, and "reward_rate", to its `Summary`, as in
+    `result["wait"].mean`.
+    """
 
     def __init__(self, trace: Trace, scenario: Any = None) -> None:
         """The `scenario` is the user's code, for as long as it is at hand."""
-        self.trace, self.run, self.scenario = trace, SimulatedRun(trace), scenario
+        self.trace = trace
+        """The simulation's trace."""
+        self.run, self.scenario = SimulatedRun(trace), scenario
         self.until, self.warm_up, self.replicas = self.run.until, self.run.warm_up, trace.replicas
         self.has_policy = trace.settings["policy"]["kind"] != "none"
         self._summaries = {name: Summary(own) for name, own in self.run.statistics.items()}
@@ -106,13 +112,13 @@ class Simulated(Mapping[str, Summary]):
 
     @cached_property
     def changes(self) -> dict[str, Change]:
-        """The statistics that change with time after the warm-up, and how. None until the end."""
+        """The statistics that change with time after the warm-up, and how. Empty if unfinished."""
         later, names = slice(self.run.warm, None), self if self.trace.complete else ()
         return changes_in({name: self.run.slices(name).within(later) for name in names})
 
     @property
     def settled(self) -> bool | None:
-        """False if some statistic grows, stops or still shows the start. None until the end."""
+        """False if some statistic grows, stops or still shows the start. None if unfinished."""
         return self.warning is None if self.trace.complete else None
 
     def _with(self, pattern: Pattern) -> tuple[str, Change, str] | None:
@@ -132,6 +138,7 @@ class Simulated(Mapping[str, Summary]):
 
     @property
     def warning(self) -> str | None:
+        """Why it has not settled, in words, or None."""
         if found := self._with(Pattern.GROWS):
             name, (_, first, last, _), also = found
             early, late = apart(first, last, digits=3)
@@ -190,7 +197,7 @@ class Simulated(Mapping[str, Summary]):
         return lines
 
     def as_json(self) -> dict[str, Any]:
-        """Plain numbers, lists and dictionaries, with None for what is not finite."""
+        """All of it as plain numbers, lists and dictionaries, with None for what is not finite."""
         settings = self.trace.settings
         return {
             "model": settings["model"]["name"],

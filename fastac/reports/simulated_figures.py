@@ -1,6 +1,5 @@
 """A simulation's figures: each statistic over time, and the distribution of each tally."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,11 +11,10 @@ from fastac.analysis.gauges import Distribution
 from fastac.language.roles import Role
 from fastac.reports import style
 from fastac.reports.simulated import Simulated, worth_showing
+from fastac.reports.style import Drawing
 from fastac.reports.text import number
 
 MOST_PANELS = 12
-Drawing = Callable[[Axes], str]
-"""Returns a line on what it drew."""
 
 
 def drawings(found: Simulated) -> dict[str, Drawing]:
@@ -52,9 +50,8 @@ def _over_time(found: Simulated, name: str, ax: Axes) -> str:
     unit = "per unit time" if own.observed.role is Role.COUNT else "mean"
     ax.set(xlabel="time", ylabel=unit, xlim=(0, run.until))
     ax.locator_params(axis="x", nbins=5)
-    return _titled(
-        ax, name, "in each slice of time" + ", with 95% intervals" * (found.replicas > 1)
-    )
+    note = "in each slice of time" + ", with 95% intervals" * (found.replicas > 1)
+    return style.entitle(ax, style.literal(name, 44), note)
 
 
 def _distribution(found: Simulated, name: str, ax: Axes) -> str:
@@ -70,12 +67,4 @@ def _distribution(found: Simulated, name: str, ax: Axes) -> str:
         ax.plot(style.drawable(own.quantile(q)), 1 - q, "o", color=colour, label=label)
     style.logarithmic(ax, "y")
     ax.set(xlabel=style.literal(name), ylabel="share that is larger")
-    return _titled(ax, name, "all observations after the warm-up")
-
-
-def _titled(ax: Axes, name: str, note: str) -> str:
-    ax.set_title(style.literal(name, 44), loc="left", fontsize=11, y=1, pad=16)
-    place: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", gid=style.NOTE, **place)
-    style.legend(ax)
-    return f"{name}: {note}"
+    return style.entitle(ax, style.literal(name, 44), "all observations after the warm-up")

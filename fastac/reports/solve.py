@@ -35,10 +35,14 @@ def solve(
     set: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Solved | SolvedRegulator:
-    """Solve a table, a finite simulator or `lqr` exactly. `parameters` and `set` change the model.
+    """Find a model's exact optimum, or the exact value of a policy. Print the result to read it.
 
-    With `policy`, give that policy's value and what it loses. It is what `evaluate` takes: an
-    action label for each state, or one for all. For `lqr` it is w1, or w1 and σ.
+    - `model`: a table, a simulator with finitely many states, or `"lqr"`, as `fastac.run` takes it.
+    - `discount`, `average`, `horizon`: the criterion, as in `fastac.run`.
+    - `policy`: give this policy's value and what it loses, in place of the optimum. It is an action
+      for each state, as a list, a dictionary, a function or a CSV file, or one action for all. For
+      `lqr` it is the feedback gain w1, or w1 and σ.
+    - `parameters`: new values for the model's parameters.
     """
     if not isinstance(set, Mapping | None):
         raise InputError('set must be a dictionary of names and values, as {"noise": 1}.')

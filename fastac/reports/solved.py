@@ -19,11 +19,12 @@ class _Answer:
     """A field that is None does not apply, and JSON leaves it out."""
 
     model: str
+    """The model's name."""
     discount: float | None
-    """None under average reward."""
+    """The discount, or None under average reward."""
 
     def as_json(self) -> dict[str, Any]:
-        """Plain lists and numbers, with null for an infinity."""
+        """The fields that apply, as plain lists and numbers, with None for an infinity."""
         return {name: plain(value) for name, value in vars(self).items() if value is not None}
 
     def _criterion(self) -> str:
@@ -35,43 +36,52 @@ class _Answer:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solved(_Answer):
-    """A finite model's optimum, or the value of a policy. Arrays follow `states` and `actions`."""
+    """A finite model's optimum, or the value of a given policy. Printing it gives a table.
+
+    Its arrays are in the order of `states` and `actions`. A field that does not apply is None.
+    """
 
     states: NDArray[Any]
+    """The labels of the states. Of a simulator, they are those that can be reached."""
     actions: NDArray[Any]
+    """The labels of the actions."""
     policy: NDArray[Any]
-    """Action labels; None in terminal states. Under a horizon it is [period, state]."""
+    """[state]: the action's label, or None in a terminal state. Under a horizon it is
+    [period, state]."""
     value: Floats | None = None
-    """Under average reward, relative to the first state's; None if there is no single gain."""
+    """[state]: the value. Under average reward it is relative to the first state's, and is None
+    if the gain depends on the first state."""
     q: Floats | None = None
-    """[state, action]; -inf where an action is unavailable."""
+    """[state, action]: the value of taking an action first; -inf where it is unavailable."""
     optimal: NDArray[np.bool_] | None = None
-    """[state, action]: every best action, ties included. None for a given policy."""
+    """[state, action]: every best action, ties included. It is None for a given policy."""
     error_bound: float | None = None
-    """On every value, or under average reward on the gain."""
+    """No value, or under average reward the gain, is further than this from exact."""
     start_value: float | None = None
     """The mean value over the start distribution, without its terminal states."""
     gain: float | None = None
+    """Under average reward, the long-run reward per unit time."""
     gains: Floats | None = None
-    """A given policy's long-run average reward from each state."""
+    """[state]: a given policy's long-run reward per unit time, starting there."""
     loss: float | None = None
     """How far a given policy falls short of the optimum, in the state where that is most."""
     is_optimal: bool | None = None
-    """Whether a given policy is, in every state; under average reward, in gain and in bias."""
+    """Whether a given policy is optimal in every state. Under average reward it must have the best
+    gain, and also earn the most on the way."""
     resolved: bool = True
     """False if rounding hides which actions are best."""
     horizon: int | None = None
-    """If there is one, `value`, `q` and `optimal` are the first period's."""
+    """The number of periods, if finite. Then `value`, `q` and `optimal` are the first period's."""
     values: Floats | None = None
-    """[period, state], under a horizon."""
+    """[period, state]: the values under a horizon."""
     coordinates: dict[str, NDArray[np.intp]] | None = None
-    """Those of each state of a MultiDiscrete, by name."""
+    """If the states are a `MultiDiscrete`, each coordinate by its name, as [state]."""
     positions: NDArray[np.intp] | None = None
-    """A simulator's `states` are those that can be reached. These are their places among all."""
+    """Of a simulator, where its reachable `states` stand among all of its states."""
     tail: float | None = None
-    """The most chance that was cut from one of a simulator's steps."""
+    """The greatest chance that was left out of a simulator's step, whose outcomes had no end."""
     time_limit: int | None = None
-    """A simulator's, if it would cut off the total reward in a run. It is left out here."""
+    """A simulator's time limit, if it would cut the total reward short in a run. It is ignored."""
 
     def _criterion(self) -> str:
         return criterion(self.discount, self.horizon) if self.horizon else super()._criterion()
@@ -160,15 +170,19 @@ class SolvedRegulator(_Answer):
     """The policy a ~ Normal(w1 x, σ²) on `lqr`, and its value, ignoring truncation."""
 
     w1: float
+    """The feedback gain: the mean action in state x is w1 x."""
     sigma: float
+    """The standard deviation of the action."""
     curvature: float
-    """c in V(x) = V(0) - c x²."""
+    """The c of V(x) = V(0) - c x². It is infinite if the policy is unstable."""
     start: float
+    """The first state."""
     value: float | None
-    """V(start); -inf if the state runs away."""
+    """Under a discount, the value of the first state; -inf if the state runs away."""
     gain: float | None
-    """The long-run average reward, not the feedback gain w1."""
+    """Under average reward, the long-run reward a step."""
     loss: float | None
+    """How far a given policy falls short of the optimum."""
 
     def __str__(self) -> str:
         whose = "the optimum" if self.loss is None else "the given policy"

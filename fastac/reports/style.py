@@ -1,10 +1,10 @@
-"""The look that all of fastac's figures share. Nothing here touches pyplot."""
+"""The look that all of fastac's figures share."""
 
 import colorsys
 import itertools
 import math
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 from weakref import WeakKeyDictionary
@@ -44,9 +44,15 @@ PANEL = 5.0, 3.6
 """Inches."""
 LARGEST = 1e150
 """Matplotlib's margins and ticks overflow not far above this."""
+Drawing = Callable[[Axes], str]
+"""Draws a panel, and returns its description."""
 
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastac", "pdf.fonttype": 42}
-_UNDATED: Any = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_OPTIONS: Any = {
+    "png": {"pil_kwargs": {"compress_level": 3}},  # twice as fast as the usual 6
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
 _MEANINGS: WeakKeyDictionary[Any, dict[Hashable, str]] = WeakKeyDictionary()
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -89,11 +95,29 @@ def _hues() -> Iterator[str]:
         yield colors.to_hex(colorsys.hls_to_rgb(0.618034 * i % 1, 0.3 + 0.414214 * i % 0.3, 0.7))
 
 
+def plain_text() -> Any:
+    """A context in which no setting of the user's sends labels to LaTeX."""
+    return matplotlib.rc_context({"text.usetex": False, "text.parse_math": True})
+
+
+def blank(managed: bool = False) -> Figure:
+    """Only a `managed` one is known to pyplot, which shows it and keeps it alive."""
+    if not managed:
+        return Figure()
+    from matplotlib import pyplot
+
+    return pyplot.figure()
+
+
+def columns_for(panels: int) -> int:
+    return min(math.ceil(math.sqrt(panels)), 3)
+
+
 def figure(
     panels: int = 1, columns: int | None = None, size: tuple[float, float] = PANEL
 ) -> tuple[Figure, list[Axes]]:
     """A figure of dressed panels, each `size` inches."""
-    columns = columns or min(math.ceil(math.sqrt(panels)), 3)
+    columns = columns or columns_for(panels)
     rows = math.ceil(panels / columns)
     made = Figure(figsize=(columns * size[0], rows * size[1]), layout="constrained")
     return made, [dress(made.add_subplot(rows, columns, i + 1)) for i in range(panels)]
@@ -189,6 +213,7 @@ def is_level(ax: Axes) -> bool:
     if not lines or min(map(len, lines)) < 2:
         return False
     bands = [np.asarray(p.vertices)[:, 1] for shaded in ax.collections for p in shaded.get_paths()]
+    bands = [y[~np.isnan(y)] for y in bands if not np.isnan(y).all()]
     return all(np.allclose(y, y[0], 1e-12, 0) for y in lines) and all(
         (np.isclose(y, y.min(), 1e-12, 0) | np.isclose(y, y.max(), 1e-12, 0)).all() for y in bands
     )
@@ -248,6 +273,16 @@ def legend(ax: Axes, **options: Any) -> None:
         ax.legend(**({"fontsize": 8, "title_fontsize": 8, "edgecolor": "0.9"} | options))
 
 
+def entitle(ax: Axes, title: str, note: str) -> str:
+    """Give a panel its title, a line beneath that, and a legend. Returns its description."""
+    ax.set_title(title, loc="left", fontsize=11, y=1, pad=16)
+    place: Any = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    ax.annotate(note, (0, 1), (0, 4), fontsize=8, color="0.3", gid=NOTE, **place)
+    if ax.get_legend() is None:
+        legend(ax)
+    return f"{title}: {note}"
+
+
 def _format(path: PathLike) -> str:
     """The format that a path's suffix names."""
     if (kind := Path(path).suffix.lower()[1:]) not in FORMATS:
@@ -266,7 +301,7 @@ def render(drawn: Figure, target: Path | IO[Any], kind: str) -> None:
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":  # the viewer's fonts will draw it
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        drawn.savefig(target, format=kind, dpi=150, metadata=_UNDATED[kind])
+        drawn.savefig(target, format=kind, dpi=150, **_OPTIONS[kind])
 
 
 def save(drawn: Figure, path: PathLike, overwrite: bool = False) -> None:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ import numpy as np
 from fastac.analysis.statistics import Statistic
 
 LONGEST_LIST = 12
+Facts = dict[str, Any]
+Lines = Iterator[str]
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def printable(text: object) -> str:
@@ -91,6 +96,16 @@ def aligned(rows: Iterable[Sequence[str]], gap: int = 2, left: int | None = None
         pad, width = str.ljust if left is None or i < left else str.rjust, max(map(len, column))
         columns.append([pad(cell, width) for cell in column])
     return [(" " * gap).join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def cell(label: object) -> bytes:
+    """A label as CSV. An apostrophe keeps a spreadsheet from running it as a formula."""
+    text = str(label)
+    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
+        text = f"'{text}"
+    if re.search(r'[",;\t\r\n]', text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode()
 
 
 def plain(value: Any) -> Any:

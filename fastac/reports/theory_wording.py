@@ -1,7 +1,6 @@
 """An inspection's facts on predictions, and on what theory expects, in plain words."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,8 @@ from fastac.analysis import theory as limits
 from fastac.analysis.convergence import CLOSE
 from fastac.analysis.measures import symbol
 from fastac.language.roles import Role
-from fastac.reports.text import counted, estimate, number, out_of, printable
+from fastac.reports.text import Facts, Lines, counted, estimate, number, out_of, printable
 
-Facts = dict[str, Any]
-Lines = Iterator[str]
 LISTED = 8
 
 WITHHELD = {

@@ -1,8 +1,6 @@
 """An inspection's facts in plain words."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 from fastac.analysis.convergence import NEAR
 from fastac.analysis.learning_run import key_of
@@ -13,6 +11,8 @@ from fastac.language.roles import Role
 from fastac.models.mdp import quoted
 from fastac.reports import growth_wording, played, theory_wording
 from fastac.reports.text import (
+    Facts,
+    Lines,
     counted,
     criterion,
     estimate,
@@ -23,9 +23,6 @@ from fastac.reports.text import (
     printable,
 )
 
-Facts = dict[str, Any]
-Lines = Iterator[str]
-
 _LEVELS = {
     "w1": "The feedback gain w1",
     "sigma": "The action's σ",
@@ -34,6 +31,8 @@ _LEVELS = {
 }
 NOTE = "Figures are medians across replicas, with 95% intervals where there are six or more."
 
+_ANSWERED = "withheld", "share_optimal", "predicts"
+"""With any of these facts, there is no call to play the policies."""
 _SLOW = "this model is slow to solve"
 _WITHHELD = {
     "policy": "the trace does not hold this learner's policy. `fastac evaluate` plays it.",
@@ -126,11 +125,7 @@ def verdict(facts: Facts) -> Lines:
 def in_play(facts: Facts) -> Lines:
     if "played" in facts:
         yield from played.lines(facts["played"], facts["replicas"])
-    elif facts["verdict"] == "unknown" and not facts.keys() & {
-        "withheld",
-        "share_optimal",
-        "predicts",
-    }:
+    elif facts["verdict"] == "unknown" and facts.keys().isdisjoint(_ANSWERED):
         yield "`fastac evaluate FILE` plays the frozen policies, and says what they earn."
 
 
@@ -226,36 +221,37 @@ def _trend(rate: Facts) -> str:
     )
 
 
+def _left_out(facts: Facts, kept: str) -> int:
+    """How many states are neither terminal nor among those `kept`, if that is a fact."""
+    return facts["states"] - facts["terminal_states"] - facts[kept] if facts.get(kept) else 0
+
+
 def _convergence(facts: Facts) -> Lines:
     repeated = ["fixed_point_error", "mean_fixed_point_error"] * theory_wording.is_exact(facts)
     yield from (_error(facts, n) for n in _errors(facts) if n in facts and n not in repeated)
-    if "counted_states" in facts and (
-        left := facts["states"] - facts["terminal_states"] - facts["counted_states"]
-    ):
+    if left := _left_out(facts, "counted_states"):
         yield f"Left out: {counted(left, 'state')} that the run does not keep visiting."
     if (change := facts.get("last_change")) and facts["diverged"] < facts["replicas"] / 2:
         yield _last_change(change, facts)
-    if (reached := facts.get("reachable_states")) and (
-        left := facts["states"] - facts["terminal_states"] - reached
-    ):
+    if left := _left_out(facts, "reachable_states"):
         who = "run can reach" if facts["discount"] is not None else "optimal policy reaches"
-        doomed = ", or that have no finite total" * (
-            facts["discount"] == 1 and "horizon" not in facts
-        )
+        is_endless = facts["discount"] == 1 and "horizon" not in facts
+        doomed = ", or that have no finite total" * is_endless
         yield f"Left out: {counted(left, 'state')} that no {who}{doomed}."
     yield from _levels(facts)
 
 
 def _last_change(change: Facts, facts: Facts) -> str:
+    some = _first(change["replicas"], facts)
     if not change["latest"]:
-        return f"In {change['rows']:,} rows, no policy changed{_first(change['replicas'], facts)}."
-    who = "the median policy" if change["replicas"] > 1 else "the policy"
-    text = f"In {change['rows']:,} rows, {who} last changed by step {estimate(change['step'], 1)}"
+        return f"No policy was seen to change{some}."
+    who = "The median policy" if change["replicas"] > 1 else "The policy"
+    text = f"{who} was last seen to change by step {estimate(change['step'], 1)}"
     if change["replicas"] > 1 and (late := change["in_later_half"]):
         text += f", and {out_of(late, change['replicas'])} changed in the run's second half"
     elif change["replicas"] > 1:
         text += f", and none after step {change['latest']:,}"
-    return f"{text}{_first(change['replicas'], facts)}."
+    return f"{text}{some}."
 
 
 def _levels(facts: Facts) -> Lines:

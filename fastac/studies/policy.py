@@ -22,7 +22,7 @@ from fastac.models.mdp import quoted
 from fastac.models.stages import label_of
 from fastac.models.task import switch
 from fastac.reports import policy_table
-from fastac.reports.export import cell
+from fastac.reports.text import cell
 from fastac.studies import given
 from fastac.studies.best import Best, best
 from fastac.trace import reader

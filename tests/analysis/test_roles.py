@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from analysed import paper, run
+from analysed import kinds, paper, run
 
 import fastac
 from fastac import Array, Bounds, Role
-from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.measures import final, measures
-from fastac.reports.panels import panels
 
 J_STAR = [53.033333, 51.866667]
 
@@ -127,7 +125,7 @@ def test_a_gain_whose_name_is_also_a_facts(tmp_path):
     assert found["learner.rate"].value == pytest.approx(found.optimal_gain, rel=0.05)
     assert final(trace, "rate_error") == pytest.approx(np.abs(trace.rate[-1] - 10.56))
     assert "rate_error" in found.rate and "The gain estimate rate: 10." in str(found)
-    fastac.plot(trace, tmp_path / "a.svg", kind=list(panels(LearningRun(trace))))
+    fastac.plot(trace, tmp_path / "a.svg", kind=kinds(trace))
 
 
 class Shadowing(fastac.Model):

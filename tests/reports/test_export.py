@@ -13,6 +13,7 @@ from analysed import HOSTILE, case_2, fastac_, labelled, paper, runaway
 import fastac
 from fastac.analysis import sampler
 from fastac.reports import export
+from fastac.reports.text import cell
 
 
 def lines(path):
@@ -82,7 +83,7 @@ def test_labels_stay_text_in_a_spreadsheet(tmp_path):
     assert {line["state"] for line in found} == {*HOSTILE[:3], "'" + HOSTILE[3]}
     assert {line["action"] for line in found} == {"'@go", "'-x"}
     assert len(found) == 3 * 7 and {line["step"] for line in found} == {"300"}
-    assert [export.cell(label) for label in (-1, "-0.5", "-1+A1")] == [b"-1", b"-0.5", b"'-1+A1"]
+    assert [cell(label) for label in (-1, "-0.5", "-1+A1")] == [b"-1", b"-0.5", b"'-1+A1"]
 
 
 def test_npz_needs_no_pickle(tmp_path):

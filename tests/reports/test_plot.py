@@ -7,17 +7,16 @@ import tracemalloc
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import pytest
-from analysed import HOSTILE, case_2, fastac_, labelled, paper, run, runaway
+from analysed import HOSTILE, case_2, fastac_, kinds, labelled, paper, run, runaway
 from matplotlib.figure import Figure
 
 import fastac
-from fastac.analysis.learning_run import LearningRun
 from fastac.engine import commands
 from fastac.engine.settings import configure
 from fastac.reports import style
-from fastac.reports.panels import panels
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -80,7 +79,7 @@ def just_started(tmp_path):
 )
 def test_every_kind_draws_on_labelled_axes(make, tmp_path):
     trace = make(tmp_path)
-    for ax in fastac.plot(trace, tmp_path / "all.svg", kind=list(panels(LearningRun(trace)))):
+    for ax in fastac.plot(trace, tmp_path / "all.svg", kind=kinds(trace)):
         assert ax.get_xlabel() and ax.get_ylabel() and ax.get_title("left")
         assert ("diverged" in ax.texts[0].get_text()) == (trace.diverged_at >= 0).any()
 
@@ -165,8 +164,28 @@ def test_heavy_libraries_load_only_when_used(tmp_path):
     paper(out=tmp_path / "a.h5")
     code = """import sys, fastac
 fastac.inspect("a.h5"); assert not {"matplotlib", "scipy.sparse", "pandas"} & sys.modules.keys()
-fastac.plot("a.h5", "a.png"); assert "matplotlib.pyplot" not in sys.modules"""
+fastac.plot("a.h5", "a.png")
+assert not {"matplotlib.pyplot", "fastac.engine", "fastac.compiler"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_a_command_opens_a_finished_trace_once(tmp_path, monkeypatch):
+    trace, opened, real = paper(out=tmp_path / "a.h5"), [], h5py.File.__enter__
+    monkeypatch.setattr(h5py.File, "__enter__", lambda file: opened.append(1) or real(file))
+    fastac.inspect(trace)
+    fastac.plot(trace, kind="J", ax=Figure().add_subplot())
+    fastac.export(trace, tmp_path / "a.npz")
+    assert len(opened) == 3
+    with pytest.raises(fastac.InputError, match="ZeroDivisionError") as refusal:
+        fastac.export(trace, tmp_path / "b.npz", measure=lambda trace: 1 // 0)
+    assert "damaged" not in str(refusal.value)
+
+
+def test_a_policy_that_cannot_be_drawn_is_refused():
+    lost = run("lqr", steps=2000, actor_step=1e308, replicas=2)
+    assert (lost.diverged_at >= 0).all()
+    with pytest.raises(fastac.InputError, match="diverged"):
+        fastac.plot(lost, replica=0)
 
 
 def test_bands_keep_a_runaway_in_its_rank():

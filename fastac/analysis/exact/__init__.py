@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import equations, is_total, remainder
+from fastac.analysis.exact.bellman import equations, is_total, remainder, require_finite
 from fastac.analysis.exact.iteration import Search
 from fastac.analysis.exact.linear import EPSILON, largest
 from fastac.analysis.exact.policies import policy_values
@@ -48,8 +48,7 @@ def optimum(mdp: FiniteMDP, discount: float) -> Solution:
         search.settle(1.0 if model.average else model.factor)
         level, x, bound = level + search.level, x + search.x, search.error()
 
-    if not np.isfinite(bound):
-        raise InputError("this model's values overflow float64. Scale its rewards down.")
+    require_finite(bound)
     live = mdp.available.take(search.pairs)
     value = x - x[0] if model.average else np.where(live, x + level, 0.0)
     bound += EPSILON * (abs(level) if model.average else abs(level) + largest(x))

@@ -90,6 +90,26 @@ def is_total(mdp: FiniteMDP, discount: float) -> bool:
     return discount == 1 and bool(mdp.terminal.any())
 
 
+def at_source(mdp: FiniteMDP, values: NDArray[Any]) -> NDArray[Any]:
+    """[transition]: values[state], of the state that each leaves."""
+    return np.repeat(values, np.diff(mdp.first[:: len(mdp.actions)]))
+
+
+def pairs_of(mdp: FiniteMDP) -> Positions:
+    """[transition]: state × actions + action."""
+    return np.repeat(np.arange(len(mdp.first) - 1), np.diff(mdp.first))
+
+
+def future_kept(mdp: FiniteMDP, discount: float) -> Floats:
+    """[transition]: the weight of what follows it."""
+    return np.where(mdp.terminal, 0.0, discount ** (1.0 if mdp.time is None else mdp.time))
+
+
+def require_finite(values: Any) -> None:
+    if not np.isfinite(values).all():
+        raise InputError("this model's values overflow float64. Scale its rewards down.")
+
+
 def equations(mdp: FiniteMDP, discount: float) -> Equations:
     """A model's equations; a discount of 1 stands for average reward, unless it can terminate."""
     if not 0 <= discount <= 1:
@@ -104,7 +124,7 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
         time = 1.0 if mdp.time is None else mdp.time
         lost = -np.expm1(time * (math.log(discount) if discount else -math.inf))
         factor, cost = 1.0, means(mdp, np.where(mdp.terminal, 1.0, lost))
-        chance = np.where(mdp.terminal, 0.0, chance * discount**time)
+        chance = chance * future_kept(mdp, discount)
 
     rewards = mdp.rewards(discount)
     reward = means(mdp, rewards)
@@ -130,9 +150,7 @@ def remainder(
 
     Here the surplus is summed from differences between neighbours, which round far less than x.
     """
-    change = x[mdp.next_state] - np.repeat(x, np.diff(mdp.first[:: len(mdp.actions)]))
-    change *= discount ** (1.0 if mdp.time is None else mdp.time)
-    change[mdp.terminal] = 0.0
+    change = (x[mdp.next_state] - at_source(mdp, x)) * future_kept(mdp, discount)
     spent = model.cost * (level if model.average else level + x[:, None])
     return replace(
         model,
@@ -154,8 +172,8 @@ def means(mdp: FiniteMDP, values: Floats) -> Floats:
 def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:
     states, pairs = len(mdp.states), len(mdp.first) - 1
     if states <= DENSE_STATES and pairs * states <= 2**20:
-        row = np.repeat(np.arange(pairs) * states, np.diff(mdp.first))
-        return np.bincount(row + mdp.next_state, chance, pairs * states).reshape(pairs, states)
+        places = pairs_of(mdp) * states + mdp.next_state
+        return np.bincount(places, chance, pairs * states).reshape(pairs, states)
     from scipy.sparse import csr_array
 
     return csr_array((chance, mdp.next_state, mdp.first.astype(np.int32)), shape=(pairs, states))

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import equations
+from fastac.analysis.exact.bellman import equations, require_finite
 from fastac.analysis.exact.linear import EPSILON, largest
 from fastac.analysis.exact.solution import Solution
-from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
 
@@ -41,8 +40,7 @@ class Induction:
                 value = q[self.states, chosen]
                 least = (value - error[self.states, chosen])[:, None]
                 close = (q + error >= least) & self.mdp.available
-            if not np.isfinite(value).all():
-                raise InputError("this model's values overflow float64. Scale its rewards down.")
+            require_finite(value)
             bound = float(error.max(where=close, initial=0))
             q[~self.live] = -np.inf
             yield Solution(value, q, np.where(self.live, chosen, -1), close, bound, None)

@@ -1,4 +1,4 @@
-"""Policy iteration on Bellman's equations, with inexact evaluation and three short cuts."""
+"""Policy iteration on Bellman's equations, with inexact evaluation and some short cuts."""
 
 from functools import partial
 from typing import Self
@@ -128,7 +128,7 @@ class Search:
             residual = self._evaluate(residual, rough, _SWEEPS if turn else 2)
             is_brisk = largest(residual) <= rough
             if not (is_brisk or turn) and is_banded(self._chain().matrix):
-                self.effort.sweep, self.effort.factorise = False, True
+                self.effort.sweep, self.effort.factorise = False, True  # LU is then cheap
                 break
             changing = self._overtake(lead, residual, np.ptp(self.x + residual - before))
             if changing <= (0 if is_brisk else _FEW):

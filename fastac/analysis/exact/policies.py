@@ -16,7 +16,7 @@ from fastac.kernels.primitives import Floats
 from fastac.models.ends import distances, parts
 from fastac.models.mdp import FiniteMDP, quoted
 
-BATCH = 2**17
+BATCH = 2**16
 """Matrix entries solved at a time: enough to hide Python, few enough to stay in cache."""
 CANCELS = 1e-10
 """A loop's rewards cancel if their mean is below this share of their size."""
@@ -114,9 +114,9 @@ def _discounted(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Fl
         systems[:, :, 0] += cost * share
         x = np.linalg.solve(systems, reward[..., None])[..., 0]
     else:
-        anchor = np.repeat(np.arange(0, pairs.size, states), states)
-        matrix = _side_by_side(model, pairs)
-        chain = Chain(matrix, model.factor, (cost * share).ravel(), anchor, effort)
+        anchor = np.repeat(np.arange(0, pairs.size, states), states) if len(pairs) > 1 else 0
+        weight = (cost * share).ravel()
+        chain = Chain(_side_by_side(model, pairs), model.factor, weight, anchor, effort)
         x = chain.solve(reward.ravel())[0].reshape(pairs.shape)
     return x + x[:, :1] * share
 
@@ -171,7 +171,7 @@ def totals_of(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floa
     passing[closed] = False
     if passing.any():
         within = matrix if passing.all() else matrix[passing][:, passing]
-        chain = Chain(within, ALMOST_ONE, np.zeros(passing.sum()), 0, effort)
+        chain = Chain(within, ALMOST_ONE, 0.0, 0, effort)
         totals[passing] = chain.limit(model.reward.take(pairs).ravel()[passing])
     return totals.reshape(pairs.shape)
 
@@ -188,7 +188,7 @@ def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
     low, high = np.nanmin(gain, axis=1, keepdims=True), np.nanmax(gain, axis=1, keepdims=True)
     if len(torn := np.flatnonzero(np.isnan(gain) & (low < high))):
         rows = matrix[torn]
-        chain = Chain(rows[:, torn], model.factor, np.zeros(len(torn)), 0, Effort())
+        chain = Chain(rows[:, torn], model.factor, 0.0, 0, Effort())
         # Dividing by the chance of arriving, 1 but for rounding, rescues very slow arrivals.
         arrived = chain.limit(rows @ np.isfinite(gain).ravel().astype(float))
         total = chain.limit(rows @ np.nan_to_num(gain).ravel())

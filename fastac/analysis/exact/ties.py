@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact import Solution, optimum
+from fastac.analysis.exact.bellman import at_source
 from fastac.analysis.exact.linear import largest
 from fastac.analysis.exact.policies import policy_values
 from fastac.models.mdp import FiniteMDP
@@ -24,7 +25,7 @@ class Ties:
     """Making one solves the second problem. `solution` is the optimum under average reward."""
 
     def __init__(self, mdp: FiniteMDP, solution: Solution) -> None:
-        pay = -np.repeat(solution.value, np.diff(mdp.first[:: len(mdp.actions)]))
+        pay = -at_source(mdp, solution.value)
         pay = pay if mdp.time is None else pay * mdp.time
         self.mdp = replace(mdp, reward=pay, reward_rate=None).restricted(solution.optimal)
         second = optimum(self.mdp, _PATIENT)
@@ -36,9 +37,8 @@ class Ties:
         """[state, action]: any policy of these is bias optimal."""
         # One huge reward widens the tolerance, until a gap that ordinary ones make fits inside.
         gaps = (second.value[:, None] - second.q)[self.optimal]
-        hidden = gaps.max(initial=0) > 1e-3 * np.abs(mdp.reward[mdp.reward != 0]).min(
-            initial=np.inf
-        )
+        least = np.abs(mdp.reward[mdp.reward != 0]).min(initial=np.inf)
+        hidden = gaps.max(initial=0) > 1e-3 * least
         self.resolved = bool(np.ptp(self.best) <= self.tolerance and not hidden)
         """If not, h was not the best bias, and the first problem's best actions are in doubt."""
 

@@ -6,12 +6,12 @@ reward is worth 0, so it is offered as one more action, which stops.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import Equations, equations, remainder
+from fastac.analysis.exact.bellman import Equations, equations, remainder, require_finite
 from fastac.analysis.exact.iteration import Search
 from fastac.analysis.exact.linear import ALMOST_ONE, EPSILON, Chain, Effort, largest
 from fastac.analysis.exact.news import spread
@@ -21,7 +21,9 @@ from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.ends import Mask, Moves, distances
 from fastac.models.mdp import FiniteMDP, quoted
-from fastac.models.task import Task
+
+if TYPE_CHECKING:
+    from fastac.models.task import Task
 
 
 class NoTotal(InputError):
@@ -78,7 +80,7 @@ class _ProperSearch(Search):
     def _most_steps(self) -> float:
         """A bound that holds however roughly the equations for the steps are solved."""
         matrix, ones = self.model.matrix[self.pairs], np.ones(len(self.pairs))
-        steps = Chain(matrix, ALMOST_ONE, 0 * ones, 0, self.effort).solve(ones, 0.01)[0]
+        steps = Chain(matrix, ALMOST_ONE, 0.0, 0, self.effort).solve(ones, 0.01)[0]
         slack = (self.model.terms.take(self.pairs) + 8) * EPSILON * 2 * steps
         if not (least := (steps - matrix @ steps - slack).min()) > 0.1:
             raise NoTotal("episodes can last over 10^12 steps, too long for float64 to add up.")
@@ -102,8 +104,7 @@ def _settled(mdp: FiniteMDP, policy: NDArray[np.intp]) -> tuple[_ProperSearch, F
     model = equations(mdp, 1.0)
     search = _ProperSearch(model, policy + np.arange(len(policy)) * len(mdp.actions), mdp.states)
     search.settle(1.0)
-    if not np.isfinite(value := search.level + search.x).all():
-        raise InputError("this model's values overflow float64. Scale its rewards down.")
+    require_finite(value := search.level + search.x)
     if (bound := search.error()) > 1e-9 * largest(value):
         search.restart(remainder(mdp, 1.0, search.model, search.level, search.x))
         search.settle(1.0)
@@ -202,7 +203,7 @@ def total_of(mdp: FiniteMDP, policy: NDArray[np.intp]) -> Solution:
     return Solution(value, np.where(mdp.available, q, -np.inf), policy, taken, bound, None)
 
 
-def require_end(task: Task, mdp: FiniteMDP | None = None) -> None:
+def require_end(task: "Task", mdp: FiniteMDP | None = None) -> None:
     """Under total reward, refuse a model that is known never to end."""
     if not task.total or task.horizon:
         return
@@ -214,7 +215,7 @@ def require_end(task: Task, mdp: FiniteMDP | None = None) -> None:
         )
 
 
-def require_total(task: Task) -> None:
+def require_total(task: "Task") -> None:
     """Refuse also one that has no best total. It is solved only if a reward can come for ever."""
     require_end(task)
     if task.total and not task.horizon and (mdp := task.mdp):

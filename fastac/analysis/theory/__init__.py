@@ -39,8 +39,12 @@ MOST_FEATURES = 10_000
 
 
 class Theory:
-    """The fixed point, eigenvalues, ODE and spread of one run. What is not known is None, and
-    `withheld` says why. `array` is an array's name, and by default the critic's."""
+    """What a run should do: its fixed point, eigenvalues, mean path and spread.
+
+    What cannot be worked out is None, and `withheld` names the cause. In the methods, `steps` are
+    by default those of the trace's rows, and `array` is the name of one of the learner's arrays, by
+    default the critic.
+    """
 
     def __init__(
         self,
@@ -69,6 +73,7 @@ class Theory:
 
     @property
     def withheld(self) -> str | None:
+        """Why there are no eigenvalues, as one of the [causes](theory.md), or None."""
         return None if self.system else self._cause
 
     @property
@@ -83,13 +88,13 @@ class Theory:
 
     @property
     def edges(self) -> int:
-        """At most."""
+        """Internal: the most that its chain can have."""
         limit, restart = self._episodes.time_limit, self._episodes.restart
         return self.run.transitions * (limit or 1) * (2 if restart else 1)
 
     @property
     def cost(self) -> float:
-        """Of a prediction's fixed point and eigenvalues, as so many numbers read."""
+        """Internal: of a prediction's fixed point and eigenvalues, as so many numbers read."""
         assert self.run.pairs and self.run.critic
         states, weights = self.run.pairs[0], math.prod(self.run.shape(self.run.critic))
         size = min(weights, states + 1)
@@ -123,7 +128,7 @@ class Theory:
 
     @cached_property
     def chain(self) -> RunChain | None:
-        """Under a prediction learner's behaviour policy."""
+        """Internal: under a prediction learner's behaviour policy."""
 
         def work() -> RunChain:
             self._require_room()
@@ -133,7 +138,7 @@ class Theory:
 
     @cached_property
     def counted(self) -> NDArray[np.bool_]:
-        """[state]: those that a prediction keeps visiting, or if that is unknown, can reach."""
+        """[state]: whether a prediction keeps visiting it, or if that is unknown, can reach it."""
         assert self.run.mdp
         if self.chain:
             return self.chain.recurrent
@@ -141,13 +146,13 @@ class Theory:
 
     @cached_property
     def members(self) -> NDArray[np.bool_]:
-        """[replica]: those that it is about, where a run may end up in several closed classes."""
+        """[replica]: whether it is about this one. Others are in another closed class of states."""
         several = self.chain and self.chain.classes > 1
         return self.counted[self._ends] if several else np.ones(self.run.trace.replicas, bool)
 
     @cached_property
     def classes(self) -> list["Theory"]:
-        """This, and one for each other closed class that holds a replica, as far as the limit."""
+        """Internal: this, and one for each other closed class that holds a replica, to a limit."""
         found, left = [self], ~self.members
         while left.any() and len(found) < MOST_CLASSES:
             if not (other := Theory(self.run, self._kind, self._ask, left)).members[left].any():
@@ -157,7 +162,7 @@ class Theory:
 
     @cached_property
     def values(self) -> Floats | None:
-        """[state]: the true ones, of a prediction's target policy, or else the optimal ones."""
+        """[state]: the true values of a prediction's target policy, or else the optimal values."""
         if not (self.run.predicts and (mdp := self.run.mdp)):
             return self.run.target.solution.value if self.run.target else None
         with np.errstate(all="ignore"):
@@ -165,18 +170,18 @@ class Theory:
         return found if np.isfinite(found[self.counted]).all() else None
 
     def sizes(self, steps: ArrayLike, name: str | None = None) -> Floats:
-        """[step]: a schedule of k alone; by default the `clock`, or 1 if there is none."""
+        """Internal: a schedule of k alone. By default it is the `clock`, or 1 if there is none."""
         k = self.run.trace.age + np.asarray(steps, float)
         text = str(self.run.parameters.get(name or self.clock or "", 1))
         return np.asarray(evaluate(text, k=k, discount=self.run.discount) * np.ones(k.shape))
 
     @cached_property
     def clock(self) -> str | None:
-        """The parameter whose sum is the ODE's time."""
+        """The name of the step size whose sum is the ODE's time."""
         return "critic_step" if self._kind else self._rule.clock if self._rule else None
 
     def time(self, steps: ArrayLike | None = None) -> Floats:
-        """[step]: the ODE's time. The steps are by default those of the trace's rows."""
+        """[step]: the ODE's time at these steps."""
         mesh = stretches(at := self._steps(steps))
         times = np.r_[0, np.cumsum(self.sizes(middles(mesh)) * np.diff(mesh))]
         return times[np.searchsorted(mesh, at)]
@@ -205,7 +210,7 @@ class Theory:
 
     @cached_property
     def names(self) -> list[str]:
-        """The arrays that make up the ODE's state, in order."""
+        """The names of the arrays that make up the ODE's state, in order."""
         if not self._kind:
             return self._rule.names if self._rule else []
         from fastac.learners.prediction import TDC
@@ -214,12 +219,12 @@ class Theory:
 
     @property
     def main(self) -> str:
-        """The critic, if it is one of them."""
+        """Internal: the critic, if it is one of them."""
         return next(name for name in (self.run.critic, *self.names) if name in self.names) or ""
 
     @cached_property
     def system(self) -> LinearSystem | None:
-        """Where the mean field is linear."""
+        """Internal: where the mean field is linear."""
         if self._kind:
             return self._attempt(self._written)
         if not (rule := self._rule):
@@ -265,7 +270,7 @@ class Theory:
         return self.run.read(name, np.array([0]), min(count, 1000))[0].astype(float)
 
     def part(self, weights: Floats, array: str | None) -> Floats:
-        """One array, from [..., weight] in the system's coordinates."""
+        """Internal: one array, from [..., weight] in the system's coordinates."""
         if (name := array or self.main) not in self.names:
             raise unknown("array of the ODE", name, self.names)
         if self._span is not None:
@@ -275,13 +280,13 @@ class Theory:
         return own.reshape(*weights.shape[:-1], *self.run.shape(name))
 
     def deviations(self, covariance: Floats, array: str | None = None) -> Floats:
-        """The standard deviation of each of an array's entries."""
+        """Internal: the standard deviation of each of an array's entries."""
         products = self.part(covariance, array) * self.part(np.eye(len(covariance)), array)
         return np.sqrt(products.sum(axis=0).clip(min=0))
 
     @cached_property
     def fixed_points(self) -> dict[str, Floats]:
-        """By array, the critic first."""
+        """Where each array should end, by its name."""
         if (tables := known_tables(self.run)) or not self.system:
             return tables
         point = self.system.fixed_point
@@ -289,18 +294,19 @@ class Theory:
 
     @property
     def fixed_point(self) -> Floats | None:
+        """Where the critic should end, or if there is none, the first array."""
         points = self.fixed_points
         return points.get(self.run.critic or "", next(iter(points.values()), None))
 
     @property
     def fixed_values(self) -> Floats | None:
-        """[state]: the critic's, at the fixed point."""
+        """[state]: the values that the critic gives at its fixed point."""
         point = self.fixed_points.get(self.run.critic or "") if self.run.has_values else None
         return None if point is None else self.run.table(self.run.critic, point[None])[0]
 
     @property
     def eigenvalues(self) -> NDArray[np.complex128] | None:
-        """Of the ODE, for each unit of its time, with the greatest real part first."""
+        """The ODE's eigenvalues, for each unit of its time, with the greatest real part first."""
         if not self.system:
             return None
         size, modes = sum(math.prod(self.run.shape(name)) for name in self.names), self.system.modes
@@ -308,6 +314,7 @@ class Theory:
 
     @property
     def stable(self) -> bool | None:
+        """Whether the fixed point draws the weights to it."""
         return self.system.stable if self.system else None
 
     @property
@@ -331,7 +338,7 @@ class Theory:
 
     @property
     def no_spread(self) -> str | None:
-        """Why there is no `spread`."""
+        """Why there is no `spread`, or None if there is one."""
         model = self.run.trace.settings["model"]
         if not self.system:
             return self.withheld
@@ -344,7 +351,7 @@ class Theory:
         return "variance" if self.system.noise is None else None
 
     def covariances(self, steps: Steps, averaged_from: int | None = None) -> Iterator[Floats]:
-        """At each of some rising steps, if there is a `spread`."""
+        """Internal: at each of some rising steps, if there is a `spread`."""
         assert self.system
         size = len(self.system.pace)
         samples = int(np.clip(1e9 / (self.edges * size * (size + 100)), 1, 64))
@@ -352,7 +359,7 @@ class Theory:
 
     @one_thread()
     def spread(self, steps: ArrayLike | None = None, array: str | None = None) -> Floats | None:
-        """[step, ...]: each weight's standard deviation across replicas."""
+        """[step, ...]: each weight's predicted standard deviation across replicas."""
         at, back = np.unique(self._steps(steps), return_inverse=True)
         if self.no_spread:
             return None

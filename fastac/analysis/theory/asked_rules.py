@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastac.analysis.exact.bellman import Positions
 from fastac.analysis.statistics import could_be_drawn
-from fastac.analysis.theory.chain import Positions, RunChain, Withheld
+from fastac.analysis.theory.chain import RunChain, Withheld
 from fastac.analysis.theory.fields import OneStep
 from fastac.analysis.theory.linear_system import LinearSystem, Steps
 from fastac.kernels.primitives import Floats

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.exact.bellman import Positions, pairs_of
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
-
-Positions = NDArray[np.intp]
 
 
 class Withheld(Exception):
@@ -30,11 +29,6 @@ class Episodes:
     restart: float = 0.0
     time_limit: int = 0
     revisit: float = 0.0
-
-
-def pairs_of(mdp: FiniteMDP) -> Positions:
-    """[transition]: state × actions + action."""
-    return np.repeat(np.arange(len(mdp.first) - 1), np.diff(mdp.first))
 
 
 @dataclass(frozen=True, eq=False)

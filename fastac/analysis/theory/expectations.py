@@ -8,12 +8,11 @@ import numpy as np
 
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.rates import slopes
-from fastac.analysis.sampler import PIECE
+from fastac.analysis.sampler import PIECE, last_decade
 from fastac.analysis.statistics import median
 from fastac.analysis.theory import Theory, theory_of
 from fastac.analysis.theory.linear_system import one_thread
 from fastac.kernels.primitives import Floats
-from fastac.language.formula import evaluate
 from fastac.language.roles import Role
 
 FAR = 1e12
@@ -44,12 +43,7 @@ def expectations(run: LearningRun, short: bool) -> dict[str, Any]:
     facts["ode"] |= {"slowest": float(modes[0].real) if len(modes) else 0.0}
     if theory.chain and theory.chain.classes > 1:
         facts["classes"] = {"count": theory.chain.classes, "replicas": int(theory.members.sum())}
-    if (
-        run.predicts
-        and theory.chain
-        and theory.fixed_values is not None
-        and theory.values is not None
-    ):
+    if theory.chain and theory.fixed_values is not None and theory.values is not None:
         gaps = np.abs(theory.fixed_values - theory.values)[theory.counted]
         rms = math.sqrt(gaps**2 @ theory.chain.visits[theory.counted])
         facts["fixed_point_distance"] = {"max": float(gaps.max()), "rms": rms}
@@ -63,13 +57,12 @@ def expectations(run: LearningRun, short: bool) -> dict[str, Any]:
 
 def _power(run: LearningRun, name: str | None) -> tuple[float, float] | None:
     """The c and p of c k^-p that a schedule comes to, with every count growing like k."""
-    if not isinstance(text := run.parameters.get(name or ""), str):
-        return None
     k = np.array([FAR, 10 * FAR])
-    try:
-        sizes = evaluate(text, k=k, n=k, m=k, A=2.0, discount=run.discount) * np.ones(2)
-    except ValueError:  # a user's parameter of this name need not be a formula
+    if not isinstance(run.parameters.get(name or ""), str):
         return None
+    if (sizes := run.schedule(name or "", k=k, n=k, m=k, A=2.0)) is None:
+        return None
+    sizes = sizes * np.ones(2)
     if not (sizes > 0).all() or not np.isfinite(sizes).all():
         return None
     p = round(math.log10(sizes[0] / sizes[1]), 3) + 0.0
@@ -89,10 +82,16 @@ def _time_scales(run: LearningRun) -> Iterator[dict[str, Any]]:
                 yield {"cause": "time_scales", "slow": slow, "fast": fast} | powers
 
 
-def _best_rate(theory: Theory) -> Iterator[dict[str, Any]]:
+def _asymptote(theory: Theory) -> tuple[float, float, float] | None:
+    """The c and p of its clock, and the rate at which its slowest direction shrinks."""
     assert theory.system
-    if (form := _power(theory.run, theory.clock)) and len(theory.system.modes):
-        (c, p), slowest = form, -theory.system.modes[0].real
+    form = _power(theory.run, theory.clock)
+    return (*form, -theory.system.modes[0].real) if form and len(theory.system.modes) else None
+
+
+def _best_rate(theory: Theory) -> Iterator[dict[str, Any]]:
+    if form := _asymptote(theory):
+        c, p, slowest = form
         if p > 1 + SAME_POWER:
             yield {"cause": "summable_steps", "name": theory.clock, "power": p}
         elif p == 1 and c * slowest < 0.5:
@@ -109,11 +108,9 @@ def _is_noiseless(theory: Theory) -> bool:
 def _limit_of_rate(theory: Theory) -> float | None:
     """The power of k that the error comes to. With no noise left it may fall faster than any."""
     assert theory.system
-    if not ((form := _power(theory.run, theory.clock)) and len(theory.system.modes)):
+    if not (form := _asymptote(theory)) or theory.system.noise is None:
         return None
-    (c, p), slowest = form, -theory.system.modes[0].real
-    if theory.system.noise is None:
-        return None
+    c, p, slowest = form
     if _is_noiseless(theory):
         return -c * slowest if p == 1 else None
     return -min(0.5, c * slowest) if p == 1 else -p / 2 + 0.0 if 0 <= p < 1 else 0.0
@@ -143,8 +140,9 @@ def _spread(theory: Theory) -> dict[str, Any]:
     if (run.trace.diverged_at >= 0).any():
         return facts | {"no_spread": "overshooting"}
     steps = run.steps(run.decades(end))
-    steps = steps[max(np.searchsorted(steps, end / 10 + 1, "right") - 1, 0) :]
-    steps = np.union1d(steps[steps > 0], end)
+    steps = np.union1d(steps, end)
+    steps = steps[last_decade(steps) :]
+    steps = steps[steps > 0]
     covariances = np.array([*theory.covariances(steps)])
     if not (np.abs(covariances) < 1e200).all():
         return facts | {"no_spread": "overshooting"}

@@ -12,7 +12,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastac.analysis.theory.chain import RunChain, Withheld, pairs_of
+from fastac.analysis.exact.bellman import future_kept, pairs_of
+from fastac.analysis.theory.chain import RunChain, Withheld
 from fastac.kernels.primitives import Floats
 
 
@@ -54,7 +55,7 @@ class Differences:
     def of(cls, chain: RunChain, phi: Floats, discount: float, ratios: Floats) -> "Differences":
         """From [state, feature] and [state, action]."""
         mdp = chain.mdp
-        kept = chain.by_edge(~mdp.terminal * discount ** (1.0 if mdp.time is None else mdp.time))
+        kept = chain.by_edge(future_kept(mdp, discount))
         there = phi[mdp.next_state[chain.row]] * kept[:, None]
         rest = map(chain.by_edge, (mdp.rewards(discount), ratios.ravel()[pairs_of(mdp)]))
         return cls(chain, phi[chain.state] * (chain.state >= 0)[:, None], there, kept, *rest)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from fastac.analysis.exact.bellman import future_kept
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.target import valuation
 from fastac.kernels.primitives import Floats
-from fastac.language.formula import evaluate
 from fastac.language.roles import Role
 
 MOST_ENTRIES = 10_000
@@ -28,18 +28,14 @@ def known_tables(run: LearningRun) -> dict[str, Floats]:
 
 def _exploring(run: LearningRun) -> Floats | None:
     """The action values of the best policy that explores as much as the run did at its end."""
-    if not run.target or run.parameters.get("exploration") is None:
+    if not run.target:
         return None
     mdp, q = run.target.mdp, run.target.solution.q
     choices = np.maximum(mdp.available.sum(axis=1, keepdims=True), 1.0)
-    known = {"k": float(run.trace.age + run.trace.steps_done), "discount": run.discount}
-    try:
-        chance = evaluate(str(run.parameters["exploration"]), A=choices, **known)
-    except ValueError:  # a user's parameter of this name need not be a formula
+    chance = run.schedule("exploration", A=choices)
+    if chance is None or (chance > 1 - 1 / choices)[choices > 1].any():
         return None
-    if not isinstance(chance, float | np.ndarray) or (chance > 1 - 1 / choices)[choices > 1].any():
-        return None
-    kept = ~mdp.terminal * run.discount ** (1.0 if mdp.time is None else mdp.time)
+    kept = future_kept(mdp, run.discount)
     values_of = valuation(mdp, run.discount, run.horizon)
     for _ in range(100 * bool(np.any(chance))):
         best = np.arange(q.shape[1]) == q.argmax(axis=1)[:, None]

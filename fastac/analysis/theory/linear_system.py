@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from fastac.analysis.theory.fields import MeanField
 from fastac.kernels.primitives import Floats
@@ -31,6 +30,8 @@ Steps = NDArray[np.int64]
 @contextmanager
 def one_thread() -> Iterator[None]:
     """For many small products. On a busy machine, BLAS's threads spend them waiting in turn."""
+    from threadpoolctl import threadpool_limits
+
     with threadpool_limits(1, "blas"):
         yield
 
