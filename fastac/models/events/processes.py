@@ -12,7 +12,7 @@ from typing import Any, TypeVar, overload
 from fastac.compiler.generators.segments import Script
 from fastac.errors import InputError
 from fastac.kernels import generator
-from fastac.kernels.primitives import Floats, Integers, to_bits, where
+from fastac.kernels.primitives import Floats, Integers, rarely, to_bits, where
 from fastac.language.blame import Fault, Mistake, place
 from fastac.language.compiled import Array, Backend, Fixed, Link, Sealed
 from fastac.language.parameters import checked, count
@@ -145,14 +145,17 @@ class Processes(Sealed):
         """An episode, with no process alive."""
         for row in range(self.pool.used + 1):
             self.ticket[row] = 0
-            self.lists.forget(row)
-            self.lists.forget(self.joiners + row)
-            if self.has_conditions:
-                self.lists.forget(self.aside + row)
+        self._clear_nodes(0)
         for node in range(self.next_up, len(self.lists.after)):
             self.lists.forget(node)
         self.pool.used = self.pool.spare = self.urgent.count = self.soon.count = 0
         self.spawned[:], self.line[0] = 0, NOWHERE
+
+    def _clear_nodes(self, row: int) -> None:
+        self.lists.forget(row)
+        self.lists.forget(self.joiners + row)
+        if self.has_conditions:
+            self.lists.forget(self.aside + row)
 
     def post(self, purpose: int, row: int, value: int = NOWHERE, urgent: bool = False) -> None:
         """For this instant. With OFFER, `value` is a line to serve first."""
@@ -173,6 +176,8 @@ class Processes(Sealed):
                 f"{self.size:,} processes are alive at time {self.clock.time():.12g}. Unless a "
                 "queue is growing without end, raise max_processes"
             )
+        if rarely(self.pool.spare == 0):
+            self._clear_nodes(self.pool.used + 1)
         row = self.pool.take()
         if parent:
             self.children[parent] += 1

@@ -1,7 +1,5 @@
 """Queues and lists in Arrays of a fixed size."""
 
-import numpy as np
-
 from fastac.kernels.primitives import Integers
 from fastac.language.compiled import Array, Sealed
 
@@ -64,11 +62,14 @@ class Pool(Sealed):
 
 
 class Lists(Sealed):
-    """Nodes in rings. One node of each ring stands for the list, and a node in none is its own."""
+    """Nodes in rings. One node of each ring stands for the list, and a node in none is its own.
+
+    A node's first use is `forget`. Until then it is zeros, which need take no memory.
+    """
 
     def __init__(self, size: int) -> None:
-        self.before: Integers = Array({"node": size}, np.arange(size), integer=True)
-        self.after: Integers = Array({"node": size}, np.arange(size), integer=True)
+        self.before: Integers = Array({"node": size}, integer=True)
+        self.after: Integers = Array({"node": size}, integer=True)
 
     def is_linked(self, node: int) -> bool:
         """Of a list: whether it holds anything."""
