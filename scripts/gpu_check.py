@@ -33,13 +33,16 @@ sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "scripts" / "benchmarks")]
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import assembling  # noqa: E402
+import numpy as np  # noqa: E402
 import pinned  # noqa: E402
+from running import applied  # noqa: E402
 from stand_in import StandIn  # noqa: E402
 from traces import assert_same, command, live, wait_for  # noqa: E402
 from workloads import TWO_STATES, Workload  # noqa: E402
 
 import fastac  # noqa: E402
 from fastac.compiler.cuda import cards  # noqa: E402
+from fastac.kernels.primitives import to_bits  # noqa: E402
 from fastac.learners import roster  # noqa: E402
 from fastac.models import catalog  # noqa: E402
 
@@ -72,6 +75,20 @@ def quick() -> Cases:
     for model in "gosavi-1", "garnet", "cartpole", "admission", pinned.Shop:
         yield getattr(model, "__name__", model), functools.partial(run, model)
     yield "neural", functools.partial(run, "cartpole", "neural", **pinned.SMALL_NETWORK)
+    yield "edges", edges
+
+
+def _at_edges(x: float, y: float) -> float:
+    """Where NVIDIA's instructions are not quite LLVM's: the signs of zeros and of NaNs."""
+    is_nan = to_bits(abs(x * y)) > 0x7FF0000000000000
+    return 1.0 if is_nan else (x * y if x * y < 0.0 else 0.0)
+
+
+def edges() -> None:
+    values = [0.0, -0.0, 5e-324, -1.0, 1e308, -np.inf, np.inf, np.nan, -np.nan]
+    x, y = (each.ravel() for each in np.meshgrid(values, values))
+    on_gpu, on_cpu = (applied(_at_edges, x, y, **way) for way in (GPU, {"lanes": 1}))
+    assert on_gpu.tobytes() == on_cpu.tobytes(), (on_gpu, on_cpu)
 
 
 def bits() -> Cases:
@@ -97,7 +114,7 @@ def bits() -> Cases:
     run = functools.partial(same_on_both, fastac.run, steps=1000, play=False)
     for name in roster.BUILT_IN:
         yield name, functools.partial(run, "garnet", name, replicas=70)
-    for name, (function, arguments, options) in assembling.examples(FOLDER).items():
+    for name, (function, arguments, options) in assembling.examples().items():
         yield name, functools.partial(same_on_both, function, *arguments, **options)
     yield "many replicas", functools.partial(run, "gosavi-1", replicas=ARGUMENTS.replicas + 1)
     yield from {"evaluate": evaluated, "sweep": swept}.items()

@@ -49,6 +49,27 @@ MUTATIONS = [
         "compiler/test_cuda.py::test_one_wrong_bit_stops_the_run_and_harms_no_file",
     ),
     Mutation(
+        "a GPU's minimum keeps the sign of -0.0",
+        "compiler/processor.py",
+        'machine.triple.startswith("x86")',
+        "True",
+        "compiler/test_ptx.py::test_no_minimum_keeps_the_sign_of_a_zero_that_a_comparison_drops",
+    ),
+    Mutation(
+        "a GPU's context is left current",
+        "compiler/cuda/cards.py",
+        "self._cuda.cuCtxPopCurrent()",
+        "pass",
+        "compiler/test_cards.py",
+    ),
+    Mutation(
+        "a kernel for one processor is loaded on another",
+        "compiler/processor.py",
+        "llvm.get_process_triple(), model()))",
+        "llvm.get_process_triple()))",
+        "compiler/test_cache.py::test_kernels_are_kept_apart_by_processor_and_need_no_folder",
+    ),
+    Mutation(
         "a GPU runs past a formula's range",
         "compiler/cuda/entry.py",
         "self._lower(HORIZON, k - 1)",

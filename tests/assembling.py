@@ -11,8 +11,11 @@ import fastac
 from fastac.compiler.cuda import cards
 
 DATA = Path(__file__).parents[1] / "data"
-INEXACT = re.compile(r"\b(?:(?:add|sub|mul|mad)\.f\d+|\S*\.(?:approx|ftz|full|f32|f16)\b\S*)")
-"""Arithmetic that names no rounding may be fused. The rest is not float64's."""
+INEXACT = re.compile(
+    r"\b(?:(?:add|sub|mul|mad)\.f\d+|abs\.f64|\S*\.(?:approx|ftz|full|f32|f16)\b\S*)"
+)
+"""Arithmetic that names no rounding may be fused, and `abs` leaves a NaN its sign. The rest is not
+float64's."""
 
 
 def ptxas():
@@ -61,23 +64,15 @@ def code_of(command, *arguments, **options):
     raise AssertionError("it asked for no GPU")
 
 
-def portable_car(folder):
-    """data/mountain_car.py, with the change that docs/how-to/gpu.md makes."""
-    text = (DATA / "mountain_car.py").read_text()
-    path = Path(folder, "portable_car.py")
-    path.write_text(text.replace("math.cos(3 * position)", "fastac.sin_cos(3 * position)[1]"))
-    return path
-
-
-def examples(folder):
-    """For each model and learner in data/: a function of fastac's, its arguments and options."""
+def examples():
+    """For each model and learner in data/ that a GPU takes: a function, its arguments, options."""
     short = {"steps": 300, "replicas": 4}
     return {
         "call_centre.py": (fastac.simulate, [DATA / "call_centre.py"], {"until": 200}),
         "gosavi-timed.csv": (fastac.run, [DATA / "gosavi-timed.csv"], short | {"average": True}),
         "hotel.py": (fastac.run, [f"{DATA}/hotel.py:Hotel"], short | {"discount": 1}),
         "machine.csv": (fastac.run, [DATA / "machine.csv"], short | {"discount": 0.9}),
-        "mountain_car.py": (fastac.run, [portable_car(folder)], short),
+        "gpu_car.py": (fastac.run, [DATA / "gpu_car.py"], short),
         "natural_actor_critic.py": (
             fastac.run,
             ["riverswim", f"{DATA}/natural_actor_critic.py:Natural"],

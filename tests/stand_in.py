@@ -80,7 +80,7 @@ class StandIn:
         return [signature(self.engines[-1].get_function_address(f"thread_of_{n}")) for n in names]
 
     def prepared(self, code, machine):
-        return cards.optimised(code, machine)
+        return cards.prepared(code, machine)
 
     def launch(self, function, blocks, threads, argument):
         assert blocks > 0

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import sys
 import tempfile
 import zlib
@@ -15,6 +16,10 @@ from llvmlite import binding as llvm
 
 from fastac.compiler.fingerprints import digest
 
+_NO_TARGET = 'target triple = "unknown-unknown-unknown"\ntarget datalayout = ""\n'
+_OR_ZERO = re.compile(
+    r"%(\S+) = select (i1|<\d+ x i1>) (%\S+),(?=.* double.*(?:\b0\.0+e\+00|zeroinitializer))"
+)
 _ENGINES: list[Any] = []
 """Each holds a function's code for as long as the process lasts."""
 
@@ -44,24 +49,29 @@ def _is_near() -> bool:
     return sys.platform == "linux" and llvm.get_process_triple().startswith("x86_64")
 
 
-def module_for(code: str, machine: Any) -> Any:
+def optimised(code: str, machine: Any, level: int, vectorise: bool, unroll: bool) -> Any:
+    """LLVM's text as a module that is ready for this machine, which may be a GPU."""
     # Alignments are settled as the text is read, so the target has to be named in it.
     target = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    unknown = 'target triple = "unknown-unknown-unknown"\ntarget datalayout = ""\n'
-    module = llvm.parse_assembly(target + code.replace(unknown, "", 1), llvm.create_context())
+    module = llvm.parse_assembly(target + code.replace(_NO_TARGET, "", 1), llvm.create_context())
     module.verify()
-    return module
+    tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+    tuning.loop_vectorization, tuning.loop_unrolling = vectorise, unroll
+    tuning.slp_vectorization = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    if machine.triple.startswith("x86"):
+        return module
+    # For Arm and NVIDIA, LLVM would make `x if x < 0.0 else 0.0` a minimum that keeps the sign of
+    # -0.0. It does not look through a `freeze`.
+    frozen = _OR_ZERO.sub(r"%test.\1 = freeze \2 \3\n%\1 = select \2 %test.\1,", str(module))
+    return llvm.parse_assembly(frozen, llvm.create_context())
 
 
 def machine_code(code: str, unroll: bool = True) -> bytes:
     machine = _machine()
     # With no variable at all, the loader sets no page aside for the addresses of C's functions.
-    module = module_for(code + "\n@spare = global i64 1", machine)
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization, tuning.slp_vectorization = True, False
-    tuning.loop_unrolling = unroll
-    builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    module = optimised(code + "\n@spare = global i64 1", machine, 3, True, unroll)
     return bytes(machine.emit_object(module))
 
 

@@ -55,6 +55,10 @@ def test_a_run_moves_between_the_two(tmp_path):
     assert_same(fastac.resume(path, steps=3000, **GPU), small("cartpole", steps=3000))
 
 
+def test_the_mountain_car_for_a_gpu_gives_the_cpus_trace():
+    assert_same(*(small(DATA / "gpu_car.py", play=False, **way) for way in (GPU, {})))
+
+
 def test_evaluate_gives_the_cpus_figures():
     trace = small("gosavi-1")
     on_cpu, on_gpu = (fastac.evaluate(trace, episodes=20, threads=1, **way) for way in ({}, GPU))

@@ -164,8 +164,9 @@ class Rocking(fastac.Learner):
     seen = fastac.Array({"item": 6}, record=True)
 
 
-def test_the_mountain_car_steps_like_gymnasiums():
-    trace = fastac.run(DATA / "mountain_car.py", Rocking, steps=1000, replicas=1, every=1)
+@pytest.mark.parametrize("file", ["mountain_car.py", "gpu_car.py"])
+def test_the_mountain_car_steps_like_gymnasiums(file):
+    trace = fastac.run(DATA / file, Rocking, steps=1000, replicas=1, every=1)
     seen, forces = trace.seen[1:, 0], trace.force[1:, 0]
     assert seen[:, 5].sum() > 3 and (seen[:, 0] == -1.2).any()
     env = gymnasium.make("MountainCarContinuous-v0").unwrapped

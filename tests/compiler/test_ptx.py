@@ -4,10 +4,12 @@ Each built-in model and learner is here at least once. scripts/gpu_check.py take
 """
 
 import assembling
+import llvmlite.binding as llvm
 import pytest
 from assembling import assembled, code_of
 
 import fastac
+from fastac.compiler.cuda import cards
 from fastac.learners import roster
 from fastac.models import catalog
 
@@ -41,9 +43,10 @@ def test_built_ins_assemble(model):
     assert assembled(code_of(fastac.run, model, LEARNERS.get(model), steps=1))["registers"]
 
 
-def test_the_examples_assemble(tmp_path):
-    examples = assembling.examples(tmp_path)
-    assert {*examples} == {p.name for p in assembling.DATA.glob("*.*") if p.suffix != ".toml"}
+def test_the_examples_assemble():
+    examples = assembling.examples()
+    files = {path.name for path in assembling.DATA.glob("*.*") if path.suffix != ".toml"}
+    assert {*examples} == files - {"mountain_car.py"}  # gpu_car.py is that one for a GPU
     for command, arguments, options in examples.values():
         assert assembled(code_of(command, *arguments, **options))["registers"]
 
@@ -58,7 +61,22 @@ def test_small_models_stay_in_registers(model, options, most):
     assert needs["stack"] == needs["spills"] == 0 and needs["registers"] <= most
 
 
+@pytest.mark.parametrize("triple", ["nvptx64-nvidia-cuda", "aarch64-linux-gnu"])
+def test_no_minimum_keeps_the_sign_of_a_zero_that_a_comparison_drops(triple):
+    code = """define double @lower(double %x) {
+        %below = fcmp olt double %x, 0.0
+        %found = select i1 %below, double %x, double 0.0
+        ret double %found
+    }"""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = llvm.Target.from_triple(triple).create_target_machine()
+    assert "min" in machine.emit_assembly(llvm.parse_assembly(code)), "LLVM needs no help now"
+    assert "min" not in machine.emit_assembly(cards.prepared(code, machine))
+
+
 def test_the_search_for_inexact_arithmetic_finds_it():
     wrong = ["add.f64", "mul.f64", "rcp.approx.ftz.f64", "div.full.f32", "cvt.rn.f32.f64"]
+    wrong += ["abs.f64"]
     right = ["add.rn.f64", "fma.rn.f64", "sqrt.rn.f64", "mul.lo.s64", "neg.f64"]
     assert assembling.INEXACT.findall(" ".join(wrong + right)) == wrong

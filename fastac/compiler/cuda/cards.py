@@ -4,38 +4,37 @@ Each of Python's threads has a stream of its own, so one can copy while another'
 `launch` returns before the card has done what was asked.
 """
 
+import contextlib
 import functools
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from llvmlite import binding as llvm
 from numpy.typing import NDArray
 
-from fastac.compiler.processor import module_for
+from fastac.compiler.processor import optimised
 from fastac.errors import InputError, RunError, require
 
-OLDEST = "sm_70"
-"""The driver compiles its PTX for that card or any later one."""
+OLDEST = 7
+"""Of compute capabilities. The driver compiles our PTX for that one or any later."""
 _TRIPLE = "nvptx64-nvidia-cuda"
 
 
-def optimised(code: str, machine: Any) -> Any:
-    module = module_for(code, machine)
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
-    builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
-    return module
+def prepared(code: str, machine: Any) -> Any:
+    return optimised(code, machine, 2, vectorise=False, unroll=False)
 
 
 def ptx(code: str) -> str:
     """From LLVM's text. Each operation names its rounding, which bars the driver from fusing it."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(cpu=OLDEST, opt=2)
-    return str(machine.emit_assembly(optimised(code, machine)))
+    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(cpu=f"sm_{OLDEST}0", opt=2)
+    text = str(machine.emit_assembly(prepared(code, machine)))
+    # NVIDIA's `abs` leaves a NaN its sign, and a peak, compared as an integer, would then miss it.
+    return re.sub(r"\babs\.f64\b(.*);", r"and.b64\1, 0x7FFFFFFFFFFFFFFF;", text)
 
 
 class Card:
@@ -46,6 +45,7 @@ class Card:
         try:
             _checked(cuda.cuInit, 0)
             [device] = _checked(cuda.cuDeviceGet, 0)
+            self._require(device)
             [self._context] = _checked(cuda.cuDevicePrimaryCtxRetain, device)
         except RunError as error:
             raise InputError(f"--backend cuda found no GPU that it can use: {error}") from None
@@ -53,9 +53,28 @@ class Card:
             raise InputError("--backend cuda needs NVIDIA's driver, and found none.") from None
         self._stream = cuda.CUstream(cuda.CU_STREAM_PER_THREAD)
 
+    def _require(self, device: Any) -> None:
+        def asked(name: str) -> int:
+            attribute = getattr(self._cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(_checked(self._cuda.cuDeviceGetAttribute, attribute, device)[0])
+
+        if (capability := asked("COMPUTE_CAPABILITY_MAJOR")) < OLDEST:
+            raise RunError(f"the card has compute capability {capability}, and needs {OLDEST}.")
+        if not asked("MEMORY_POOLS_SUPPORTED"):
+            raise RunError("the card has no memory pools, as is usual for a virtual GPU.")
+
+    @contextlib.contextmanager
+    def _current(self) -> Iterator[None]:
+        """The thread may be new, or another library may be using it for another card."""
+        _checked(self._cuda.cuCtxPushCurrent, self._context)
+        try:
+            yield
+        finally:
+            self._cuda.cuCtxPopCurrent()
+
     def _call(self, name: str, *arguments: Any) -> Any:
-        _checked(self._cuda.cuCtxSetCurrent, self._context)  # this may be a new thread
-        return _checked(getattr(self._cuda, name), *arguments)
+        with self._current():
+            return _checked(getattr(self._cuda, name), *arguments)
 
     def _complete(self, name: str, *arguments: Any) -> Any:
         found = self._call(name, *arguments, self._stream)
@@ -72,8 +91,8 @@ class Card:
 
     def free(self, address: int) -> None:
         """It never waits, not even for an endless kernel, and a card that has failed is let be."""
-        self._cuda.cuCtxSetCurrent(self._context)
-        self._cuda.cuMemFreeAsync(address, self._stream)
+        with contextlib.suppress(RunError):
+            self._call("cuMemFreeAsync", address, self._stream)
 
     def put(self, address: int, array: NDArray[Any]) -> None:
         """The array is contiguous, here and in `get`."""
@@ -95,10 +114,11 @@ class Card:
     def wait(self, waiting: Callable[[], None] | None) -> None:
         """For this thread's launches. It asks again and again, so that signals are heard."""
         began, busy = time.monotonic(), self._cuda.CUresult.CUDA_ERROR_NOT_READY
-        while self._cuda.cuStreamQuery(self._stream)[0] == busy:
-            time.sleep(min((time.monotonic() - began) / 64, 0.01))
-            if waiting:
-                waiting()
+        with self._current():
+            while self._cuda.cuStreamQuery(self._stream)[0] == busy:
+                time.sleep(min((time.monotonic() - began) / 64, 0.01))
+                if waiting:
+                    waiting()
         self._call("cuStreamSynchronize", self._stream)
 
 
