@@ -43,7 +43,7 @@ class Prediction(LinearLearner):
     )
     initial: tuple[float, ...] = parameter(None, "the first v: one number, or one each", reals)
 
-    feature_defaults: ClassVar = {"critic_step": "{unit}*0.5*(1+k/{wait})**-0.8", "initial": 0}
+    feature_defaults: ClassVar = {"critic_step": "{unit}*0.5*(1+k/{wait})**-0.9", "initial": 0}
 
     critic: Weighted = declared()
     behaviour: Behaviour = declared()
@@ -78,11 +78,15 @@ class Prediction(LinearLearner):
     def _reach(self, task: Task) -> float:
         return super()._reach(task) * self._behaviour(task).largest_ratio
 
+    def _future(self, task: Task) -> float:
+        """Roughly over how many steps a value adds up."""
+        return horizon(task)
+
     def _scales(self, task: Task) -> dict[str, str]:
         """The more there is to learn and the longer the future, the later the steps fall."""
         basis, states = self.basis(task), task.model.states
         free = min(len(basis), len(states)) if isinstance(states, Discrete) else len(basis)
-        wait = 10 * free * horizon(task) * self._reach(task) / basis.largest
+        wait = 10 * free * self._future(task) * self._reach(task) / basis.largest
         return super()._scales(task) | {"wait": f"{wait:.3g}"}
 
     def declare(self, task: Task) -> Members:
@@ -114,6 +118,11 @@ class TD(Prediction):
 
     def _decay(self) -> float:
         return self.trace_decay
+
+    def _future(self, task: Task) -> float:
+        """With no discount it is an episode, and those are longer among more states."""
+        is_sized = task.total and isinstance(task.model.states, Discrete)
+        return min(len(task.model.states) / 2, 100) if is_sized else horizon(task)
 
 
 class Emphatic(TD):
