@@ -34,7 +34,7 @@ _ATAN = tuple((-1) ** i / (2 * i + 1) for i in range(20))
 
 
 def clip(x: float, low: float, high: float) -> float:
-    """x held within [low, high]. NaN stays NaN."""
+    """Return `x` held between `low` and `high`. NaN stays NaN."""
     return minimum(high, maximum(low, x))
 
 
@@ -61,7 +61,10 @@ def exp_negative(x: float) -> float:
 
 
 def exp(x: float) -> float:
-    """Within 4 units in the last place; 0 below -707 and infinite above 709.782."""
+    """Return e to the power `x`, quickly and with the same bits on every machine.
+
+    It is within 4 units in the last place. It is 0 below -707, and infinite above 709.782.
+    """
     value = _exp_in_range(x)
     if rarely(not abs(x) <= 707.0):
         value = where(x < -707.0, 0.0, where(x <= 709.782, value, x * inf))
@@ -78,7 +81,10 @@ def log_positive(x: float) -> float:
 
 
 def log(x: float) -> float:
-    """Within 4 units in the last place; -inf from 0 up to TINY, and NaN below 0."""
+    """Return the natural logarithm, quickly and with the same bits on every machine.
+
+    It is within 4 units in the last place. It is -inf from 0 up to 2.2e-308, and NaN below 0.
+    """
     beyond = where(x >= TINY, inf, where(x >= 0.0, -inf, nan))
     return where((x >= TINY) & (x < inf), log_positive(x), beyond)
 
@@ -90,14 +96,20 @@ def log1p(x: float) -> float:
 
 
 def power(x: float, y: float) -> float:
-    """x**y, with a relative error of about 4e-16 times (1 + |y log x|)."""
+    """Return `x**y`, quickly and with the same bits on every machine.
+
+    Its relative error is about 4e-16 times (1 + |y log x|).
+    """
     size = where(y == 0.0, 1.0, exp(y * log(abs(x))))
     sign = where(y == 2.0 * floor(0.5 * y), 1.0, where(y == floor(y), -1.0, nan))
     return where(x < 0.0, sign * size, size)
 
 
 def sin_cos(x: float) -> tuple[float, float]:
-    """Each within 4e-16 of the truth for |x| up to 1e9."""
+    """Return the sine and the cosine, quickly and with the same bits on every machine.
+
+    Each is within 4e-16 of the truth for |x| up to 1e9.
+    """
     rounded = fma(x, 1 / _HALF_PI, _ROUNDER)
     quarters = rounded - _ROUNDER
     rest = fma(quarters, -_HALF_PI_REST, fma(quarters, -_HALF_PI, x))

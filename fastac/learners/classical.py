@@ -31,7 +31,9 @@ class Classical(TabularLearner):
     name = "classical"
 
     exploration: Formula = schedule("chance of a uniformly random action", uses=BEFORE_ACTING)
-    temperature: Formula = schedule("of the softmax", low=TINY, high=math.inf, uses=BEFORE_ACTING)
+    temperature: Formula = schedule(
+        "what the softmax divides H by", low=TINY, high=math.inf, uses=BEFORE_ACTING
+    )
     clip: float = parameter(0.0, "H is held within ± this; 0: not at all", real(0))
     scale_error: bool = parameter(
         None, "whether H moves by δ over its recent size; auto: unless a setting is in H's units"
@@ -70,7 +72,7 @@ class Classical(TabularLearner):
         self.learn_level(t, error, counts)
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        """Whoever chooses a step, a temperature or a clip gets equation 2 as it stands."""
+        """Internal: whoever chooses a step, a temperature or a clip gets equation 2 as it is."""
         untouched = self.actor_step is None and self.temperature is None and not self.clip
         return super().automatic(task) | {"scale_error": untouched}
 

@@ -22,9 +22,10 @@ from fastac.language.parameters import count, parameter, real, reals
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
 from fastac.language.spaces import Box, Discrete, Space
-from fastac.learners.learner import NO_COUNTS, Transition, fading_restarts, typical_value
+from fastac.learners.learner import NO_COUNTS, Transition, fading_restarts
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts import actors, traces
+from fastac.learners.parts.beginnings import usual_level
 from fastac.learners.parts.scaling import Relative, Unscaled
 from fastac.learners.parts.weighted import Weighted, critic, fading
 from fastac.models.mdp import check_size
@@ -57,7 +58,10 @@ class Boxes(Part):
 
 
 class Eligibility(LinearLearner):
-    """Kimura and Kobayashi's actor with an eligibility trace."""
+    """Kimura and Kobayashi's actor with an eligibility trace.
+
+    It takes continuous or finite states and actions. Its weights are `w`, and its critic is `J`.
+    """
 
     name = "eligibility"
 
@@ -81,7 +85,9 @@ class Eligibility(LinearLearner):
         None,
         "added to σ's first weight; auto: 3, unless you set initial or the model tunes the step",
     )
-    critic_initial: float = parameter(None, "the first J; auto: as `initial` of bounded")
+    critic_initial: float = parameter(
+        None, "the first J; auto: the value of a typical state's best reward"
+    )
     bias: bool = parameter(None, "whether the mean action has a constant term")
     scale_state: bool = parameter(None, "whether the actor sees the state's box as [-1, 1]")
     scale_eligibility: bool = parameter(None, "whether the eligibilities do too")
@@ -104,7 +110,7 @@ class Eligibility(LinearLearner):
 
     J: Floats = Array(record=True, peak=True, swept=True, role=Role.POLICY_VALUE)
     box: int = Array(integer=True)
-    """The present state's."""
+    """Internal: the present state's."""
     actor: actors.Actor = declared()
     division: Boxes = declared()
     critic_trace: traces.Eligibilities | None = declared()
@@ -123,7 +129,7 @@ class Eligibility(LinearLearner):
         return self.actor.act(state, rng)
 
     def update(self, t: Transition, rng: Rng) -> None:
-        """Steps 2 to 4, with a critic that is TD(0), or TD(λ) with accumulating traces."""
+        """The paper's steps 2 to 4, with a critic that is TD(0) or TD(λ)."""
         next_box, J = self.division.of(t.next_state), self.J
         here, there = (t.state, t.next_state) if isinstance(J, Weighted) else (self.box, next_box)
         following = value = J[here]
@@ -163,7 +169,7 @@ class Eligibility(LinearLearner):
         tuned = "actor_step" in task.tuning(Eligibility.name, False)
         settings = {
             "trace_decay": task.discount,
-            "critic_initial": 0.0 if self.boxes == 0 else typical_value(task),
+            "critic_initial": 0.0 if self.boxes == 0 else usual_level(task),
             "scale_error": not tuned,
             "wide_start": 0.0 if tuned or self.initial is not None else 3.0,
         }

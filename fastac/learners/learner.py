@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from fastac.errors import InputError
 from fastac.language.component import Component, declared
 from fastac.language.formula import Formula
 from fastac.language.parameters import changed, count, meanings, parameter
@@ -20,14 +21,20 @@ NO_COUNTS = ("k", "discount")
 
 
 class Transition(NamedTuple):
-    """What a learner's `update` is told."""
+    """One step of the model, as a learner's `update` is told of it."""
 
     state: Any
+    """Where the action was taken: a position among finite states, or a tuple of floats."""
     action: Any
+    """What `act` returned."""
     reward: float
+    """What the step earned."""
     elapsed: float
+    """The time that the step took. It is 1 in a model that gives no times."""
     next_state: Any
+    """Where the step led, even if the next episode will begin somewhere else."""
     terminated: bool
+    """Whether the model ended the episode, so that nothing more can be earned."""
     discount: float
     """What the next state's value is worth now: discount**elapsed, or 0 after termination."""
     truncated: bool = False
@@ -42,9 +49,11 @@ def _names(given: Any) -> tuple[str, ...]:
 
 
 class Learner(Component):
-    """A subclass declares its state as Arrays, and gives at least `act` and `update`.
+    """The base of every learning algorithm.
 
-    A parameter left at None is filled in from the tables below, which add to the parent's.
+    A subclass declares what it learns as `Array`s, and gives at least `act` and `update`. Those
+    are compiled, as are `start`, `begin` and `end`. A parameter that is left at None is filled in
+    from the dictionaries of defaults, each of which adds to its parent class's.
     """
 
     mean_of: tuple[str, ...] | None = parameter(
@@ -54,14 +63,15 @@ class Learner(Component):
     _means: tuple[RunningMean, ...] = declared()
 
     defaults: ClassVar[dict[str, Any]] = {}
+    """Values, by name, for the parameters that a run does not set."""
     average_defaults: ClassVar[dict[str, Any]] = {}
     """What differs from `defaults` under the average-reward criterion."""
     total_defaults: ClassVar[dict[str, Any]] = {}
-    """And under total reward."""
+    """What differs from `defaults` under total reward, which is a discount of 1."""
     paper: ClassVar[dict[str, Any]] = {}
-    """The printed settings."""
+    """What differs from `defaults` under `--preset paper`: the settings as published."""
     bounds: ClassVar[Bounds | None] = None
-    """What this class claims of its arrays. A subclass does not inherit the claim."""
+    """A bound on its arrays, for `inspect` to check. A subclass does not inherit the claim."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -72,29 +82,29 @@ class Learner(Component):
             setattr(cls, table, merged)
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        """Defaults that are worked out from the task. Raise InputError if it does not suit."""
+        """Return defaults that depend on the task, or raise `InputError` if it does not suit."""
         return {}
 
     def restarts(self, task: Task) -> dict[str, float]:
-        """Defaults for the run's `restart`, `restart_fading` and `revisit`."""
+        """Return defaults for the run's `restart`, `restart_fading` and `revisit`."""
         return {}
 
     def start(self, rng: Rng) -> None:
-        """Once, before the first step."""
+        """Called once, before the first step, for instance to draw random first weights."""
 
     def begin(self, state: Any) -> None:
-        """At the start of each episode."""
+        """Called at the start of each episode, for instance to clear a trace."""
 
     @abstractmethod
     def act(self, state: Any, rng: Rng) -> Any:
-        """A position among finite actions, or a tuple of floats."""
+        """Return the action to take: a position among finite actions, or a tuple of floats."""
 
     @abstractmethod
     def update(self, t: Transition, rng: Rng) -> None:
-        """After each step of the model."""
+        """Learn from `t`, the `Transition` of the step that the model has just taken."""
 
     def end(self, t: Transition, rng: Rng) -> None:
-        """After the `update` of an episode's last step."""
+        """Called after the `update` of an episode's last step, with the same `t`."""
 
     def _suited(
         self, task: Task, tuned: dict[str, Any], paper: bool
@@ -113,6 +123,8 @@ class Learner(Component):
         self.update(t, rng)
 
     def _finish(self, task: Task) -> None:
+        if self.mean_after and not self.mean_of:
+            raise InputError("mean_after needs mean_of, which names the arrays to average.")
         self._means = (
             running_means(self, self.mean_of, self.mean_after or 0) if self.mean_of else ()
         )
@@ -162,16 +174,3 @@ def formulas(learner: Learner) -> dict[str, Formula]:
 def check_schedules(learner: Learner, task: Task, steps: int) -> None:
     for name, formula in formulas(learner).items():
         formula.check(name, task.discount, task.choices, steps)
-
-
-def typical_value(task: Task) -> float:
-    """The value of earning the pairs' mean reward for ever; 0 where that is unknown or wrong."""
-    mdp = task.mdp
-    if mdp is None or mdp.terminal.any() or task.average:
-        return 0.0
-    lost = 1 - task.discount
-    if mdp.time is not None:
-        lost = 1 - mdp.expected(task.discount**mdp.time)[mdp.available].mean()
-    with np.errstate(all="ignore"):  # if it overflows so will the run, and say where
-        value = mdp.expected(mdp.rewards(task.discount))[mdp.available].mean() / np.float64(lost)
-    return float(value) if np.isfinite(value) else 0.0

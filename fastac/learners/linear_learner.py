@@ -10,6 +10,8 @@ from fastac.models.task import Task
 
 
 class LinearLearner(Learner):
+    """The base of learners whose values can be weighted sums of a state's features."""
+
     features: Any = parameter(
         None,
         "tiles, fourier, or a matrix with a row for each state; auto: a table",
@@ -21,7 +23,10 @@ class LinearLearner(Learner):
     that would take a value all the way to its target."""
 
     def basis(self, task: Task) -> Basis:
-        """For `declare`. Compiled methods call it with a state, for that state's features."""
+        """Return the features, for `declare` to keep, as in `self.phi = self.basis(task)`.
+
+        Then `len(self.phi)` is their number, and in compiled code `self.phi(state)` is a vector.
+        """
         return reading.basis_of(self.features, task.model.states)
 
     def _suited(

@@ -32,7 +32,10 @@ _POLICIES = "target_policy", "behaviour_policy"
 
 
 class Prediction(LinearLearner):
-    """A subclass gives `update`. It may use `critic`, `compare(t)` and `behaviour.ratio(t)`."""
+    """The base of learners that estimate the values of a given policy, and do not improve it.
+
+    A subclass gives `update`. That usually calls `compare(t)`, and then `critic.move`.
+    """
 
     critic_step: Formula = schedule("the step size of v", high=math.inf, uses=NO_COUNTS)
     target_policy: Any = parameter(
@@ -46,13 +49,15 @@ class Prediction(LinearLearner):
     feature_defaults: ClassVar = {"critic_step": "{unit}*0.5*(1+k/{wait})**-0.9", "initial": 0}
 
     critic: Weighted = declared()
+    """The weights `v`. `critic.move(here, size)` adds `size` times these features to them."""
     behaviour: Behaviour = declared()
+    """`behaviour.ratio(t)` is the target's chance of the step's action over the behaviour's."""
 
     def act(self, state: Any, rng: Rng) -> int:
         return self.behaviour.choose(state, rng)
 
     def compare(self, t: Transition) -> tuple[Any, Any, float]:
-        """The features of this step's two states, and δ."""
+        """Return the features of the step's two states, as `critic` takes them, and the error δ."""
         here, there = self.critic.at(t.state), self.critic.at(t.next_state)
         return here, there, self.critic.error(here, there, t.reward, t.discount)
 
@@ -114,6 +119,7 @@ class TD(Prediction):
         self.critic.move(here, distance, ratio * decay, self.emphasis(t, ratio))
 
     def emphasis(self, t: Transition, ratio: float) -> float:
+        """Return the weight with which this step's features enter the trace. Here it is 1."""
         return 1.0
 
     def _decay(self) -> float:

@@ -35,7 +35,11 @@ BEFORE_ACTING = ("k", "m", "A", "discount")
 
 
 class TabularLearner(LinearLearner):
-    """A subclass gives `update`."""
+    """The base of learners that keep a table `H[state, action]` and a critic `J[state]`.
+
+    It acts mostly greedily on `H`, and counts visits. A subclass gives `update`, which usually
+    calls `step_sizes` and `target`, and then changes `H` and `J`.
+    """
 
     actor_step: Formula = schedule("the step size of H")
     critic_step: Formula = schedule("the step size of J")
@@ -77,8 +81,11 @@ class TabularLearner(LinearLearner):
     }
 
     J: Floats = Array(record=True, peak=True, role=Role.OPTIMAL_VALUE)
+    """The critic: the estimated value of each state."""
     H: Floats = Array(record=True, peak=True, role=Role.OPTIMAL_Q)
+    """The actor, by state and action. An action that is not available is at -inf."""
     visits: Floats = Array(role=Role.VISITS)
+    """By state and action: how many updates `step_sizes` has counted."""
     best: float = Array()
     """In `update`: the largest H of the state, before the update."""
     explorer: Explorer = declared()
@@ -100,7 +107,7 @@ class TabularLearner(LinearLearner):
 
     @property
     def exploit(self) -> Any:
-        """Only weights need it. A table's frozen form is read from the trace."""
+        """Internal: only weights need it. A table's frozen form is read from the trace."""
         if self.features is None and not self._decay():
             raise AttributeError("exploit")
         return self._greedy
@@ -124,7 +131,11 @@ class TabularLearner(LinearLearner):
         return action
 
     def step_sizes(self, t: Transition, critic_moves: bool) -> tuple[float, float]:
-        """The actor's and the critic's for this update, which is then counted."""
+        """Return the actor's and the critic's step sizes, and count this update. Call it once.
+
+        - `t`: the step
+        - `critic_moves`: whether `J` will be updated, and so the count `m` should rise
+        """
         n, m = self._counter.add(t, self.H, self.visits, critic_moves)
         paced, choices = m * self.criterion.pace(t, critic_moves), self.explorer.choices(t.state)
         beta = where(self._is_first_try(), 0.0, self.critic_step(n, paced, choices))
@@ -134,11 +145,11 @@ class TabularLearner(LinearLearner):
         return self._first_tries is not None and self._first_tries.is_now != 0
 
     def target(self, t: Transition, next_value: float) -> float:
-        """The one-step return, under either criterion."""
+        """Return the reward plus the discounted `next_value`. Under `--average`, rho is charged."""
         return self.criterion.target(t, next_value, self._counter.m(t.state))
 
     def learn_gain(self, error: float) -> None:
-        """Moves rho under --average, and otherwise does nothing."""
+        """Under `--average`, move rho, the estimated gain, by this error. Else do nothing."""
         self.criterion.learn_gain(error)
 
     def learn_level(self, t: Transition, error: float, counts: bool) -> None:
@@ -225,7 +236,7 @@ class TabularLearner(LinearLearner):
         self._warm_up = WarmUp(self.warm_up, H_is_value, *size) if warms_up else None
         self._acts_otherwise = type(self).act is not TabularLearner.act and not is_ours(type(self))
         tries = H_is_value and level is not None and not (self._acts_otherwise or self.warm_up)
-        self._first_tries = FirstTries(*size) if tries and is_table else None
+        self._first_tries = FirstTries(task) if tries and is_table else None
         self._starts = ExploringStarts() if self.exploring_starts else None
         self._levelling = Levelling(*size) if self.levelling and task.discount < 1 else None
         return super().declare(task)

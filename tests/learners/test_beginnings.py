@@ -79,6 +79,12 @@ def test_each_learner_reaches_the_far_bank_and_ignores_a_forbidden_action(learne
     assert loss(TABLES["forbidden"](), learner, 0.8) < 1e-9
 
 
+def test_a_forbidden_action_does_not_set_the_first_values():
+    for learner in ("classical", "eligibility"):
+        first = fastac.run(TABLES["forbidden"](), learner, steps=1, replicas=1).J[0]
+        np.testing.assert_allclose(first, (10.7 + 10) / 2 / 0.2)
+
+
 def test_a_shop_whose_random_orders_fill_the_shelves():
     assert loss(TABLES["shop"](), discount=0.98, steps=5e6) < 0.06
 

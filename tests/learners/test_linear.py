@@ -205,7 +205,8 @@ def test_weights_are_handed_on_only_with_their_features():
 def test_the_random_walk_reaches_its_values_by_default():
     run = fastac.run("random-walk", steps=1e6, replicas=4)
     assert run.settings["learner"]["name"] == "td"
-    np.testing.assert_allclose(run.v[-1], [np.arange(1, 6) / 6] * 4, atol=0.02)
+    np.testing.assert_allclose(run.v[-1], [np.arange(1, 6) / 6] * 4, atol=0.01)
+    assert fastac.inspect(run, short=True).verdict == "converged"
 
 
 def test_baird_diverges_under_td_with_its_own_features_alone():
@@ -224,6 +225,8 @@ def test_baird_diverges_under_td_with_its_own_features_alone():
         ("gosavi-1", "td", {"features": [[1, 2], [3]]}, "rows of equal length"),
         ("gosavi-1", "td", {"features": [[1], [np.nan]]}, "finite numbers"),
         ("gosavi-1", "td", {"features": np.zeros((2, 2))}, "not all of them 0"),
+        ("gosavi-1", "td", {"features": np.full((2, 1, 2), 1.5)}, "a row of numbers for each"),
+        ("gosavi-1", "td", {"mean_after": 5}, "mean_after needs mean_of"),
         ("gosavi-1", "td", {"features": "tiles:8"}, "tiles:TILINGSxACROSS"),
         ("gosavi-1", "td", {"features": "tiles:0x4"}, "at least one tiling"),
         ("gosavi-1", "td", {"features": "tyles"}, "tyles: No such file"),

@@ -24,7 +24,7 @@ class Basis(Sealed):
     """The weights that give every state a value of 1, or come nearest to that."""
     is_table = False
     """Whether each state has one feature, of 1, to itself."""
-    is_dense = False
+    gives_row = False
     """Whether `at` gives φ itself, with an entry for every feature."""
     is_full = False
     """Whether no feature is ever 0 for long."""
@@ -60,7 +60,7 @@ class Basis(Sealed):
 class Given(Basis):
     """A row of a matrix for each state."""
 
-    is_dense = True
+    gives_row = True
 
     def __init__(self, values: Floats) -> None:
         self.values, self.size = values, Fixed(values.shape[1])
@@ -91,7 +91,7 @@ class Given(Basis):
 class Sparse(Given):
     """A few of the features for each state, filled up with values of 0."""
 
-    is_dense = False
+    gives_row = False
 
     def __init__(self, columns: Integers, values: Floats) -> None:
         super().__init__(values)
@@ -183,7 +183,7 @@ class Fourier(Basis):
     The first coordinate of c varies fastest.
     """
 
-    is_dense = is_full = True
+    gives_row = is_full = True
 
     def __init__(self, states: Space, order: int) -> None:
         self.cube, self.waves = Cube(states), Fixed(order + 1)

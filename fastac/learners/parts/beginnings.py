@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from fastac.kernels.maths import clip
-from fastac.kernels.primitives import Floats, Integers, maximum, minimum, rarely, where
+from fastac.kernels.primitives import Floats, maximum, minimum, rarely, where
 from fastac.language.compiled import Array, Fixed, Part
 from fastac.learners.learner import Transition
 from fastac.learners.parts.explorers import Explorer
@@ -39,21 +39,25 @@ class FirstTries(Part):
     """Whether the update under way is of a first try."""
     value: float = Array()
     """What J is to be after it."""
+    finished: float = Array(hint=True)
+    """States with no try left. Once that is all of them, none need be looked up."""
 
-    def __init__(self, states: int, actions: int) -> None:
-        self.actions = Fixed(actions)
-        self.tried: Integers = Array({"state": states}, integer=True)
+    def __init__(self, task: Task) -> None:
+        states, self.actions = len(task.model.states), Fixed(len(task.model.actions))
+        self.tried: Floats = Array({"state": states})
+        self.states = 1.0 * (states if task.available is None else task.available.any(axis=1).sum())
 
     def choose(self, usual: int, state: int, explorer: Explorer) -> int:
-        tried = 1.0 * self.tried[state]
-        if rarely(tried < explorer.choices(state)):
-            return explorer.nth(state, tried)
+        if rarely(self.finished < self.states) and self._is_open(state, explorer):
+            return explorer.nth(state, self.tried[state])
         return usual
 
     def is_due(self, t: Transition, explorer: Explorer) -> bool:
-        tried = 1.0 * self.tried[t.state]
-        is_open = rarely(tried < explorer.choices(t.state))
-        return is_open and t.action == explorer.nth(t.state, tried)
+        is_open = rarely(self.finished < self.states) and self._is_open(t.state, explorer)
+        return rarely(is_open) and t.action == explorer.nth(t.state, self.tried[t.state])
+
+    def _is_open(self, state: int, explorer: Explorer) -> bool:
+        return rarely(self.tried[state] < explorer.choices(state))
 
     def before(self, t: Transition, target: float, j: float, H: Floats, choices: float) -> None:
         worst = where(self.tried[t.state] > 0, minimum(target, H[t.state, t.action]), target)
@@ -61,6 +65,7 @@ class FirstTries(Part):
             if H[t.state, a] > -inf:
                 H[t.state, a] = where(a == t.action, target, worst)
         self.tried[t.state] += 1
+        self.finished += self.tried[t.state] == choices
         self.value = where(self.tried[t.state] < choices, maximum(j, target), max(H[t.state]))
         self.is_now = True
 

@@ -75,7 +75,8 @@ def _listed(matrix: Any) -> Any:
 
 def _is_listing(matrix: Any) -> bool:
     columns, values = matrix[..., 0], matrix[..., -1]
-    return bool(matrix.shape[2] == 2 and values.any() and ((columns >= 0) > columns % 1).all())
+    are_positions = ((columns >= 0) & (columns % 1 == 0)).all()
+    return bool(matrix.shape[2] == 2 and values.any() and are_positions)
 
 
 def basis_of(given: Any, states: Space) -> bases.Basis:

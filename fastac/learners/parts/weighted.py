@@ -55,7 +55,7 @@ class Weighted(Part):
         if (size := len(basis) * self.width) > MAX_PAIRS:
             raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
         is_dense = basis.active == basis.size
-        self.is_vector = basis.is_dense and not task and not isinstance(self, Counts)
+        self.is_vector = basis.gives_row and not task and not isinstance(self, Counts)
         swept = not self.by_row and (is_dense or (traced and size <= SMALL_TRACE))
         own = {"axes": axes, "initial": first, "swept": swept, "linear": True}
         setattr(self, name, dataclasses.replace(form, **own))
