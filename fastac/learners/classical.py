@@ -41,11 +41,13 @@ class Classical(TabularLearner):
 
     defaults: ClassVar = {
         "actor_step": "max(0.01,min(0.3,0.003*A)/(1+0.001*n))",
+        "critic_step": "1/(1+0.002*m)",  # J has to keep up with a policy that changes
         "exploration": 0,
         "temperature": 1,
     }
     average_defaults: ClassVar = {
         "actor_step": 0.001,
+        "critic_step": TabularLearner.defaults["critic_step"],
         "exploration": "1/(1+k*3e-6)",
     }
     feature_defaults: ClassVar = {"actor_step": "{unit}*0.03", "exploration": None}

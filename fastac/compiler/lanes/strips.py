@@ -57,8 +57,9 @@ def spans(code: Code, length: Any) -> Any:
 
 
 def along(code: Code, length: int, body: Callable[[Any], None]) -> None:
-    whole, rest = divmod(length, LONGEST)
-    code.repeat(whole, lambda i: body(Strip(i * LONGEST, LONGEST)), whole <= 4, "disable_nonforced")
+    width = LONGEST if length > 2 * LONGEST else length  # one instruction compiles sooner than two
+    whole, rest = divmod(length, width)
+    code.repeat(whole, lambda i: body(Strip(i * width, width)), whole <= 4, "disable_nonforced")
     if rest:
         body(Strip(length - rest, rest) if rest > 1 else length - 1)
 

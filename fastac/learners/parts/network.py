@@ -42,17 +42,22 @@ class Network(Solitary):
             layers.append(Layer(self.size, inputs, outputs))
             self.size = int(layers[-1].end)
         self.layers = tuple(layers)
+        self.spread = self._first_spread()
         self.mean: Floats = Array({"entry": self.size})
         self.square: Floats = Array({"entry": self.size})
 
-    def start(self, w: Floats, rng: Rng) -> None:
+    def _first_spread(self) -> Floats:
         """The last layer starts near 0: a policy that is nearly uniform, or a flat critic."""
+        spread = np.zeros(self.size)
+        for layer in self.layers[:-1]:
+            layer.of(spread)[:-1] = sqrt(2.0 / layer.inputs)
+        self.layers[-1].of(spread)[:-1] = 0.01
+        self.layers[0].of(spread)[-1] = 0.75  # spreads the kinks over the inputs
+        return spread
+
+    def start(self, w: Floats, rng: Rng) -> None:
         for i in range(len(w)):
-            w[i] = rng.standard_normal()
-        for depth, layer in enumerate(self.layers):
-            weights, is_last = layer.of(w), depth == len(self.layers) - 1
-            weights[:-1] *= 0.01 if is_last else sqrt(2.0 / layer.inputs)
-            weights[-1] *= 0.0 if is_last or depth else 0.75  # spreads the kinks over the inputs
+            w[i] = self.spread[i] * rng.standard_normal()
 
     def forward(self, w: Floats, inputs: Floats) -> Activity:
         activity: Activity = (inputs,)
