@@ -25,8 +25,9 @@ TRIAL_SECONDS, WORTH_A_TRIAL = 0.01, 0.5
 class Pace:
     def __init__(self, job: Job) -> None:
         self._job, simulation = job, job.simulation
-        self._steps = simulation.first_block()
-        self._seconds = BLOCK_SECONDS * max(job.blueprint.state_bytes / BLOCK_BYTES, 1)
+        longer = max(job.blueprint.state_bytes / BLOCK_BYTES, 1)
+        self._steps, self._seconds = int(simulation.first_block() * longer), BLOCK_SECONDS * longer
+        simulation.state  # noqa: B018  Made now, so that no block is timed with it.
         self._may_try = simulation.layout.has_users_code and simulation.lanes > 1
         self._rate_in_lanes = 0.0
         self.committed()

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from math import inf
 from typing import Any
 
@@ -17,7 +16,7 @@ from fastac.trace import reader
 from fastac.trace.additions import carry_over
 from fastac.trace.format import PLAYED
 from fastac.trace.history import scales_of
-from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium
+from fastac.trace.raw_io import Disk, Medium, in_parallel
 from fastac.trace.reader import Trace
 
 _CHUNK_BYTES = 1 << 19
@@ -88,11 +87,8 @@ def _copy_in_chunks(
             return data, 1
         return zlib_ng.compress(data, level), 0
 
-    chunks = itertools.takewhile(lambda where: where[0].start < end, copy.iter_chunks())
-    with ThreadPoolExecutor() as pool:
-        while not medium.failure and (
-            some := [*itertools.islice(chunks, PIECE_BYTES // _CHUNK_BYTES)]
-        ):
-            for where, data in zip(some, pool.map(stored, (dataset[w] for w in some)), strict=True):
-                if data:
-                    copy.id.write_direct_chunk(tuple(axis.start for axis in where), *data)
+    chunks = itertools.takewhile(lambda at: at[0].start < end, copy.iter_chunks())
+    read = ((at, dataset[at]) for at in chunks if not medium.failure)
+    for at, data in in_parallel(lambda one: (one[0], stored(one[1])), read, _CHUNK_BYTES):
+        if data:
+            copy.id.write_direct_chunk(tuple(axis.start for axis in at), *data)

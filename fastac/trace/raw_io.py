@@ -10,7 +10,9 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,18 @@ SMALL_BYTES = 1 << 18
 SYNC_BYTES = 1 << 27
 """At most this much is left unsynced, or the sync at Ctrl-C could take many seconds."""
 _HEAP, _ENTRY = b"GCOL\x01\0\0\0", struct.Struct("<H6xQ")
+
+
+def in_parallel(work: Callable[[Any], Any], items: Iterable[Any], size: int) -> Iterator[Any]:
+    """As `map`, on threads, and only a few megabytes ahead where each item holds `size` bytes."""
+    ahead = deque[Future[Any]]()
+    with ThreadPoolExecutor() as pool:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) * size > PIECE_BYTES:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 class Medium(io.RawIOBase):

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from zlib_ng.zlib_ng import crc32
 
+from fastac.trace.raw_io import in_parallel
+
 SLOTS = "checkpoint/state"
 FIRST, VARIES, PACKED = "checkpoint/first", "checkpoint/varies", "checkpoint/packed"
 _TILE = 1 << 18
@@ -33,19 +35,21 @@ def columns_of(field: dict[str, Any]) -> slice:
 def pack(words: NDArray[np.int64], file: h5py.File) -> int:
     """Store words[replica, word], and return the checksum of what was stored."""
     first, changed = words[0], np.zeros_like(words[0])
-    groups, stretches = _spans(len(words), max(_TILE // len(first), 1)), _spans(len(first), _TILE)
-    for group in groups:
-        for span in stretches:
-            changed[span] |= np.bitwise_or.reduce(words[group, span] ^ first[span])
+    groups = _spans(len(words), max(_TILE // len(first), 1))
+    size = words[groups[0]].nbytes
+    for found in in_parallel(lambda g: np.bitwise_or.reduce(words[g] ^ first), groups, size):
+        changed |= found
     varies = changed.view(np.uint8) != 0
     file[FIRST], file[VARIES] = first, (bits := np.packbits(varies))
     packed = file.create_dataset(PACKED, (len(words), np.count_nonzero(varies)), "u1")
     checksum = crc32(bits, crc32(first))
-    for group in groups if packed.size else ():
-        own = words[group].view(np.uint8)
-        parts = [own[:, s].compress(varies[s], axis=1) for s in _spans(len(varies), 8 * _TILE)]
-        packed[group] = kept = np.hstack(parts)
-        checksum = crc32(kept, checksum)
+
+    def squeezed(group: slice) -> tuple[slice, NDArray[np.uint8]]:
+        own, spans = words[group].view(np.uint8), _spans(len(varies), 8 * _TILE)
+        return group, np.hstack([own[:, span].compress(varies[span], axis=1) for span in spans])
+
+    for group, kept in in_parallel(squeezed, groups if packed.size else (), size):
+        packed[group], checksum = kept, crc32(kept, checksum)
     return checksum
 
 
@@ -54,7 +58,8 @@ class StoredState:
 
     def __init__(self, file: h5py.File, slot: int) -> None:
         self._is_packed = PACKED in file
-        self._rows, self._slot = (file[PACKED], ()) if self._is_packed else (file[SLOTS], (slot,))
+        self._rows = file[PACKED if self._is_packed else SLOTS]
+        self._slot = [] if self._is_packed else [slot]
         self._row_bytes = self._rows.shape[-1] * self._rows.dtype.itemsize
         self.checksum = 0
         """Of all that `through` has read."""
