@@ -39,10 +39,7 @@ class Crew:
                     report(found)
                     first = found.replica + lanes
 
-        if self.stays_here or (len(self.shares) == 1 and not waiting):
-            work(self.shares[0])
-        else:
-            _on_threads(work, self.shares, waiting)
+        on_threads(work, self.shares, None if self.stays_here else waiting)
         return lambda: None
 
     def lend(self, state: Floats, words: slice) -> None:
@@ -71,7 +68,10 @@ class OnCard(Crew):
         self.kernels[1].lent[:] = True
 
 
-def _on_threads(work: Callable[[Any], None], shares: list[Any], waiting: Waiting) -> None:
+def on_threads(work: Callable[[Any], None], shares: list[Any], waiting: Waiting = None) -> None:
+    if len(shares) == 1 and not waiting:
+        work(shares[0])
+        return
     raised: list[BaseException] = []
 
     def heard(share: Any) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.blocks import Block, Stopped
-from fastac.compiler.layout import Layout
-from fastac.engine.crews import Crew, OnCard, Waiting
+from fastac.compiler.layout import Layout, aligned_zeros
+from fastac.engine.crews import Crew, OnCard, Waiting, on_threads
 from fastac.engine.loop import Loop
 from fastac.engine.shares import Stretch, cores, share_out
 from fastac.errors import OneLaneWarning, RunError
@@ -154,7 +154,9 @@ class Simulation:
         return self._state
 
     def first_state(self) -> NDArray[np.float64]:
-        state = self.layout.initial_state(self.replicas)
+        state, row = aligned_zeros(self.replicas, self.layout.width), self.layout.initial_state(1)
+        parts = np.array_split(state, min(self.threads, 1 + state.nbytes // 10**7))
+        on_threads(lambda part: np.copyto(part, row), parts)
         self.layout.fields["replica"].view(state)[:] = np.arange(self.replicas)
         self.layout.fields["rng.words"].view(state)[:] = generator.seeds(self.seed, self.replicas)
         return state

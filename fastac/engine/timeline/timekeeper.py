@@ -34,9 +34,8 @@ class Timekeeper(Simulation):
         self._first = replica
 
     def first_state(self) -> NDArray[np.float64]:
-        state, fields = self.layout.initial_state(self.replicas), self.layout.fields
+        state, fields = super().first_state(), self.layout.fields
         which = self._first + np.arange(self.replicas)
-        fields["replica"].view(state)[:] = np.arange(self.replicas)
         for i, path in enumerate(("rng.words", "model.dice.words")):
             seeds = generator.seeds(self.seed + i * OTHER_STREAMS, int(which[-1]) + 1)
             fields[path].view(state)[:] = seeds[which]
