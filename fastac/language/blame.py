@@ -26,11 +26,12 @@ class Mistake(Exception):
 
 
 class Interrupt(Exception):
-    """Raised at a process's `yield` when it is interrupted or pre-empted."""
+    """Raised at a process's `yield`, where it may be caught, if it is interrupted or pre-empted."""
 
     cause: float
     """What `self.interrupt` was given; after a pre-emption, the ticket of the process behind it."""
     preempted: bool
+    """Whether it lost a resource to a process of higher priority."""
 
 
 def is_ours(thing: Any) -> bool:

@@ -36,7 +36,10 @@ else:
 
 
 class Part:
-    """An object whose methods are compiled into the loop."""
+    """A piece of a model or a learner, with Arrays and compiled methods of its own.
+
+    Subclass it, and make an instance an attribute of the model or the learner.
+    """
 
     if TYPE_CHECKING:
 
@@ -60,10 +63,10 @@ class Fixture(Sealed):
     """
 
     given: tuple[Any, ...] = ()
-    """What it was made with."""
+    """Internal: what it was made with."""
 
     def fit(self, name: str, ledger: Any) -> None:
-        """Before the run, on the copy."""
+        """Internal: called before the run, on the copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +78,28 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Array(_Numbers):
-    """State that each replica has to itself, and that the loop checkpoints by name."""
+    """Declare state that changes during a run. Each replica has its own.
+
+    Write `stock = fastac.Array({"item": 3}, initial=5)` in the class. In a compiled method,
+    `self.stock` is then a NumPy array, or a plain number if it has no axes. Every checkpoint holds
+    it, so a run that is resumed has it too.
+    """
 
     axes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Each axis's name, and its length or its labels. With no axes it is one number."""
     initial: ArrayLike = 0.0
+    """Its values when the run begins: one number for all its entries, or one for each."""
     integer: bool = False
+    """Whether it holds 64-bit ints. Otherwise it holds floats."""
     record: bool = False
     """Whether the trace holds its history by default."""
     peak: bool = False
-    """Track the largest magnitude ever written, as `peak_NAME`; overflow marks divergence."""
+    """Whether to keep the largest magnitude ever written to it, as `peak_NAME`. A replica counts as
+    diverged once that is not finite."""
     swept: bool = False
-    """A hint that each step loops over all of it, so that lanes had better lie side by side."""
+    """A hint, for speed alone, that each step loops over all of it."""
     role: Role | None = None
+    """What it stands for, so that `inspect` and `plot` can compare it with the exact solution."""
     linear: bool = False
     """Whether it has a row for each feature, where its role has one for each state."""
     hint: bool = False

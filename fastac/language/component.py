@@ -21,7 +21,10 @@ _DECLARED = object()
 
 
 def declared() -> Any:
-    """In place of a default: this member is no parameter, and `declare` gives its value."""
+    """Mark an annotated attribute as no parameter, because `declare` gives it its value.
+
+    Write it in place of a default, as in `drain: float = fastac.declared()`.
+    """
     return _DECLARED
 
 

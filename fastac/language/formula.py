@@ -4,7 +4,9 @@ The text is parsed against a fixed list of names and is never evaluated as Pytho
 """
 
 import ast
+import contextlib
 import dataclasses
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -34,6 +36,8 @@ _FUNCTIONS = {
     "min": np.minimum,
     "max": np.maximum,
 }
+_FROM_C: dict[str, Callable[..., float]] = {"exp": math.exp, "log": math.log, "**": math.pow}
+"""For numbers that go into a run. The last bit of NumPy's depends on the processor."""
 RULES: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -48,7 +52,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "min": primitives.minimum,
     "max": primitives.maximum,
 }
-"""What each function is inside a run. The parts that are known beforehand are NumPy's work."""
+"""What each function is inside a run. The parts that are known beforehand are `_fold`'s work."""
 
 Tree: TypeAlias = float | str | tuple[Any, ...]
 """A number, a variable's name, or (function's name, *arguments)."""
@@ -69,7 +73,14 @@ def within(value: float, low: float, high: float, subject: str, rule: str) -> fl
 
 @dataclass(frozen=True)
 class Formula:
+    """The value of a parameter that was declared with `fastac.schedule`.
+
+    In a compiled method, call it for its value at this step, as in `self.rate(n=3)`. The keywords
+    are `n` and `m`, two counts of visits, and `A`, the number of actions. Each is 0 by default.
+    """
+
     text: str
+    """The formula as it was typed."""
     tree: Tree
     low: float
     high: float
@@ -96,7 +107,7 @@ class Formula:
         return f"it must lie in [{self.low:g}, {self.high:g}]"
 
     def check(self, name: str, discount: float, choices: list[int], steps: int) -> None:
-        """Refuse values that a run is sure to meet. Those that depend on chance are met in it."""
+        """Internal: refuse values that a run is sure to meet. The rest are checked in it."""
         sure = 1 if self.variables & {"n", "m"} else steps
         k = np.unique(np.r_[1 : min(sure, 100) + 1, np.geomspace(1, sure, 200).round()])
         for count in choices:
@@ -109,7 +120,7 @@ class Formula:
                 raise InputError(f"{name} = {self.text}{found} {self.rule}.")
 
     def folded(self, name: str, known: Mapping[str, float]) -> "Formula":
-        """As a run takes it: with a name, and with what is known already worked out."""
+        """Internal: as a run takes it, with a name and with what is known worked out."""
         for constant in free_names(self.text):
             raise InputError(f'{name} = {self.text}: "{constant}" has no value.')
         return dataclasses.replace(self, name=name, tree=_fold(self.tree, known))
@@ -123,7 +134,17 @@ def schedule(
     high: float = 1.0,
     uses: tuple[str, ...] = VARIABLES,
 ) -> Any:
-    """Declare a parameter that is a formula in `uses`, with values in [low, high]."""
+    """Declare a parameter that is a formula, such as a step size that falls as the run goes on.
+
+    Write `rate: fastac.Formula = fastac.schedule("the step size", "1/(1+n)")` in the class, and
+    call `self.rate(n=visits)` in a method.
+
+    - `meaning`: a few words on it, which `fastac list` shows.
+    - `default`: the formula or the number that it is unless it is set.
+    - `low`, `high`: the range of its values. One outside it stops the run.
+    - `uses`: the variables that it may have. `k` is the number of the step, and `discount` is the
+      run's. The caller gives `n`, `m` and `A`.
+    """
     return parameter(default, meaning, _FormulaReader(low, min(high, np.finfo(float).max), uses))
 
 
@@ -206,5 +227,8 @@ def _fold(tree: Tree, known: Mapping[str, Any]) -> Any:
     arguments = [_fold(branch, known) for branch in tree[1:]]
     if any(isinstance(argument, str | tuple) for argument in arguments):
         return (tree[0], *arguments)
+    if tree[0] in _FROM_C and not any(map(np.ndim, arguments)):
+        with contextlib.suppress(ValueError, OverflowError):  # NumPy says which NaN or infinity
+            return np.float64(_FROM_C[tree[0]](*arguments))
     with np.errstate(all="ignore"):
         return (_ARITHMETIC | _FUNCTIONS)[tree[0]](*arguments)

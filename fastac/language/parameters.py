@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import math
 import numbers
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -98,7 +99,16 @@ def checked(name: str, read: Reader, given: Any) -> Any:
 
 
 def parameter(default: Any, meaning: str, read: Reader | None = None) -> Any:
-    """Declare a parameter. A default of None means that it depends on the rest of the run."""
+    """Declare a parameter with a description, which `fastac list` shows.
+
+    Write `capacity: int = fastac.parameter(20, "the most items in stock")` in the class. With no
+    description, `capacity: int = 20` is enough.
+
+    - `default`: its value unless it is set. `None` leaves the class to work one out.
+    - `meaning`: a few words on it.
+    - `read`: a function that turns what was typed or passed into the value, and raises
+      `ValueError("must be ...")` if it cannot. By default the annotation decides.
+    """
     return dataclasses.field(default=default, metadata={"meaning": meaning, "read": read})
 
 
@@ -110,12 +120,28 @@ def _several(given: Any) -> Any:
     return values if set(given) & set(".eE") else tuple(map(int, values))
 
 
+_BY_TYPE: dict[str, Reader] = {
+    **{"bool": flag, "int": count(-LARGEST_COUNT), "float": real()},
+    **dict.fromkeys(("tuple", "list", "ndarray", "np.ndarray"), _several),
+}
+
+
 def _reader(field: dataclasses.Field[Any]) -> Reader:
     """A field without a reader of its own takes values of its annotated type."""
-    by_type: dict[str, Reader] = {"bool": flag, "int": count(-LARGEST_COUNT), "float": real()}
-    by_type |= dict.fromkeys(("tuple", "list", "ndarray", "np.ndarray"), _several)
     annotation = getattr(field.type, "__name__", str(field.type)).partition("[")[0]
-    return field.metadata.get("read") or by_type.get(annotation, lambda value: value)
+    if read := field.metadata.get("read") or _BY_TYPE.get(annotation):
+        return read
+    # Under a looser annotation, such as `float | None`, only what was typed needs reading.
+    words = set(re.findall(r"\w+", str(field.type)))
+    kinds = ("tuple", "list", "Sequence", "ndarray", "Floats", "Integers", "float", "int", "bool")
+    kind = None if words & {"str", "Literal"} else next((k for k in kinds if k in words), None)
+
+    def loosely(given: Any) -> Any:
+        if not (kind and isinstance(given, str)):
+            return given
+        return None if given.lower() == "none" else _BY_TYPE.get(kind, _several)(given)
+
+    return loosely
 
 
 @dataclass_transform(kw_only_default=True)

@@ -50,13 +50,17 @@ def _is_one_in_float32(total: float, terms: Table) -> bool:
 
 
 class Rng(Part):
-    """The names and parameters of `numpy.random.Generator`. Each call gives one number."""
+    """The `rng` that compiled methods are given, which draws from their replica's own stream.
+
+    Its methods have the names and parameters of `numpy.random.Generator`, but each call gives one
+    number. A parameter that is out of range stops the run.
+    """
 
     words: Integers = Array({"word": 4}, integer=True)
     spare: float = Array(initial=nan)
-    """Normal numbers are made two at a time."""
+    """Internal: normal numbers are made two at a time."""
     ahead: float = Array()
-    """Each exponential is drawn one call early, so that a branch on it need not wait for a log."""
+    """Internal: each exponential is drawn a call early, so that no branch waits for its log."""
 
     def bits(self) -> int:
         a, b, c, counter = self.words
@@ -64,14 +68,15 @@ class Rng(Part):
         return bits
 
     def random(self) -> float:
-        """Uniform on [0, 1)."""
+        """A number that is uniform on [0, 1)."""
         return generator.fraction(self.bits())
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        """A number that is uniform on [low, high)."""
         return low + _nonnegative("uniform", "high - low =", high - low) * self.random()
 
     def integers(self, low: int, high: int | None = None) -> int:
-        """Uniform on low, ..., high - 1; given one number, on 0, ..., low - 1."""
+        """A whole number from `low` to `high` - 1. Given one number, from 0 to `low` - 1."""
         first, end = (0, int(low)) if high is None else (int(low), int(high))
         count = end - first
         if not (first < end) & (count > 0):
@@ -87,54 +92,60 @@ class Rng(Part):
         return first + int(self.random() * count)
 
     def standard_normal(self) -> float:
+        """A normal number with mean 0 and standard deviation 1."""
         value, self.spare = self.spare, nan
         if value != value:
             value, self.spare = distributions.normal_pair(self.random(), self.random())
         return value
 
     def normal(self, loc: float = 0.0, scale: float = 1.0) -> float:
+        """A normal number with mean `loc` and standard deviation `scale`."""
         return loc + _nonnegative("normal", "scale =", scale) * self.standard_normal()
 
     def lognormal(self, mean: float = 0.0, sigma: float = 1.0) -> float:
-        """`mean` and `sigma` are those of the logarithm."""
+        """A number whose logarithm is normal, with this mean and standard deviation."""
         return exp(mean + _nonnegative("lognormal", "sigma =", sigma) * self.standard_normal())
 
     def standard_exponential(self) -> float:
+        """An exponential time with mean 1."""
         if rarely(self.ahead == 0.0):
             self.ahead = distributions.exponential(self.random())
         value, self.ahead = self.ahead, distributions.exponential(self.random())
         return value
 
     def exponential(self, scale: float = 1.0) -> float:
-        """`scale` is the mean, not the rate. An infinite one is for an event that never is."""
+        """An exponential time with mean `scale`, which is 1 / rate and may be infinite."""
         _require(scale >= 0.0, "exponential", "scale =", scale, "be at least 0")
         return scale * self.standard_exponential()
 
     def weibull(self, a: float) -> float:
-        """Of shape `a` and scale 1."""
+        """A Weibull time with shape `a` and scale 1."""
         shape = _positive("weibull", "a =", a)
         return exp(log_positive(self.standard_exponential()) / shape)
 
     def triangular(self, left: float, mode: float, right: float) -> float:
+        """A number from `left` to `right`, whose density is a triangle that peaks at `mode`."""
         _nonnegative("triangular", "right - left =", right - left)
         _require(left <= mode <= right, "triangular", "mode =", mode, "lie from left to right")
         return distributions.triangular(1.0 * left, mode, right, self.random())
 
     def standard_gamma(self, shape: float) -> float:
-        """A shape below 1 is raised by 1, and the draw scaled back."""
+        """A gamma number with this shape, and scale 1."""
         k, accepted = _nonnegative("gamma", "shape =", shape), False
         value, raised = 0.0, where(k < 1.0, k + 1.0, k)
         while not accepted:
             normal = self.standard_normal()
             value, accepted = distributions.gamma_trial(raised, normal, self.random())
-        if k < 1.0:
+        if k < 1.0:  # the shape was raised by 1, so scale the draw back
             value *= exp(-self.standard_exponential() / maximum(k, TINY))
         return value
 
     def gamma(self, shape: float, scale: float = 1.0) -> float:
+        """A gamma number, whose mean is `shape` times `scale`."""
         return _nonnegative("gamma", "scale =", scale) * self.standard_gamma(shape)
 
     def beta(self, a: float, b: float) -> float:
+        """A beta number, from 0 to 1, whose mean is a / (a + b)."""
         a, b = _positive("beta", "a =", a), _positive("beta", "b =", b)
         small = minimum(a, b) < 1.0
         odds = self.standard_gamma(b + small) / self.standard_gamma(a + small)
@@ -143,6 +154,7 @@ class Rng(Part):
         return 1.0 / (1.0 + odds)
 
     def poisson(self, lam: float = 1.0) -> int:
+        """A Poisson count with mean `lam`."""
         _require(0.0 <= lam <= LARGEST_MEAN, "poisson", "lam =", lam, "be from 0 to 1e+12")
         if lam < 10.0:
             return distributions.poisson_by_search(1.0 * lam, self.random())
@@ -152,6 +164,7 @@ class Rng(Part):
                 return int(count)
 
     def binomial(self, n: int, p: float) -> int:
+        """The number of successes in `n` trials, each with the chance `p`."""
         whole = (n >= 0) & (n <= LARGEST_MEAN) & (floor(n) == n)
         _require(whole, "binomial", "n =", n, "be a whole number from 0 to 1e+12")
         _require(0.0 <= p <= 1.0, "binomial", "p =", p, "lie in [0, 1]")
@@ -211,7 +224,11 @@ class Rng(Part):
         return index if isinstance(a, int | float) else a[index]
 
     def empirical(self, values: Table, cumulative: Table | None = None) -> float:
-        """One of the observed `values`; or the law whose CDF joins the `cumulative` points."""
+        """A draw from data.
+
+        Given only `values`, it is one of them. Given the `cumulative` chance of each too, it is
+        from the distribution whose CDF joins those points by straight lines.
+        """
         if cumulative is None:
             return 1.0 * self.choice(values)
         given, last = "rng.empirical was given", len(values) - 1

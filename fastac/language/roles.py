@@ -4,7 +4,11 @@ from enum import StrEnum, auto
 
 
 class Role(StrEnum):
-    """Given as `Array(..., role=...)`, and stored in the trace."""
+    """What a learner's Array stands for, so that the analysis knows what to compare it with.
+
+    Give it as in `fastac.Array(..., role=fastac.Role.OPTIMAL_Q)`. The brackets below name the axes
+    that the Array must have.
+    """
 
     OPTIMAL_VALUE = auto()
     """[state]: an estimate of the optimal values."""
@@ -51,7 +55,10 @@ GREEDY = Role.PREFERENCES, Role.OPTIMAL_Q, Role.POLICY_Q
 
 
 class Bounds(StrEnum):
-    """Given as `bounds = ...` in a learner's class. A subclass must make the claim anew."""
+    """A theorem that bounds a learner's Arrays, which `inspect` then checks against their peaks.
+
+    Write `bounds = fastac.Bounds.THEOREM_2` in the learner's class. A subclass does not inherit it.
+    """
 
     THEOREM_2 = auto()
-    """Gosavi's (2014), on the arrays with the roles OPTIMAL_VALUE and OPTIMAL_Q."""
+    """Gosavi's (2014) Theorem 2, on the arrays with the roles OPTIMAL_VALUE and OPTIMAL_Q."""

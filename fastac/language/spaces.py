@@ -46,7 +46,10 @@ def _names(given: Iterable[str] | None, count: int) -> tuple[str, ...] | None:
 
 
 class Discrete:
-    """A finite set, given by its size or its labels. Compiled code sees positions 0, 1, ..."""
+    """A finite set of states or actions. Compiled methods see each as its position: 0, 1, ...
+
+    - `items`: how many there are, or their labels, as in `Discrete(["wait", "repair"])`.
+    """
 
     def __init__(self, items: int | Iterable[Any]) -> None:
         if isinstance(items, float | np.floating):
@@ -61,15 +64,16 @@ class Discrete:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
+        """Each member's label, which is its position if none was given."""
         return np.arange(len(self), dtype=np.int64)
 
     @cached_property
     def size(self) -> int:
-        """However large. `len` is for what numbers or lists the members, and has a limit."""
+        """How many members it has. `len` gives the same, but refuses more than 10⁸."""
         return len(self)
 
     def item(self, position: int) -> Any:
-        """The member at a position, as Python code sees it."""
+        """The member at this position: its label, or for a `MultiDiscrete` its coordinates."""
         return self.labels.item(position) if "labels" in vars(self) else int(position)
 
     def __len__(self) -> int:
@@ -88,10 +92,13 @@ class Discrete:
 
 
 class MultiDiscrete(Discrete):
-    """The cells of a grid. A model sees tuples of ints; learners and traces see their positions.
+    """A grid of states or actions. A model's methods see each as a tuple of ints.
 
-    The last coordinate varies fastest, as in `np.ravel_multi_index`. `names` are what tables and
-    plots call the coordinates.
+    Learners and traces see its position instead. The last coordinate varies fastest, as in
+    `np.ravel_multi_index`.
+
+    - `sizes`: how many values each coordinate takes, from 0 up.
+    - `names`: what tables and plots call the coordinates.
     """
 
     def __init__(self, sizes: Iterable[int], *, names: Iterable[str] | None = None) -> None:
@@ -108,7 +115,7 @@ class MultiDiscrete(Discrete):
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        """Such as "(2 0)": with no comma, so that a list of them can be typed."""
+        """Each cell's label, such as "(2 0)". It has no comma, so that a list can be typed."""
         count = len(self)
         cells = itertools.product(*([*map(str, range(size))] for size in self.sizes))
         return np.fromiter((f"({' '.join(cell)})" for cell in cells), object, count)
@@ -135,10 +142,13 @@ class Lattice(Part):
 
 
 class Box:
-    """Real numbers between `low` and `high`: a float if these are floats, else a tuple of floats.
+    """Continuous states or actions, between bounds. An action outside them is moved to the nearest.
 
-    Actions are truncated to their box. A state outside its box is an error, unless `strict` is
-    false: then the box is only the range that the critic divides and the actor scales by.
+    - `low`, `high`: the bounds, which must be finite. If they are numbers, methods see a float. If
+      they are lists, methods see a tuple of floats.
+    - `strict`: whether a state outside the bounds stops the run. If not, they are only the range
+      by which learners divide and scale the states.
+    - `names`: what tables and plots call the coordinates.
     """
 
     def __init__(

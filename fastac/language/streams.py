@@ -40,7 +40,12 @@ class Light(Rng):
 
 
 class Stream(Light, Fixture):
-    """An `rng` whose numbers depend only on the seed, the replica, the episode and its name."""
+    """A separate `rng` for one source of chance in a model, such as its arrivals.
+
+    Write `arrivals = fastac.Stream()` in the class, and draw with `self.arrivals.exponential(2.0)`.
+    Its numbers depend only on the seed, the replica, the episode and its name. Two settings then
+    meet the same arrivals, which makes the comparison sharper.
+    """
 
     word: int = Array(integer=True)
     salt: int | None = None

@@ -1,5 +1,7 @@
 """Schedules: how they are read, when they are refused, and what they come to in the loop."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from fastac.compiler import cpu
 from fastac.engine.settings import configure
 from fastac.engine.simulation import Simulation
 from fastac.errors import InputError, RunError
+from fastac.language import formula
 
 
 def tree(text):
@@ -130,3 +133,12 @@ def test_changing_a_number_recompiles_nothing():
     same = plan(actor_step="0.5/(3+(1-discount)*n)", discount=0.5, initial=3)
     assert cpu.kernel(first, 1) is cpu.kernel(same, 1)
     assert plan(actor_step="1/sqrt(1+n)").digest != first.digest
+
+
+def test_a_constant_part_does_not_take_its_last_bit_from_numpy(monkeypatch):
+    for name in "exp", "log":
+        monkeypatch.setitem(formula._FUNCTIONS, name, lambda *given: math.nan)
+    monkeypatch.setitem(formula._ARITHMETIC, "**", lambda *given: math.nan)
+    tree = ("+", ("exp", -3.0), ("**", ("log", "A"), 0.3))
+    found = formula.Formula("", tree, 0, 9).folded("rate", {"A": 3.0}).tree
+    assert found == math.exp(-3) + math.log(3) ** 0.3

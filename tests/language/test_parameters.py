@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import pytest
 
 import fastac
@@ -27,3 +29,18 @@ def test_a_name_in_the_wrong_case_gets_a_hint():
 def test_rewards_that_overflow_are_a_divergence():
     mdp = fastac.from_arrays([[[1.0]], [[1.0]]], [[1e308, 1e308]], layout="mdptoolbox")
     assert (fastac.run(mdp, discount=0.9, steps=1000, replicas=2).diverged_at > 0).all()
+
+
+class Loose(Parameters):
+    cap: float | None = None
+    count: "int | None" = 3
+    rates: Sequence[float] = (1.0,)
+    weights: fastac.Floats | None = None
+    word: str | int = "a"
+
+
+def test_what_is_typed_is_read_under_a_loose_annotation():
+    typed = {"cap": "2", "count": "none", "rates": "1.5,2", "weights": "3.0", "word": "7"}
+    assert repr([*vars(changed(Loose(), typed)).values()]) == "[2.0, None, (1.5, 2.0), (3.0,), '7']"
+    with pytest.raises(fastac.InputError, match=r"count = 2\.5: must be a whole number"):
+        Loose(count="2.5")
