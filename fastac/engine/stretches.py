@@ -1,5 +1,7 @@
 """What a run has been carried out with: a new stretch begins where any of it changes."""
 
+import functools
+import importlib.metadata
 import platform
 import sys
 import warnings
@@ -8,14 +10,20 @@ from typing import Any
 from fastac.engine.settings import Settings
 from fastac.trace.reader import Trace
 
-_PACKAGES = "fastac", "numba", "llvmlite", "numpy", "h5py"
+_PACKAGES = "fastac", "llvmlite", "numpy", "h5py"
+
+
+@functools.cache
+def _numba_version() -> str:
+    """Most runs never load it."""
+    return importlib.metadata.version("numba")
 
 
 def stretches(settings: Settings, old: Trace | None, same_code: bool) -> list[dict[str, Any]]:
     """Each has its first `step` and its `versions`. A `model` or a `learner` is a new fingerprint
     of the user's code, and `same_code` says that the user's word let it in."""
     loaded = {name: sys.modules[name].__version__ for name in _PACKAGES if name in sys.modules}
-    versions = loaded | {"python": platform.python_version()}
+    versions = loaded | {"numba": _numba_version(), "python": platform.python_version()}
     if old is None:
         return [{"step": 0, "versions": versions}]
     code: dict[str, Any] = {}
