@@ -35,7 +35,10 @@ def finite_twin(task):
         both = zip(outcomes, rewards, times, strict=True)
         return cell[0], *((to % 2**31, reward, time, to >= 2**31) for to, reward, time in both)
 
-    cells, width = [unpack(cell) for cell in tables.cells], tables.width
+    cells, width = (
+        [unpack(cell) for cell in tables.cells.reshape(-1, tables.cells.shape[-1])],
+        tables.width,
+    )
     spans = [(pair * width, width) for pair in range(states * actions)]
     if tables.spans is not None:
         spans = zip(tables.spans[:, 0].view(int), tables.spans[:, 1].astype(int), strict=True)

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.fingerprints import digest, readable, survey
+from fastac.compiler.nested_lists import as_table, column_kinds
 from fastac.compiler.source import is_library
 from fastac.errors import InputError
 from fastac.language.blame import is_ours
@@ -41,10 +42,14 @@ SMALL = 16
 """Up to this many entries, choosing among registers beats going to memory lane by lane."""
 SWEPT = 256
 """Up to this many, an array that each step sweeps has its lanes side by side."""
+NEAR = 1 << 10
+"""An array of more words than this, in each lane, does not stay in the nearest cache."""
 FAR = 1 << 16
 """An array of more words than this is not expected to stay in the processor's caches."""
 LINE = 8
 """Words in a cache line."""
+_PAGE = 1 << 18
+"""Words in a huge page. NumPy asks Linux for them in arrays of two or more."""
 _CONSTANTS = str, enum.Enum, set, frozenset, range, Shelf, type(None)
 
 
@@ -68,6 +73,8 @@ class Table:
     checked: bool
     form: type = np.ndarray
     written: bool = False
+    columns: str = ""
+    """As `column_kinds` gives them."""
 
 
 @dataclass(frozen=True)
@@ -136,18 +143,10 @@ class Field(NamedTuple):
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """Zeros that start on a cache line, with a line to spare: rows are read a line at a time."""
     size = math.prod(shape)
-    raw = np.zeros(size + 2 * LINE)
-    skip = -raw.ctypes.data // 8 % LINE
+    unit = _PAGE if size > FAR else LINE
+    raw = np.zeros(size + 2 * unit)
+    skip = -raw.ctypes.data // 8 % unit
     return raw[skip : skip + size].reshape(shape)
-
-
-def as_table(items: Any) -> NDArray[Any]:
-    """Numbers in rows of equal length as an array; anything else as an empty one."""
-    try:
-        table = np.asarray(items)
-    except (ValueError, TypeError):
-        return np.zeros(0)
-    return table if table.dtype.kind in "biuf" else np.zeros(0)
 
 
 class Layout:
@@ -278,7 +277,8 @@ class Layout:
             case np.ndarray() if as_table(value).size:
                 return self._table(value, frame, path) if value.ndim else self._word(value.item())
             case tuple() | list() if is_table(value):
-                return self._table(np.asarray(value), frame, path, form=type(value))
+                more = {"form": type(value), "columns": column_kinds(value)}
+                return self._table(np.asarray(value), frame, path, **more)
             case tuple() | list() if len(value) <= SWEPT or holds(value, Link):
                 items = (self._member(x, frame, f"{name}.{i}") for i, x in enumerate(value))
                 return getattr(type(value), "_make", tuple)(items)

@@ -35,6 +35,11 @@ def model() -> tuple[str, str]:
     return name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
+def register() -> int:
+    """How many numbers one of its vectors holds."""
+    return 8 if "+avx512f" in model()[1] else 4 if "+avx2" in model()[1] else 2
+
+
 def _machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()

@@ -154,7 +154,7 @@ class Interpreted:
             table = layout.tables[member.path]
             table = table.astype(bool) if member.kind == "b" else table.view()
             table.flags.writeable = member.written
-            return table if member.form is np.ndarray else _nested(member.form, table.tolist())
+            return table if member.form is np.ndarray else _nested(member, table.tolist())
         return self._schedule(member) if isinstance(member, Schedule) else self._live(member)
 
     def _schedule(self, schedule: Schedule) -> Any:
@@ -217,8 +217,13 @@ class Interpreted:
         return live
 
 
-def _nested(form: type, items: Any) -> Any:
-    return form(_nested(form, item) for item in items) if isinstance(items, list) else items
+def _nested(table: Table, items: Any) -> Any:
+    if isinstance(items[0], list):
+        return table.form(_nested(table, item) for item in items)
+    if not table.columns:
+        return table.form(items)
+    kinds = map({"b": bool, "i": int, "f": float}.__getitem__, table.columns)
+    return tuple(kind(item) for kind, item in zip(kinds, items, strict=True))
 
 
 def kernel(layout: Layout, lanes: int) -> Interpreted:

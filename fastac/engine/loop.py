@@ -6,7 +6,7 @@ from typing import Any
 from fastac.engine.guard import Guard, Unguarded
 from fastac.engine.restarts import Restarts, Revisits
 from fastac.kernels.maths import exp
-from fastac.kernels.primitives import Floats, Integers, minimum, rarely, to_bits, where
+from fastac.kernels.primitives import Floats, Integers, alone, minimum, rarely, to_bits, where
 from fastac.language.blame import is_ours
 from fastac.language.compiled import Array, Backend, Link, Output, Part
 from fastac.language.component import attributes, prepared
@@ -73,6 +73,7 @@ class Loop(Part):
         self.log_discount = math.log(task.discount) if task.discount else -math.inf
 
         self.time_limit, self.restarts = float(task.time_limit or math.inf), Restarts(task)
+        self.may_cut = bool(task.time_limit or task.restart or outside)
         # A simulator's total reward is what it earns within its time limit, and may have no other.
         self.limit_is_end = task.total and not task.mdp
         self.revisits = Revisits(task) if task.revisit else None
@@ -100,7 +101,8 @@ class Loop(Part):
         is_last = self.limit_is_end and self.k - self.began >= self.time_limit
         discount = where(terminated | is_last, 0.0, self.discount_over(elapsed))
         # A time limit or a restart is not a termination: the learner still bootstraps.
-        truncated = (self.deadline <= self.k) & (not terminated)
+        is_due = self.may_cut and self.deadline <= self.k
+        truncated = is_due & (not terminated)
         t = Transition(state, action, reward, elapsed, following, terminated, discount, truncated)
         self.learner._learn(t, self.rng)
 
@@ -113,7 +115,7 @@ class Loop(Part):
         if self.timed:
             self.time += elapsed
         self.note_overflow()
-        if rarely(terminated | (self.deadline <= self.k)):
+        if rarely(terminated | is_due):
             self.learner.end(t, self.rng)
             if self.episodes < self.keep_episodes:
                 at = 2 * self.episodes * self.replicas + self.replica
@@ -145,5 +147,7 @@ class Loop(Part):
         return where(elapsed == 0.0, 1.0, exp(elapsed * self.log_discount))
 
     def note_overflow(self) -> None:
-        if rarely(self.backend.overflowed()):
-            self.diverged_at = where(self.diverged_at < 0, self.k, self.diverged_at)
+        overflowed = self.backend.overflowed()
+        # In lanes, LLVM would put off the step's writes until after a branch, and spill them.
+        if not alone() or rarely(overflowed):
+            self.diverged_at = where(overflowed & (self.diverged_at < 0), self.k, self.diverged_at)

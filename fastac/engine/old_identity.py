@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler.fingerprints import digest, readable
-from fastac.compiler.layout import as_table
+from fastac.compiler.nested_lists import as_table
 from fastac.compiler.source import names_in, outside, python_function
 from fastac.engine.identity import extent, hashed, parent, returned_by_declare
 from fastac.language.blame import is_ours

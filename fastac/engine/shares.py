@@ -1,5 +1,6 @@
 """Dividing replicas among threads, and each thread's among lanes. It changes no result."""
 
+import importlib
 import math
 import os
 from typing import NamedTuple
@@ -27,10 +28,13 @@ def cores() -> int:
 
 
 def _lanes_for(replicas: int, state_words: int) -> int:
-    """Sixteen hide the loop's latency and more spill registers, but cache misses want more."""
-    if state_words > FAR and replicas >= 32:
-        return 32
-    return 1 if replicas == 1 else min(max(1 << (replicas - 1).bit_length(), 4), 16)
+    """Two registers' worth hide the loop's latency and more spill, but cache misses want more."""
+    if replicas == 1:
+        return 1
+    most = 2 * max(importlib.import_module("fastac.compiler.processor").register(), 4)
+    if state_words > FAR and replicas >= 2 * most:
+        return 2 * most
+    return min(max(1 << (replicas - 1).bit_length(), 4), most)
 
 
 def share_out(

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastac.compiler.fingerprints import mentions
-from fastac.compiler.layout import FAR, LINE
+from fastac.compiler.layout import LINE, NEAR
 from fastac.errors import InputError
 from fastac.kernels import exploration
 from fastac.kernels.primitives import Floats, where
@@ -227,7 +227,7 @@ class TabularLearner(LinearLearner):
             self.visits = Counts(basis, task, "n" in read)  # type: ignore[assignment]
             updates = Counts(basis, None, True)
         is_plain = isinstance(self.H, Array)
-        far = is_plain and len(states) * len(actions) > FAR and len(actions) <= LINE
+        far = is_plain and len(states) * len(actions) > NEAR and len(actions) <= LINE
         self._counter = Counter(updates if "m" in read else None, far)
         self.explorer = MostlyGreedy(task, self.exploration, is_plain)
         self.criterion = _criterion(self, task, pairs, level or 0.0)

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastac.compiler.layout import FAR
+from fastac.compiler.layout import FAR, SMALL
 from fastac.kernels import transitions
 from fastac.kernels.primitives import Floats, Integers, alone, prefetch, to_bits, where
 from fastac.language.compiled import Fixed, Part
 from fastac.models.mdp import FiniteMDP
+
+_LOW = 2**32 - 1
+"""Vectors multiply 32 bits by 32 in one instruction, and 64 by 64 in six."""
 
 
 class AliasCells(Part):
@@ -27,6 +30,9 @@ class AliasCells(Part):
         outcome = mdp.next_state.astype(np.int64) + mdp.terminal * transitions.TERMINAL
         amounts = [mdp.rewards(discount)] + ([] if mdp.time is None else [mdp.time])
         self.cells = _cells(mdp.first, counts, mdp.probability, outcome, amounts)
+        self.tiny = self.cells.size <= SMALL and self.single
+        if self.tiny:  # it is in registers, where choosing by state and then by action is quickest
+            self.cells = self.cells.reshape(*mdp.shape, -1)
         starts = np.flatnonzero(mdp.start * mdp.available.any(axis=1))
         chances = mdp.start[starts] / mdp.start[starts].sum()
         only = np.array([0, len(starts)]), np.array([max(len(starts) - 1, 1)])
@@ -46,8 +52,8 @@ class AliasCells(Part):
             span = self.spans[index].copy()
             index, u = transitions.cell_among(to_bits(span[0]), span[1], u)
         elif not self.single:
-            index, u = transitions.cell_among(index * self.width, self.width, u)
-        cell = self.cells[index].copy()
+            index, u = transitions.cell_among((index & _LOW) * (self.width & _LOW), self.width, u)
+        cell = self.cells[(state, action) if self.tiny else index].copy()
         first, following, ends = transitions.outcome(cell, u)
         if alone():  # it has no other lanes to overlap its cache misses with
             for i in range(0, self.ahead, 2):

@@ -33,7 +33,8 @@ from fastac.compiler.lanes.group import Group
 from fastac.compiler.lanes.natives import NATIVES
 from fastac.compiler.lanes.storage import CHANGES_SHARED
 from fastac.compiler.lanes.values import Unreachable, Unsupported
-from fastac.compiler.layout import Frame, Schedule, State, as_table, not_state
+from fastac.compiler.layout import Frame, Schedule, State, not_state
+from fastac.compiler.nested_lists import as_table
 from fastac.compiler.source import (
     Refusal,
     names_in,

@@ -138,6 +138,11 @@ class Code:
     def has_avx512(self) -> bool:
         return "+avx512f" in processor.model()[1]
 
+    @functools.cached_property
+    def register(self) -> int:
+        """How many numbers one of the processor's vectors holds."""
+        return processor.register()
+
     def embedded(self, table: Any) -> ir.Value:
         """The address of a flat array that is compiled in."""
         if table.nbytes <= 10**6:

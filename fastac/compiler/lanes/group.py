@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import operator
 from types import FunctionType
 from typing import Any
 
@@ -10,10 +11,11 @@ from llvmlite import ir
 
 from fastac.compiler.lanes import shelves
 from fastac.compiler.lanes.members import Emit, Members, tapes
-from fastac.compiler.lanes.storage import bits_of, gather, scatter
+from fastac.compiler.lanes.storage import bits_of
 from fastac.compiler.lanes.values import (
     F64,
     I1,
+    I32,
     I64,
     Number,
     Offset,
@@ -22,6 +24,7 @@ from fastac.compiler.lanes.values import (
     type_of,
     varies,
 )
+from fastac.compiler.lanes.vectors import gather, scatter
 from fastac.compiler.layout import LINE, SMALL, Schedule, State, Word
 from fastac.compiler.source import Refusal
 from fastac.language import compiled, formula
@@ -120,30 +123,35 @@ class Group(Members):
         builder = self.builder
         builder.store((k | (self.tape_steps - 1)).value, last)
         lanes, self.lanes = self.lanes, max(self.lanes, LINE)  # each lane is now a step
-        with self.counting(self.tape_steps // self.lanes) as i:
-            first = (k & -self.tape_steps) + i * self.lanes
-            steps = self.cast(first, "f") + self.number(self.counted("f"), "f")
-            wrong = self.write_tapes(steps, i * self.lanes) & (steps > k)
-            with builder.if_then(self.any(wrong), likely=False):
-                lane = builder.zext(builder.cttz(self.flags(wrong), I1(1)), I64)
-                ends = first + self.number(lane, "i") - 1, self.number(builder.load(last), "i")
-                builder.store(self.call(min, *ends).value, last)
+        for tree in self.build.tapes:  # a short loop keeps its constants in registers
+            with self.counting(self.tape_steps // self.lanes) as i:
+                first = (k & -self.tape_steps) + i * self.lanes
+                steps = self.cast(first, "f") + self.number(self.counted("f"), "f")
+                wrong = self.write_tape(tree, steps, i * self.lanes)
+                with builder.if_then(self.any(wrong), likely=False):
+                    self._end_before(wrong & (steps > k), first, last)
         self.lanes = lanes
 
-    def write_tapes(self, steps: Number, at: Number) -> Any:
-        """Returns whether each of these steps has a value that is out of range."""
+    def _end_before(self, wrong: Any, first: Number, last: ir.Value) -> None:
         builder = self.builder
-        values = {tree: self.evaluate(tree, {"k": steps}) for tree in self.build.tapes}
-        for tree, value in values.items():
-            entry = builder.gep(self.tape(tree).base, [at.value])
-            builder.store(
-                value.value, builder.bitcast(entry, value.value.type.as_pointer()), align=8
-            )
-        good: Any = True
-        for schedule in self._taped_whole():
-            value, (low, high, *_) = values[schedule.tree], self.limits(schedule)
-            good &= (value >= low) & (value <= high)
-        return self.negate(good)
+        with builder.if_then(self.any(wrong)):
+            lane = builder.zext(builder.cttz(self.flags(wrong), I1(1)), I64)
+            ends = first + self.number(lane, "i") - 1, self.number(builder.load(last), "i")
+            builder.store(self.call(min, *ends).value, last)
+
+    def write_tapes(self, steps: Number, at: Number) -> Any:
+        wrong = (self.write_tape(tree, steps, at) for tree in self.build.tapes)
+        return functools.reduce(operator.or_, wrong, False)
+
+    def write_tape(self, tree: Any, steps: Number, at: Number) -> Any:
+        """Returns whether each of these steps has a value that is out of range."""
+        builder, value = self.builder, self.evaluate(tree, {"k": steps})
+        entry = builder.gep(self.tape(tree).base, [at.value])
+        builder.store(value.value, builder.bitcast(entry, value.value.type.as_pointer()), align=8)
+        if (schedule := self.build.tapes[tree]).tree != tree:
+            return False
+        low, high, *_ = self.limits(schedule)
+        return self.negate((value >= low) & (value <= high))
 
     def _taped_whole(self) -> list[Schedule]:
         return [schedule for tree, schedule in self.build.tapes.items() if tree == schedule.tree]
@@ -152,11 +160,15 @@ class Group(Members):
         return [self.view(each.peak).storage for each in self.build.layout.states if each.peak]
 
     def overflowed(self) -> Any:
-        sizes = [bits_of(self, peak.get(Offset()), "i") for peak in self._peaks()]
-        return (
-            bool(sizes)
-            and functools.reduce(lambda a, b: self.select(a > b, a, b), sizes) >= _INFINITY
+        """The high half of a peak tells, and AVX2 has no maximum of whole 64-bit integers."""
+        if not (peaks := [peak.get(Offset()).value for peak in self._peaks()]):
+            return False
+        builder, halves = self.builder, ir.VectorType(I32, 2 * self.lanes)
+        parts = [builder.bitcast(peak, halves if self.lanes > 1 else I64) for peak in peaks]
+        top = functools.reduce(
+            lambda a, b: builder.select(builder.icmp_signed(">", a, b), a, b), parts
         )
+        return self.number(builder.bitcast(top, self.type("i", True)), "i") >= _INFINITY
 
     def type_returned(self, method: Any, *arguments: Any) -> type:
         undo = self.checkpoint()

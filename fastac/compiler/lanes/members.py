@@ -111,6 +111,7 @@ class Members(Calls):
             base = self.memory(start)
             kind = Written if member.written else Storage
             storage = kind(self, base, member.kind, math.prod(member.shape))
+            storage.columns = member.columns
         elif member in self.pointers:
             shape = tuple(map(self.pinned, shape))
             storage = SideBySide(

@@ -32,7 +32,8 @@ from fastac.compiler.lanes.values import (
     type_of,
     varies,
 )
-from fastac.compiler.layout import SMALL, as_table
+from fastac.compiler.layout import SMALL
+from fastac.compiler.nested_lists import as_table
 from fastac.kernels import primitives
 from fastac.language.blame import Mistake
 from fastac.language.callback import call_python

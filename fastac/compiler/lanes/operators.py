@@ -26,7 +26,8 @@ from fastac.compiler.lanes.values import (
     type_of,
     varies,
 )
-from fastac.compiler.layout import SWEPT, as_table, is_table
+from fastac.compiler.layout import SWEPT, is_table
+from fastac.compiler.nested_lists import as_table
 from fastac.language.blame import Mistake
 
 NUMBER_WITH_TEXT = (

@@ -22,7 +22,8 @@ from fastac.compiler.lanes.values import (
     noun,
     varies,
 )
-from fastac.compiler.layout import SMALL, SWEPT, as_table
+from fastac.compiler.layout import SMALL, SWEPT
+from fastac.compiler.nested_lists import as_table, column_kinds
 from fastac.language.blame import Mistake
 
 Index = tuple[Any, ...]
@@ -43,9 +44,11 @@ def constant(code: Code, values: Any) -> View:
     table = np.asarray(values)
     kind = table.dtype.kind.replace("u", "i")
     padded = np.append(table.astype(float if kind == "f" else int), [0] * SMALL)
-    if (key := (kind, padded.tobytes())) not in code.tables:
+    columns = column_kinds(values) if isinstance(values, tuple | list) else ""
+    if (key := (kind + columns, padded.tobytes())) not in code.tables:
         with code.at_start():
             code.tables[key] = Storage(code, code.embedded(padded), kind, table.size)
+        code.tables[key].columns = columns
     form = next(each for each in (tuple, list, object) if isinstance(values, each))
     return whole(code.tables[key], table.shape, np.ndarray if form is object else form)
 
@@ -145,6 +148,8 @@ def transposed(view: View) -> View:
 
 
 def value_of(view: View) -> Any:
+    if len(view.shape) == 1 and view.form is not np.ndarray and (kinds := view.storage.columns):
+        return tuple(view.storage.code.cast(entry(view, (i,)), x) for i, x in enumerate(kinds))
     return view if view.shape else view.storage.get(view.offset)
 
 
@@ -269,7 +274,9 @@ def narrowed(code: Code, view: View, key: Any) -> View:
         elif isinstance(k, View | tuple | list):
             raise Unsupported("it indexes more than one axis with an array")
         else:
-            offset = offset.moved(position(code, k, length, view.storage.name, checked), stride)
+            offset = offset.moved(
+                position(code, k, length, view.storage.name, checked), stride, length
+            )
     shape, strides = zip(*kept, strict=True) if kept else ((), ())
     return View(view.storage, shape, strides, offset, view.form)
 

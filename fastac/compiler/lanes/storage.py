@@ -4,6 +4,7 @@ The same `H[i, a]` is a choice among registers for a tiny table, and a load for 
 large one. A whole row is read a cache line a lane and transposed.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -24,6 +25,14 @@ from fastac.compiler.lanes.values import (
     kind_of,
     varies,
 )
+from fastac.compiler.lanes.vectors import (
+    addresses,
+    can_permute,
+    columns,
+    gather,
+    permute,
+    scatter,
+)
 from fastac.compiler.layout import LINE, SMALL
 from fastac.language.blame import Mistake
 
@@ -33,62 +42,10 @@ CHANGES_SHARED = (
 )
 
 
-def _addresses(code: Code, base: ir.Value, offsets: Any) -> list[ir.Value]:
-    builder, value = code.builder, code.emit(offsets, "i")
-    if not varies(offsets):
-        return [builder.gep(base, [value])]
-    lanes = (builder.extract_element(value, I32(lane)) for lane in range(code.lanes))
-    return [builder.gep(base, [lane]) for lane in lanes]
-
-
-def gather(code: Code, base: ir.Value, offsets: Any) -> ir.Value:
-    values = [code.builder.load(address) for address in _addresses(code, base, offsets)]
-    if not varies(offsets):
-        return values[0]
-    vector = ir.VectorType(values[0].type, len(values))(ir.Undefined)
-    for lane, value in enumerate(values):
-        vector = code.builder.insert_element(vector, value, I32(lane))
-    return vector
-
-
-def scatter(code: Code, base: ir.Value, offsets: Any, values: ir.Value) -> None:
-    for lane, address in enumerate(_addresses(code, base, offsets)):
-        value = code.builder.extract_element(values, I32(lane)) if varies(offsets) else values
-        code.builder.store(value, address)
-
-
 def unchanging(load: ir.LoadInstr) -> ir.Value:
     """Promise that nothing writes here during the call, so the load may leave the loop."""
     load.set_metadata("invariant.load", load.module.add_metadata([]))
     return load
-
-
-def _shuffle(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, picks: range) -> ir.Value:
-    return builder.shuffle_vector(x, y, ir.VectorType(I32, len(picks))(list(picks)))
-
-
-def _join(builder: ir.IRBuilder, pieces: list[ir.Value]) -> ir.Value:
-    if len(pieces) == 1:
-        return pieces[0]
-    half = len(pieces) // 2
-    x, y = _join(builder, pieces[:half]), _join(builder, pieces[half:])
-    return _shuffle(builder, x, y, range(2 * x.type.count))
-
-
-def _transpose(builder: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
-    """From a short vector for each lane to a vector of lanes for each column."""
-    width, block = rows[0].type.count, min(len(rows), LINE)
-    if len(rows) > block:  # a register's worth of lanes at a time
-        blocks = [_transpose(builder, rows[i : i + block]) for i in range(0, len(rows), block)]
-        return [_join(builder, list(column)) for column in zip(*blocks, strict=True)]
-    each = block // width
-    vectors = [_join(builder, rows[i : i + each]) for i in range(0, block, each)]
-    for _ in range(width.bit_length() - 1):  # evens before odds, log2(width) times
-        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
-        vectors = [
-            _shuffle(builder, x, y, range(odd, 2 * block, 2)) for odd in (0, 1) for x, y in pairs
-        ]
-    return vectors
 
 
 class Storage:
@@ -98,6 +55,8 @@ class Storage:
     path = ""
     """For an Array, its field."""
     checked = False
+    columns = ""
+    """For a table of tuples that mix ints and floats, the kind of each place in them."""
     peak: "Storage | None" = None
     padded = True
     """Whether a whole cache line may be read from any entry on."""
@@ -122,27 +81,47 @@ class Storage:
 
     def address(self, offset: Offset) -> ir.Value:
         """Of an entry, in a kernel of one lane."""
-        return _addresses(self.code, self.base, self.places(self.flat(offset)))[0]
+        return addresses(self.code, self.base, self.places(self.flat(offset)))[0]
 
     def choices(self, offset: Offset) -> range | None:
         """The entries that an offset may mean, if it is quickest to go through them all."""
         is_own = isinstance(self, Own)
+        entries = range(offset.fixed % offset.grain, self.size, offset.grain)
         if self.code.is_thread:  # its registers cannot be indexed, and its stack is far away
             moves, most = is_own and isinstance(offset.moving, Number), LINE
-        else:  # AVX-512 has 32 registers of 8 numbers, and choosing costs it nothing
-            moves = varies(offset.moving)
-            most = SMALL if self.code.has_avx512 and not is_own else LINE
+        else:
+            few = not is_own and (len(entries) <= 4 or self.code.register == LINE)
+            moves, most = varies(offset.moving), SMALL if few else LINE
         if moves and 0 < self.size <= most:
-            return range(offset.fixed % offset.grain, self.size, offset.grain)
+            return entries
         return None
+
+    def options(self, offset: Offset) -> list[tuple[Any, Offset]]:
+        """For each value of the last index: the lanes that have it, and the place that is left.
+
+        Axis by axis, an entry is one more choice from the row that has just been read.
+        """
+        code, fixed, grain = self.code, offset.fixed, offset.grain
+        if not offset.axes:
+            entries = range(fixed % grain, self.size, grain)
+            return [(code.equal(offset.moving, (i - fixed) // grain), Offset(i)) for i in entries]
+        *others, (index, stride, length) = offset.axes
+        rest = functools.reduce(lambda place, axis: place.moved(*axis), others, Offset(fixed))
+        tests = [code.equal(index, i) for i in range(length)]
+        tests[0] = code.negate(tests[1]) if length == 2 else tests[0]
+        return [(test, rest.moved(i, stride)) for i, test in enumerate(tests)]
 
     def get(self, offset: Offset) -> Any:
         code = self.code
         if choices := self.choices(offset):
-            found = self.get(Offset(choices[0]))
-            for i in choices[1:]:
-                here = code.equal(offset.moving, (i - offset.fixed) // offset.grain)
-                found = code.select(here, self.get(Offset(i)), found)
+            if not isinstance(self, Own) and can_permute(code, len(choices)):
+                index = offset.moving + offset.fixed // offset.grain
+                picked = permute(code, [*map(self.load, choices)], index)
+                return code.cast(code.number(picked, self.stored), self.kind)
+            options = self.options(offset)
+            found = self.get(options[0][1])
+            for here, place in options[1:]:
+                found = code.select(here, self.get(place), found)
             return found
         return code.cast(code.number(self.load(self.flat(offset)), self.stored), self.kind)
 
@@ -160,15 +139,13 @@ class Storage:
             return False
         if not varies(places := self.places(self.flat(offset))):
             return False
-        piece = min(code.lanes, LINE, 1 << (count - 1).bit_length())
-        starts = _addresses(code, self.base, places)
-        pointer = ir.VectorType(ELEMENT[self.stored], piece).as_pointer()
+        piece = min(LINE, 1 << (count - 1).bit_length())
+        starts = addresses(code, self.base, places)
 
         def line(i: Any) -> None:
             done = [code.emit(i * piece, "i")]
-            pointers = (builder.bitcast(builder.gep(start, done), pointer) for start in starts)
-            pieces = [builder.load(place, align=8) for place in pointers]
-            for j, column in enumerate(_transpose(builder, pieces)):
+            found = columns(code, [builder.gep(start, done) for start in starts], piece)
+            for j, column in enumerate(found):
                 keep(i * piece + j, code.number(column, self.stored))
 
         code.repeat(math.ceil(count / piece), line, unroll=count <= SMALL)
@@ -180,7 +157,7 @@ class Storage:
             builder = self.code.builder
             signature = ir.FunctionType(ir.VoidType(), [POINTER, I32, I32, I32])
             hint = builder.module.declare_intrinsic("llvm.prefetch", [POINTER], signature)
-            for place in _addresses(self.code, self.base, self.places(index)):
+            for place in addresses(self.code, self.base, self.places(index)):
                 builder.call(hint, [builder.bitcast(place, POINTER), I32(0), I32(3), I32(1)])
 
 
@@ -191,7 +168,7 @@ class Written(Storage):
         code = self.code
 
         def store(index: Any, item: Any) -> None:
-            code.builder.store(code.emit(item, "i"), *_addresses(code, self.base, index))
+            code.builder.store(code.emit(item, "i"), *addresses(code, self.base, index))
 
         index = offset.total
         code.lane_by_lane(store, index, value) if varies(index) else store(index, value)
@@ -225,6 +202,12 @@ class Own(Storage):
             value = code.select(fits, value, 0.0)
         return code.cast(value, self.kind)
 
+    def _write(self, offset: Offset, value: Any, mask: Any) -> None:
+        if not self.choices(offset):
+            return self.store(self.flat(offset), value, mask)
+        for here, place in self.options(offset):
+            self._write(place, value, mask & here)
+
     def put(self, offset: Offset, value: Any, mask: Any) -> None:
         """Write in the lanes of the mask, and raise the peak if the array has one."""
         code, value = self.code, self._held(value, mask)
@@ -232,13 +215,7 @@ class Own(Storage):
             if not isinstance(alias, Local):
                 raise Unsupported(_SHARED)
             code.stale += [alias] * (alias not in code.stale)
-        if choices := self.choices(offset):
-            for i in choices:
-                self.store(
-                    i, value, mask & code.equal(offset.moving, (i - offset.fixed) // offset.grain)
-                )
-        else:
-            self.store(self.flat(offset), value, mask)
+        self._write(offset, value, mask)
         self.raise_peak(value, mask)
 
     def raise_peak(self, value: Any, mask: Any) -> None:
@@ -267,8 +244,8 @@ class InRows(Own):
 
     def _alone(self, index: Any) -> ir.Value:
         """In two steps, so that LLVM takes the first out of the loop."""
-        [start] = _addresses(self.code, self.base, self.rows())
-        return _addresses(self.code, start, self.code.along_row(index))[0]
+        [start] = addresses(self.code, self.base, self.rows())
+        return addresses(self.code, start, self.code.along_row(index))[0]
 
     def load(self, index: Any) -> ir.Value:
         if self.code.build.lanes > 1:

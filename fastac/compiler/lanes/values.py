@@ -102,17 +102,22 @@ class Offset(NamedTuple):
     fixed: int = 0
     moving: Any = 0
     grain: int = 1
+    axes: tuple[tuple[Number, int, int], ...] = ()
+    """Where it is known, what `moving` is made of: each index, its stride and its axis' length."""
 
     @property
     def total(self) -> Any:
         return self.moving * self.grain + self.fixed
 
-    def moved(self, index: Any, stride: int) -> "Offset":
+    def moved(self, index: Any, stride: int, length: Any = None) -> "Offset":
         if not (isinstance(index, Number) and stride):
             return self._replace(fixed=self.fixed + (stride and index * stride))
         grain = math.gcd(self.grain, stride) if isinstance(self.moving, Number) else abs(stride)
         moving = self.moving * (self.grain // grain) + index * (stride // grain)
-        return Offset(self.fixed, moving, grain)
+        is_whole = self.axes or not isinstance(self.moving, Number)
+        is_told = is_whole and isinstance(length, int) and length > 0
+        axes = (*self.axes, (index, stride, length)) if is_told else ()
+        return Offset(self.fixed, moving, grain, axes)
 
 
 @dataclass(frozen=True, eq=False)
