@@ -175,6 +175,20 @@ MUTATIONS = [
         "models/readers/test_json_records.py::test_names_are_kept_as_they_were_written",
     ),
     Mutation(
+        "the name 007 is read as 7",
+        "models/readers/texts.py",
+        """ or (lengths[first == ord("0")] > 1).any():""",
+        ":",
+        "models/readers/test_readers_table.py::test_names_that_only_look_like_numbers_stay_apart",
+    ),
+    Mutation(
+        "a stack of sparse matrices is taken to be in a model's order",
+        "models/readers/arrays.py",
+        ".reshape(len(stack), -1).T.ravel()]",
+        "]",
+        "models/readers/test_readers_forms.py::test_every_form_gives_the_same_values",
+    ),
+    Mutation(
         "MATLAB 7.3's axes stay reversed",
         "models/readers/matlab.py",
         "self._read(node).T if kind",

@@ -23,7 +23,7 @@ _FORMS = "(model, state, rng), (state, rng) or (state), and then any parameters 
 
 
 def rule(method: F) -> F:
-    """Mark a method (self, state, rng) of a model as a policy, which goes by the method's name.
+    """Mark a method `(self, state, rng)` of a model as a policy, which goes by the method's name.
 
     It takes a state and returns an action in the forms that `step` takes them. Any further
     arguments have defaults, and are its parameters.
@@ -44,12 +44,15 @@ def rules_of(model: object) -> list[str]:
 
 
 class Rule(Component):
-    """A policy apart from the model. Its annotated attributes are parameters, and its Arrays are
-    its memory."""
+    """The base class of policies that are written by hand, apart from any model.
+
+    A subclass gives `act`. Its annotated attributes are parameters, and its `Array`s are its
+    memory.
+    """
 
     @abstractmethod
     def act(self, model: Any, state: Any, rng: Rng) -> Any:
-        """An action. It and the state are in the forms that the model's `step` takes."""
+        """Return an action. It and the state are in the forms that the model's `step` takes."""
 
     @property
     def _code(self) -> Any:

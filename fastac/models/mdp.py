@@ -43,6 +43,10 @@ def check_size(states: int, actions: int, transitions: int) -> None:
         raise InputError(f"{transitions:,} transitions is above the limit of {MAX_TRANSITIONS:,}.")
 
 
+def _no_place(rows: NDArray[np.intp]) -> str:
+    return ""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FiniteMDP:
     """A finite model as a sparse table of transitions. Pass it wherever fastac takes a model.
@@ -91,7 +95,7 @@ class FiniteMDP:
         reward_rate: ArrayLike | None = None,
         start: ArrayLike | None = None,
         discount: float | None = None,
-        place: Callable[[NDArray[np.intp]], str] = lambda rows: "",
+        place: Callable[[NDArray[np.intp]], str] = _no_place,
         decimals: ArrayLike = 0,
     ) -> "FiniteMDP":
         """A checked model from columns that have an entry for each transition, in any order.

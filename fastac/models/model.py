@@ -26,12 +26,14 @@ from fastac.models.mdp import FiniteMDP, check_size
 
 
 class Model(Component):
-    """A simulator. A subclass gives `states`, `actions`, `reset` and `step`.
+    """The base class of simulators.
 
-    Its annotated attributes are parameters, which `--set` can change.
+    A subclass gives `reset` and `step`, and its spaces `states` and `actions`: each a `Discrete`, a
+    `MultiDiscrete` or a `Box`. Its annotated attributes are parameters, which `--set` can change.
     """
 
     default_time_limit: ClassVar[int] = 0
+    """The most steps in an episode when the user sets no `time_limit`; 0 for no limit."""
     default_average: ClassVar[bool] = False
     """Whether the long-run average reward is the criterion when the user names none."""
 
@@ -55,8 +57,9 @@ class Model(Component):
 
     else:
         default_discount = None
+        """The discount when the user names no criterion."""
         reward_bound = None
-        """The largest |reward| of any transition, if there is one. Theorem 2 needs it."""
+        """The largest size of any transition's reward, if there is one. Gosavi's bound needs it."""
         timed = True
         """False promises that every transition takes one unit of time."""
         terminates = True
@@ -64,26 +67,32 @@ class Model(Component):
 
     @abstractmethod
     def reset(self, rng: Rng) -> Any:
-        """The first state of an episode."""
+        """Return the first state of an episode."""
 
     @abstractmethod
     def step(self, state: Any, action: Any, rng: Rng) -> tuple[Any, ...]:
-        """(next_state, reward, terminated), or (next_state, reward, elapsed, terminated)."""
+        """Take an action in a state, and return `(next_state, reward, terminated)`.
+
+        If steps take different times, return `(next_state, reward, elapsed, terminated)`.
+        """
 
     def largest_reward(self, discount: float) -> float | None:
-        """`reward_bound`, for models in which it depends on the discount."""
+        """Return the `reward_bound`, for a model in which it depends on the discount."""
         return self.reward_bound
 
     available: ClassVar[Callable[..., Any]] = lambda self: None
-    """`available(self, state)` gives a bool for each action, or `available(self)` a row for each
-    state. Without it, all actions can be taken everywhere."""
+    """Which actions can be taken where. Without it, all can be everywhere.
+
+    `available(self, state)` returns a bool for each action, or `available(self)` a row of them for
+    each state.
+    """
 
     def exact(self, discount: float) -> FiniteMDP | None:
-        """The same problem as tables, if it has that form: what `solve` and `inspect` work from."""
+        """Return the same problem as tables, if you have them, for `solve` and `inspect`."""
         return None
 
     def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
-        """Settings that suit a learner on this model, in place of the learner's own defaults."""
+        """Return settings that suit the learner of that name on this model, as its defaults."""
         return {}
 
     def _finish(self, task: Any) -> None:

@@ -43,11 +43,13 @@ class Gauge(Fixture):
 
 
 class Count(Gauge):
-    """How often something happens, or how much of it."""
+    """A statistic of how often something happens, or how much of it, per unit time."""
 
     total: float = Array(role=Role.COUNT)
+    """All that has been added so far."""
 
     def add(self, amount: float = 1) -> None:
+        """Count one more, or that amount."""
         self.total += self._finite(amount)
 
     def clear(self) -> None:
@@ -55,19 +57,23 @@ class Count(Gauge):
 
 
 class Tally(Gauge):
-    """Observations: their number, mean, spread, extremes and quantiles.
+    """A statistic of separate observations: their number, mean, spread, extremes and quantiles.
 
-    A row of `buckets` counts one sign and power of two, in 64 equal parts, whose middles are within
-    0.8% of all that they hold. Its last entry is 1 + those top 12 bits, or 0 while it is free. If
-    there are more than OCTAVES, the smallest go to the last two rows, by sign. Zeros go in none.
+    It keeps a histogram, and not the observations. Quantiles are right to within 0.8%.
     """
 
     moments: Floats = Array({"entry": len(_EMPTY)}, _EMPTY, role=Role.TALLY)
     buckets: Integers = Array(
         {"octave": OCTAVES + 2, "bucket": BUCKETS + 1}, integer=True, role=Role.HISTOGRAM
     )
+    """Internal: a row counts one sign and power of two, in 64 equal parts.
+
+    Its last entry is 1 + those top 12 bits, or 0 while it is free. If there are more than OCTAVES,
+    the smallest go to the last two rows, by sign. Zeros go in none.
+    """
 
     def add(self, value: float) -> None:
+        """Note one observation."""
         x, moments = self._finite(value), self.moments
         count, deviation = moments[COUNT] + 1.0, x - moments[MEAN]
         mean = moments[MEAN] + deviation * (1.0 / count)
@@ -86,11 +92,12 @@ class Tally(Gauge):
 
     @property
     def count(self) -> int:
+        """How many observations there have been."""
         return int(self.moments[COUNT])
 
     @property
     def mean(self) -> float:
-        """So far; NaN while it is empty."""
+        """Their mean so far; NaN while there are none."""
         return self.moments[SUM] / self.moments[COUNT]
 
     def clear(self) -> None:
@@ -119,12 +126,14 @@ def _row_for(buckets: Integers, top: int, row: int) -> int:
 
 
 class TimeAverage(Gauge):
-    """A quantity that holds its value from one change to the next, such as a queue's length."""
+    """A statistic of a quantity that holds its value between changes, such as a queue's length.
+
+    - `initial`: its value as each episode begins.
+    """
 
     moments: Floats = Array({"entry": len(_EMPTY)}, _EMPTY, role=Role.TIME_AVERAGE)
 
     def __init__(self, initial: float = 0.0) -> None:
-        """`initial` is its value as each episode begins."""
         self.given = (initial,)
 
     def fit(self, name: str, ledger: Any) -> None:
@@ -133,16 +142,19 @@ class TimeAverage(Gauge):
 
     @property
     def value(self) -> float:
+        """Its present value."""
         return self.moments[VALUE]
 
     def set(self, value: float) -> None:
+        """Give it this value from now on."""
         self.move(self._finite(value))
 
     def add(self, change: float) -> None:
+        """Change its value by this much."""
         self.set(self.value + change)
 
     def move(self, value: float) -> None:
-        """`set`, unchecked. A value that lasted no time is not an extreme."""
+        """Internal: `set`, unchecked. A value that lasted no time is not an extreme."""
         moments, now = self.moments, self._ledger.span[NOW]  # type: ignore[attr-defined]
         if now > moments[SINCE]:
             old = moments[VALUE]

@@ -37,12 +37,19 @@ def switch(name: str, given: Any) -> bool:
 
 
 class Task(Parameters):
+    """A model with a criterion and a way of cutting its run into episodes.
+
+    fastac makes one for each run, and gives it to the `declare` of the model and of the learner.
+    """
+
     model: Model = dataclasses.field(repr=False)
+    """The model, whose `states` and `actions` give the sizes of tables."""
     discount: float = dataclasses.field(repr=False)
-    """Per unit time. It is 1 for the total reward, and for the average."""
+    """The discount per unit time. It is 1 for the total reward, and for the average."""
     average: bool = dataclasses.field(default=False, repr=False)
+    """Whether the criterion is the long-run average reward."""
     base: "Task | None" = dataclasses.field(default=None, repr=False)
-    """Under a horizon: the same with the user's own model, whose state lacks the period."""
+    """Internal: under a horizon, the same with the user's model, whose state lacks the period."""
     horizon: int = parameter(None, "periods in an episode, as --horizon", count(1, MAX_PERIODS))
     restart: float = parameter(
         None, "chance, each step, of starting a new episode; auto: as the learner likes", real(0, 1)
@@ -59,7 +66,7 @@ class Task(Parameters):
     )
 
     followed: ClassVar[FiniteMDP | None] = None
-    """A simulator's tables, if they were found to judge a run by."""
+    """Internal: a simulator's tables, if they were found to judge a run by."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,7 +76,7 @@ class Task(Parameters):
             vars(self)["model"] = self.model.with_table(self.mdp)
 
     def require_no_end(self, mdp: FiniteMDP) -> None:
-        """Under average reward."""
+        """Internal: refuse a model that terminates, under average reward."""
         if self.average and mdp.terminal.any():
             raise InputError(
                 f"{self.model.name} terminates, so it has no long-run average reward. "
@@ -84,7 +91,7 @@ class Task(Parameters):
         average: bool | str = False,
         **parameters: Any,
     ) -> Self:
-        """Under the criterion that the user asked for, or else the one that the model states."""
+        """Internal: under the criterion that the user asked for, or else the model's own."""
         average, finite = switch("average", average), parameters.get("horizon") is not None
         if average and (finite or discount is not None):
             raise InputError(
@@ -106,7 +113,7 @@ class Task(Parameters):
     def asked(
         cls, model: Model, discount: Any, average: Any, horizon: Any, changes: Mapping[str, Any]
     ) -> Self:
-        """With changes to the model. If it has a parameter `horizon`, that keeps its name."""
+        """Internal: with changes to the model, which keeps a parameter named `horizon`."""
         own = dict(changes) if horizon is None else {"horizon": horizon, **changes}
         periods = None if "horizon" in meanings(model) else own.pop("horizon", None)
         periods = own.pop("task.horizon", periods)
@@ -135,12 +142,13 @@ class Task(Parameters):
 
     @cached_property
     def mdp(self) -> FiniteMDP | None:
+        """The model's tables, if it gives any."""
         mdp = self.model.exact(self.discount)
         return ended(mdp) if mdp and self.total and not self.horizon else mdp
 
     @cached_property
     def available(self) -> NDArray[np.bool_] | None:
-        """[state, action]; None if every action can be taken everywhere."""
+        """An array `[state, action]` of what can be done where; None if all can, everywhere."""
         table = availability(self.model)
         if self.total and (mdp := self.mdp) and not (live := mdp.live).all():
             return (mdp.available if table is None else table) & live[:, None]
@@ -155,19 +163,20 @@ class Task(Parameters):
 
     @cached_property
     def choices(self) -> list[int]:
-        """The values that a schedule's A takes."""
+        """Internal: the values that a schedule's A takes."""
         if self.available is None:
             return [len(self.model.actions) if isinstance(self.model.actions, Discrete) else 0]
         return [count for count in np.unique(self.available.sum(axis=1)).tolist() if count]
 
     @property
     def constants(self) -> dict[str, float]:
-        """The variables of formulas that are known before the run."""
+        """Internal: the variables of formulas that are known before the run."""
         same = {"A": float(self.choices[0])} if len(self.choices) == 1 else {}
         return {"discount": self.discount} | same
 
     @property
     def reward_bound(self) -> float | None:
+        """The largest size of any transition's reward, or None if the model states none."""
         return self.model.largest_reward(self.discount)
 
     def tuning(self, learner: str, paper: bool) -> dict[str, Any]:
@@ -181,13 +190,13 @@ class Task(Parameters):
 
     @property
     def can_revisit(self) -> bool:
-        """Whether an episode can begin at any state."""
+        """Internal: whether an episode can begin at any state."""
         return isinstance(self.model.states, Discrete) and not self.has_memory
 
     def completed(self, restarts: Callable[["Task"], Mapping[str, float]] | None = None) -> "Task":
-        """With a default for whatever was not set. `restarts` gives those that the learner likes.
+        """Internal: with a default for whatever was not set.
 
-        Whoever sets `restart` gets just that.
+        `restarts` gives those that the learner likes. Whoever sets `restart` gets just that.
         """
         if self.revisit and not self.can_revisit:
             raise InputError(

@@ -44,10 +44,13 @@ def event(method: F, /) -> F: ...
 @overload
 def event(*, priority: int = 0) -> Callable[[F], F]: ...
 def event(method: Any = None, *, priority: int = 0) -> Any:
-    """Mark a method (self, rng) or (self, data, rng) of an EventModel as a kind of event.
+    """Mark a method of an `EventModel` as a kind of event, which `self.schedule` can add.
 
-    Simultaneous events run lowest `priority` first, then in the order they were scheduled.
-    `data` arrives as an int, unless it is annotated as a float.
+    The method takes `(self, rng)` or `(self, data, rng)`. `data` arrives as an int, unless it is
+    annotated as a float.
+
+    - `priority`: of simultaneous events the lowest runs first, and equals run in the order in which
+      they were scheduled.
     """
     rank = checked("priority", count(-128, 127), priority)
 
@@ -83,11 +86,14 @@ class _Missing:
 
 
 class EventModel(Model):
-    """A discrete-event simulator. A subclass gives `start`, and its `@event`s or `@process`es. If
-    it has decisions, it also gives `states`, `actions`, `observe` and `apply`.
+    """The base class of discrete-event simulators.
 
-    Its state is the Arrays that it declares. Each episode begins with their initial values and
-    an empty calendar.
+    A subclass gives `start`, and methods marked `@fastac.event` or `@fastac.process`. If it has
+    decisions, it also gives `states`, `actions`, `observe` and `apply`. Its state is the `Array`s
+    that it declares. Each episode begins with their initial values and an empty calendar.
+
+    Only a model with processes has `spawn`, `interrupt`, `is_alive`, `active_process`, `timeout`,
+    `wait_until` and `decision`.
     """
 
     max_events: ClassVar[int] = 10**7
@@ -102,24 +108,30 @@ class EventModel(Model):
 
         # Only a model with processes has these, so any other is free to use the names.
         def spawn(self, process: Callable[..., Any], *arguments: Any) -> int:
-            """Start a process once the present method returns or yields. Returns its ticket."""
+            """Start a process once the present method returns or yields, and return its ticket."""
 
         def interrupt(self, ticket: float, cause: float = 0.0) -> bool:
-            """Raise Interrupt where that process waits. Returns whether it was alive."""
+            """Raise `Interrupt` where that process waits, and return whether it was alive."""
 
-        def is_alive(self, ticket: float) -> bool: ...
+        def is_alive(self, ticket: float) -> bool:
+            """Whether the process with that ticket has yet to end."""
+
         def active_process(self) -> int:
-            """The ticket of the one that is running, or 0."""
+            """The ticket of the process that is running, or 0."""
 
-        def timeout(self, delay: float) -> Any: ...
-        def wait_until(self, condition: Callable[[], Any], patience: float = inf) -> Any: ...
+        def timeout(self, delay: float) -> Any:
+            """`yield self.timeout(delay)` waits for that much time."""
+
+        def wait_until(self, condition: Callable[[], Any], patience: float = inf) -> Any:
+            """`yield self.wait_until(lambda: test)` waits for the test to hold."""
+
         def decision(self) -> Any:
-            """To be yielded, which gives the action."""
+            """`yield self.decision()` asks the policy, and gives its action."""
 
     else:
         states = actions = default_discount = _Missing()
         max_processes = 2000
-        """The most that can be alive at once."""
+        """The most processes that can be alive at once."""
         calendar_size = 256
         """The most events that can be pending. Up to 16 they are kept in registers."""
 
@@ -131,22 +143,28 @@ class EventModel(Model):
 
     @abstractmethod
     def start(self, rng: Rng) -> None:
-        """Schedule an episode's first events."""
+        """Schedule an episode's first events, or spawn its first processes."""
 
     @abstractmethod
     def observe(self) -> Any:
-        """The state that the learner sees at a decision."""
+        """Return the state that the policy sees at a decision."""
 
     @abstractmethod
     def apply(self, action: Any, rng: Rng) -> None:
-        """Carry out a decision."""
+        """Carry out the action that the policy chose."""
 
     def reward_rate(self) -> float:
-        """The reward per unit time, until the next event."""
+        """Return the reward per unit time from now until the next event. By default it is 0."""
         return 0.0
 
     def schedule(self, event: Any, delay: float, data: float = 0, when: bool = True) -> int:
-        """Add an event, and return its ticket."""
+        """Add an event to the calendar, and return its ticket.
+
+        - `event`: a method marked `@fastac.event`.
+        - `delay`: the time from now until it happens.
+        - `data`: a number that the method is given.
+        - `when`: if it is false, nothing is done. In lanes that is quicker than an `if`.
+        """
         clock, kind, wanted = self._clock, _kind_of(self._kinds, event), when != 0
         it = f"the event {kind.where} was scheduled"
         if wanted & (not delay >= 0.0):
@@ -162,7 +180,7 @@ class EventModel(Model):
         return self._calendar.push(due, clock.key(kind.key), 1.0 * data)
 
     def cancel(self, ticket: float, when: bool = True) -> bool:
-        """Remove an event, and return whether it was pending."""
+        """Remove the event with that ticket, and return whether it was pending."""
         return self._calendar.remove(where(when != 0, int(ticket), 0))
 
     def remaining(self, ticket: float) -> float:
@@ -174,7 +192,7 @@ class EventModel(Model):
         return self._clock.time()
 
     def earn(self, amount: float) -> None:
-        """A lump reward, now."""
+        """Add a lump to the reward, now. A cost is a negative amount."""
         self._clock.earn(amount)
 
     def decide(self, when: bool = True) -> None:
@@ -188,7 +206,7 @@ class EventModel(Model):
             self._clock.status = ENDED
 
     def reset(self, rng: Rng) -> Any:
-        """What happens before the first decision earns nothing. If it terminates, begin again."""
+        """Internal: what comes before the first decision earns nothing. If it ends, begin again."""
         clock, events = self._clock, 0
         while True:
             self._begin(rng)

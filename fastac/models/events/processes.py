@@ -36,9 +36,11 @@ def process(method: F, /) -> F: ...
 @overload
 def process(*, room: int = 0) -> Callable[[F], F]: ...
 def process(method: Any = None, *, room: int = 0) -> Any:
-    """Mark a generator method (self, ..., rng) of an EventModel, for `self.spawn`.
+    """Mark a generator method of an `EventModel` as a process, which `self.spawn` can start.
 
-    `room` is how many numbers it can keep while it waits, if long tuples need more than usual.
+    The method takes `(self, ..., rng)`, and waits with `yield`.
+
+    - `room`: how many numbers it can keep while it waits. Only long tuples need it.
     """
     least = checked("room", count(0, 1000), room)
 

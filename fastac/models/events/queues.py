@@ -17,6 +17,7 @@ class Line(Fixture):
     """The scheduler calls the methods that begin with an underscore."""
 
     waiting = TimeAverage()
+    """The queue's length, as a `TimeAverage`."""
     item_size = 0
 
     def fit(self, name: str, ledger: Any) -> None:
@@ -30,7 +31,7 @@ class Line(Fixture):
 
     @property
     def queue(self) -> int:
-        """How many are waiting."""
+        """How many processes are waiting."""
         return to_index(self.waiting.value)
 
     def _ask(self, call: str, side: int, patience: float) -> int:
@@ -77,11 +78,15 @@ class Signal(Line):
     _fired: int = Array(integer=True)
 
     def wait(self, patience: float = inf) -> "Signal":
+        """`yield signal.wait()` waits for the next `fire`, and gives whether it came in time.
+
+        - `patience`: how long it waits before it gives up.
+        """
         self._ask("a signal's wait", GET, patience)
         return self
 
     def fire(self) -> None:
-        """Wake all that are waiting now."""
+        """Wake all the processes that are waiting now."""
         self._fired += 1
         while self.table.lists.is_linked(self.node):
             self._grant(self.table.lists.after[self.node], GET)
@@ -91,8 +96,9 @@ class Service(Line):
     """A Line that keeps account of its waits."""
 
     wait = Tally()
-    """Of those that were served."""
+    """The waits of those that were served, as a `Tally`."""
     gave_up = Count()
+    """Those that left the queue unserved, as a `Count`."""
 
     def _served(self, row: int) -> None:
         self.wait.add(self.table.ledger.span[NOW] - self.table.asked[row])

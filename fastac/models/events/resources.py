@@ -100,10 +100,16 @@ class Seats(Sealed):
 
 
 class Resource(Service):
-    """`capacity` servers with one queue. If `preemptive`, a request can oust a weaker holder."""
+    """Servers with one queue, which processes request and release.
+
+    - `capacity`: how many servers there are.
+    - `preemptive`: whether a request takes a server from a holder of weaker priority.
+    """
 
     busy = TimeAverage()
+    """The servers in use, as a `TimeAverage`."""
     capacity: int = Array(integer=True)
+    """How many servers there are now."""
 
     def __init__(self, capacity: int = 1, preemptive: bool = False) -> None:
         self.given = capacity, preemptive
@@ -118,11 +124,16 @@ class Resource(Service):
 
     @property
     def count(self) -> int:
-        """How many are in use."""
+        """How many servers are in use."""
         return to_index(self.busy.value)
 
     def request(self, priority: float = 0, patience: float = inf, preempt: bool = True) -> Any:
-        """To be yielded, which gives whether it was served in time. Low priorities go first."""
+        """`yield resource.request()` waits for a server, and gives whether one came in time.
+
+        - `priority`: the lowest is served first, and equals in the order in which they came.
+        - `patience`: how long it waits before it gives up.
+        - `preempt`: if it is false, this request takes a server from nobody.
+        """
         if priority != priority:
             raise Fault(f"{self.label} was requested with a priority of nan")
         row = self._ask("a resource's request", GET, patience)
@@ -130,6 +141,7 @@ class Resource(Service):
         return self
 
     def release(self) -> None:
+        """Give the server back. A process must do so before it ends."""
         if not (seat := self.seats.held(self.table.current, self.line)):
             raise Fault(
                 f"{self.label} is released at time {self.table.clock.time():.12g} without a "
@@ -140,7 +152,7 @@ class Resource(Service):
         self.table.post(OFFER, 0, self.line)
 
     def resize(self, capacity: int) -> None:
-        """Those who hold it keep it, if there are now too many."""
+        """Change the number of servers. Those who hold one keep it, if there are now too many."""
         if not (0 <= capacity < 2**53 and floor(capacity) == capacity):
             raise Fault(f"{self.label} was given a capacity of {capacity:.12g}")
         self.capacity = int(capacity)

@@ -20,8 +20,9 @@ _LARGEST = 10**7
 
 class Buffer(Service):
     stock = TimeAverage()
+    """How much it holds, as a `TimeAverage`."""
     blocked = TimeAverage()
-    """How many are waiting to put."""
+    """The processes that wait to put, as a `TimeAverage`."""
 
     def _count(self, side: int, change: float) -> None:
         if side == PUT:
@@ -68,10 +69,12 @@ class Buffer(Service):
 
 
 class Store(Buffer):
-    """Items, first in and first out. An `item` is a NamedTuple of numbers, or int or float.
+    """Separate items, which processes put and get, first in and first out.
 
-    A put waits while it holds `capacity`. With no capacity, more than `room` is an error. If it
-    is `ordered`, the least item comes out first.
+    - `item`: their type: `float`, `int`, or a `typing.NamedTuple` of numbers.
+    - `capacity`: a put waits while the store holds this many.
+    - `room`: with no capacity, to hold more than this many is an error.
+    - `ordered`: whether the least item comes out first.
     """
 
     head: int = Array(integer=True)
@@ -109,7 +112,10 @@ class Store(Buffer):
         return to_index(self.stock.value)
 
     def put(self, item: Any, patience: float = inf) -> Any:
-        """If it is yielded, it waits for room, and gives whether there was any in time."""
+        """`yield store.put(item)` waits for room, and gives whether there was any in time.
+
+        Without `yield` it puts at once, and a full store is an error.
+        """
         table, fields = self.table, (item,) if self.is_plain else item
         if isinstance(item, tuple) == self.is_plain or len(fields) != len(self.kinds):
             raise Mistake(f"this store takes a {self.item.__name__}")
@@ -129,7 +135,11 @@ class Store(Buffer):
         return table
 
     def get(self, filter: Any = None, patience: float = inf) -> "Store":
-        """To be yielded, which gives the first item that passes, or None if none came in time."""
+        """`yield store.get()` waits for the first item, and gives it, or None if none came in time.
+
+        - `filter`: a function of an item, which says whether it will do.
+        - `patience`: how long it waits before it gives up.
+        """
         if filter is not None:  # or the call would have become `_choose`
             raise Mistake(
                 "write a store's filter in the `yield` itself, as in "
@@ -141,7 +151,7 @@ class Store(Buffer):
         return self
 
     def take(self, filter: Any = None) -> Any:
-        """The first item that passes, now."""
+        """Remove and return the first item that passes the filter, without waiting."""
         if filter is not None and not self._bring_forward(filter):
             raise Fault(f"{self.label} has no such item at time {self.table.clock.time():.12g}")
         self._at_once(GET, "is empty")
@@ -186,7 +196,7 @@ class Store(Buffer):
         self._count(side, 1.0)
 
     def peek(self, position: int = 0) -> Any:
-        """An item, counted from the first. It stays."""
+        """Return an item, counted from the first, and leave it there."""
         if not 0 <= position < self.count:
             raise Fault(f"{self.label} holds {self.count} items, and has none at {position}")
         return self._made(self.slots, self._start(position))
@@ -227,7 +237,11 @@ class Store(Buffer):
 
 
 class Level(Buffer):
-    """An amount from 0 to `capacity`, as in SimPy's Container."""
+    """An amount that processes put and get, such as fuel in a tank. SimPy calls it a Container.
+
+    - `capacity`: the most that it can hold.
+    - `init`: what it holds as each episode begins.
+    """
 
     def __init__(self, capacity: float = inf, init: float = 0.0) -> None:
         self.given, self.stock = (capacity, init), TimeAverage(init)
@@ -243,14 +257,21 @@ class Level(Buffer):
 
     @property
     def level(self) -> float:
+        """How much it holds now."""
         return self.stock.value
 
     def put(self, amount: float, patience: float = inf) -> "Level":
-        """If it is yielded, it waits for room, and gives whether there was any in time."""
+        """`yield level.put(amount)` waits for room, and gives whether there was any in time.
+
+        Without `yield` it puts at once, and too little room is an error.
+        """
         return self._change(PUT, amount, patience, "has no room for that")
 
     def get(self, amount: float, patience: float = inf) -> "Level":
-        """If it is yielded, it waits for the amount, and gives whether that came in time."""
+        """`yield level.get(amount)` waits for that much, and gives whether it came in time.
+
+        Without `yield` it takes at once, and too little stock is an error.
+        """
         return self._change(GET, amount, patience, "holds less than that")
 
     def _change(self, side: int, amount: float, patience: float, lacking: str) -> "Level":

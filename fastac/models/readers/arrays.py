@@ -31,18 +31,26 @@ def from_arrays(
     states: Iterable[Any] | None = None,
     actions: Iterable[Any] | None = None,
 ) -> FiniteMDP:
-    """The model with transition probabilities P and rewards R.
+    """A finite model from arrays of transition probabilities and rewards.
 
-    P is one of:
-    - a 3-D array, with axes as in `LAYOUTS`. `layout` is needed if all three are as long;
-    - a list of sparse matrices [state, next state], one for each action;
-    - a dense or sparse matrix [pair, next state], with each pair in `s_indices` and `a_indices`.
+    - `P`: the probabilities. It is an array with three axes; or a list with a sparse matrix
+      `[state, next_state]` for each action; or a dense or sparse matrix `[pair, next_state]`.
+    - `R`: the rewards, shaped like `P`, or `[state, action]`, `[state]` or one number. A reward of
+      `-inf`, or a row of zeros in `P` with no reward, makes an action unavailable.
+    - `layout`: the order of the three axes, which must be named if all are equally long. It is
+      `"mdptoolbox"` for `[action, state, next_state]`, `"quantecon"` for `[state, action,
+      next_state]`, or `"matlab"` for `[state, next_state, action]`.
+    - `s_indices`, `a_indices`: the state and the action of each row, if `P` has a row for each
+      pair. `R` is then shaped like `P`, or `[pair]`.
+    - `terminal`: shaped like `P` or `[state, action]`, for the transitions that end an episode; or
+      `[state]`, for the states that do.
+    - `time`, `reward_rate`: how long each transition takes, and the reward per unit time while it
+      lasts. Each is shaped as `R` may be.
+    - `start`: for each state, the chance that an episode begins there.
+    - `discount`: the model's own, which a run takes unless it is given another.
+    - `states`, `actions`: their labels. By default they are numbered from 0.
 
-    R, `time` and `reward_rate` are each shaped like P, or [state, action], [state] or a number;
-    with `s_indices`, like P or [pair]. A reward of -inf, or a row of zeros in P with no reward,
-    makes an action unavailable. `terminal` is shaped like P or [state, action]; or [state], to
-    mark the states that end an episode. A shape with two readings is refused.
-    `states` and `actions` are labels.
+    A shape that has two readings is refused.
     """
     if layout is not None and layout not in list(LAYOUTS):
         raise unknown("layout", layout, LAYOUTS)

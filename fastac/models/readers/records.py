@@ -51,7 +51,8 @@ def from_values(origin: str, data: Any, naming: Naming) -> Gathered | Archive:
         return _nested(origin, data, naming)
     if naming.is_second and not any(isinstance(value, (*_LISTS, Mapping)) for value in values):
         return _nested(origin, data, naming)
-    return _with_parts(origin, {str(name): value for name, value in data.items()}, naming)
+    given = {str(name): value for name, value in data.items() if value is not None}
+    return _with_parts(origin, given, naming)
 
 
 def _items(value: Any) -> Sequence[Any]:

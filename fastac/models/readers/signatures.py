@@ -43,6 +43,8 @@ def container(path: Path) -> Container:
         raise InputError(f"{path}: not a file.")
     with binary(path) as file, decoding(path, "a compressed file"):
         head = file.read(2**16)
+        if not head:
+            raise InputError("it is empty.")
         for signature, what in _UNREAD.items():
             if re.match(signature, head):
                 raise InputError(f"this is {what}.")

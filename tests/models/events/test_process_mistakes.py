@@ -35,9 +35,7 @@ class M(fastac.EventModel):
 """
 KNOT = "yield self.a.request()\nyield self.timeout(2)\nyield self.b.request()"
 COMMON = {
-    KNOT: r"deadlock at time 2: .* in M.other \(m.py, line 19\)",
     "self.schedule(self.tick, 1)\n" + KNOT: r"deadlock at time \d+: .* in M.o.* line (19|28)\)",
-    "self.b.release()": "b is released at time 0 without a request.*HERE",
     "yield self.timeout(-0.5)": "self.timeout was given a delay of -0.5; .*HERE",
     "x = np.zeros(3)\nyield self.timeout(1)\nself.tank.put(x[0])": r"line 26\).* x is .*array",
     "x = 2**60 + self.box.count\nyield self.timeout(1)\nself.box.put(x)": r"x is an int above",
@@ -45,6 +43,8 @@ COMMON = {
     "yield": "HERE.*For a delay, yield self.timeout",
 }
 OTHERS = {
+    KNOT: r"deadlock at time 2: .* in M.other \(m.py, line 19\)",
+    "self.b.release()": "b is released at time 0 without a request.*HERE",
     "yield self.box.get()": "deadlock at time 1.*meant to run dry.*HERE",
     "yield self.a.request(patience=np.nan)": "patience of nan.*HERE",
     "yield 1.5": "1.5 is no process's ticket.*HERE",

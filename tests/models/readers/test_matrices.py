@@ -65,7 +65,7 @@ def test_a_sparse_matrix_keeps_its_unused_features():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "has no numbers"),
+        ("# none\n", "has no numbers"),
         ("1,0\n0.5\n1,0\n", "line 2: it has 1 numbers, where the first row has 2"),
         ("1,0\n\n0.5,half\n1,0\n", 'line 3: "half" is not a number'),
         ("1,0\nnan,1\n1,0\n", 'line 2: "nan" is not a number'),

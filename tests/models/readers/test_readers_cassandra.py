@@ -113,7 +113,7 @@ def test_wildcards_are_never_spread_out(load):
         (HEAD.replace("a b c", "a b a"), "distinct names"),
         (HEAD, "no transitions"),
         (STAY, "must come before"),
-        ("", 'needs "states:"'),
+        ("# none\n", 'needs "states:"'),
         ("states: 1000000000 actions: 1", "above the limit"),
         ("states: 100000 actions: 1 T: 0 uniform", "transitions is above the limit"),
     ],

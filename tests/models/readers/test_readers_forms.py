@@ -136,6 +136,7 @@ FORMS = {
         dumped({"transitions": [HEAD[:4], *MOVES], "rewards": [R_HEAD, *PAIRS]}),
     )
     * 2,
+    "JSON with a null": (dumped({"start": None, "transitions": RECORDS}),),
     "JSON arrays": (dumped({"P": P.tolist(), "R": R.tolist(), "layout": "mdptoolbox"}),),
     **{
         f"JSON {way}": (FRAME.to_json(orient=way).encode(),)
@@ -211,6 +212,7 @@ def test_a_refusal_shows_the_columns_that_fit(load, form):
 ENDING = text(HEAD[:4], ["a", "go", "b", 1])
 DOUBTS = [
     ((T_CSV,), "--rewards FILE"),
+    ((b"",), "it is empty"),
     ((CSV, text(R_HEAD, *PAIRS)), 'both "reward" and --rewards give the reward'),
     ((saved(np.savez, P=P, R=R), R, AXES), "both this file and --rewards"),
     ((T_CSV, CSV), '"probability" has no place among rewards'),

@@ -142,7 +142,7 @@ REFUSED = [
     (HEAD + "\n# none yet\n", "there are no rows below the header"),
     (CLEAN.replace("action", "what"), 'line 1: there is no "action" column'),
     (BODY, "found no header"),
-    ("", "found no header"),
+    ("", "it is empty"),
     (HEAD, "no rows below the header"),
     (CLEAN + "x" * 300_000, "longer than 100,000 characters"),
 ]
@@ -283,7 +283,7 @@ def test_what_is_not_a_model_file_is_refused(tmp_path):
     (tmp_path / "old.csv").write_bytes(CLEAN.encode("cp1252"))
     (tmp_path / "m.xlsx").touch()
     assert "Save it as UTF-8" in outcome(tmp_path / "old.csv")
-    assert "found no header" in outcome(tmp_path / "m.xlsx")
+    assert "it is empty" in outcome(tmp_path / "m.xlsx")
     assert "no such file" in outcome(tmp_path / "none.csv")
     assert "not a file" in outcome(tmp_path)
     assert "too long" in outcome(tmp_path / ("m" * 5000))
@@ -305,3 +305,12 @@ for path in sys.argv[1:]:
     paths = DATA / "robot.mdp", *(tmp_path / name for name in files)
     loaded = subprocess.check_output([sys.executable, "-c", code, *paths], text=True)
     assert loaded.splitlines() == ["", *["pyarrow"] * len(files)]
+
+
+@pytest.mark.parametrize("odd", ["007", "0x7", "+7", "7e0", "4294967303", "seven"])
+def test_names_that_only_look_like_numbers_stay_apart(tmp_path, monkeypatch, odd):
+    """Even if the blocks before them hold only numbers."""
+    use_small_blocks(monkeypatch)
+    actions = [*map(str, range(40)), odd]
+    (path := tmp_path / "m.csv").write_text(HEAD + "".join(f"0,{a},0,1,0.5\n" for a in actions))
+    assert sorted(map(str, read(path).actions)) == sorted(actions)
