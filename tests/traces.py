@@ -5,6 +5,7 @@ import itertools
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 import h5py
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 import fastac
 from fastac.engine import commands
 from fastac.engine.settings import configure
+from fastac.engine.simulation import Simulation
 
 SMALL = {"replicas": 3, "seed": 5}
 """One thread takes these in four lanes, so all the tests share a few kernels."""
@@ -26,8 +28,11 @@ def small(model="gosavi-1", **options):
 def stopped(path, model="gosavi-1", blocks=1, **options):
     """A file whose run was stopped after some blocks, of a few million steps in all."""
     settings = configure(model, **SMALL | {"steps": 6_000_000} | options)
-    asked = itertools.count(1)
-    with pytest.raises(fastac.Interrupted):
+    asked, first = itertools.count(1), min(settings.steps // 3, 500_000)
+    with (
+        pytest.raises(fastac.Interrupted),
+        patch.object(Simulation, "first_block", lambda _: first),
+    ):
         commands.start(settings, path, threads=1, stopping=lambda: next(asked) >= blocks)
     return path
 

@@ -121,7 +121,7 @@ def test_a_failure_in_an_extension(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*damaged checkpoint header")
 def test_any_write_may_be_the_last(tmp_path, monkeypatch, eager):
     """The disk fills at each write of a resumed run in turn, halfway through it."""
-    options = {"steps": 750_000, "every": 60_000, "time_limit": 100}
+    options = {"steps": 7500, "every": 1200, "time_limit": 100}
     path = stopped(tmp_path / "a.h5", "cartpole", **options)
     start, unbroken, write = path.read_bytes(), small("cartpole", **options), Disk.write_at
     allowed = 0

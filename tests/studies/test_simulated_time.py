@@ -107,3 +107,27 @@ def test_steps_of_length_one_count_alike_in_every_slice(end):
     found = simulate(Ticks, until=end, warm_up=3, replicas=2)
     assert [own.mean for own in found.values()] == [1, 2, 1] and not found.changes
     assert np.array_equal(*found.run.slices("ticks"))
+
+
+class Bell(fastac.EventModel):
+    """It rings at times 1, 2, 3 and so on, with a random loudness."""
+
+    loudness = fastac.Tally()
+
+    def start(self, rng):
+        self.schedule(self.ring, 1.0)
+
+    @fastac.event
+    def ring(self, rng):
+        self.loudness.add(rng.random())
+        self.schedule(self.ring, 1.0)
+
+
+def test_an_event_at_the_end_is_left_out_and_a_later_end_only_goes_on():
+    def heard(**span):
+        found = simulate(Bell, replicas=1, backend="python", **span)["loudness"]
+        return found.count, found.count * found.mean
+
+    early, late, whole = heard(until=3), heard(warm_up=3, until=7), heard(until=7)
+    assert (early[0], late[0], whole[0]) == (2, 4, 6)
+    assert early[1] + late[1] == pytest.approx(whole[1])

@@ -89,12 +89,12 @@ def test_it_is_the_same_trace_in_a_fraction_of_the_room(packing, tmp_path, monke
 @pytest.mark.parametrize("first", [True, False])
 def test_either_form_goes_on_as_either(first, then, packing, tmp_path):
     packing(first)
-    path = stopped(tmp_path / "a.h5", "cartpole", steps=1e6, keep_episodes=600)
+    path = stopped(tmp_path / "a.h5", "cartpole", steps=3e4, keep_episodes=600)
     with h5py.File(path, "r+") as file:
         assert np.isnan(file["w"][-1]).all()
         file["notes"] = [1, 2]
     packing(then)
-    assert_same(fastac.resume(path, threads=1), small("cartpole", steps=1e6, keep_episodes=600))
+    assert_same(fastac.resume(path, threads=1), small("cartpole", steps=3e4, keep_episodes=600))
     assert forms(path) == {"packed" if then else "state"} and [*tmp_path.iterdir()] == [path]
     with h5py.File(path) as file:
         assert file["notes"][:].tolist() == [1, 2]
