@@ -20,7 +20,7 @@ from fastac.trace.episodes import unpacked
 from fastac.trace.format import PLAYED, SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
-from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory
+from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory, SparseMemory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
 from fastac.trace.snapshots import Snapshots
@@ -120,7 +120,8 @@ class Job:
 
     def check_room(self, destination: Destination | None, in_place: bool) -> None:
         plan = self.blueprint
-        _fits_memory(plan.memory, "--replicas")
+        fewer = "--replicas" + ", or the model's max_processes" * self.simulation.is_sparse
+        _fits_memory(plan.memory, fewer)
         if destination is None:
             _fits_memory(plan.memory + plan.size, f"-o FILE, or {self._advice()}")
         elif not in_place and (free := shutil.disk_usage(destination.path.parent).free) < plan.size:
@@ -139,7 +140,9 @@ class Job:
         self._medium: Medium
         if destination and plan.is_mostly_state:
             plan = dataclasses.replace(plan, has_slots=False)
-        if destination is None or not plan.has_slots:
+        if destination is None and self.simulation.is_sparse:
+            self._medium = SparseMemory(plan.size)
+        elif destination is None or not plan.has_slots:
             self._medium = Memory(np.zeros(plan.size, np.uint8))
         elif self.in_place:
             self._medium = Disk(destination.path, "r+")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.compiler.blocks import Block, Stopped
-from fastac.compiler.layout import Layout, aligned_zeros
+from fastac.compiler.layout import LINE, Layout, aligned_zeros
 from fastac.engine.crews import Crew, OnCard, Waiting, on_threads
 from fastac.engine.loop import Loop
 from fastac.engine.shares import Stretch, cores, share_out
@@ -20,10 +20,13 @@ from fastac.kernels import generator
 from fastac.language.compiled import Array, Solitary
 from fastac.language.parameters import checked, choice, count
 from fastac.learners.learner import Learner
+from fastac.models.events.processes import Processes
 from fastac.models.task import Task
+from fastac.trace.raw_io import sparse_zeros
 
 BackendName = Literal["cpu", "cuda", "python"]
 """Each is a module of `fastac.compiler`, with a function `kernel(layout, lanes)`."""
+_CACHED_WORDS = 1 << 15
 
 
 def checked_seed(seed: object) -> int:
@@ -153,10 +156,22 @@ class Simulation:
         self._crew.lend(self._state, words)
         return self._state
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether its state has room for processes, of which few are ever alive."""
+        return any(isinstance(frame.source, Processes) for frame in self.layout.frames)
+
     def first_state(self) -> NDArray[np.float64]:
-        state, row = aligned_zeros(self.replicas, self.layout.width), self.layout.initial_state(1)
-        parts = np.array_split(state, min(self.threads, 1 + state.nbytes // 10**7))
-        on_threads(lambda part: np.copyto(part, row), parts)
+        (row,), size = self.layout.initial_state(1), self.replicas * self.layout.width
+        zeros = sparse_zeros(8 * (size + LINE)) if self.is_sparse else aligned_zeros(size)
+        state = zeros.view(float)[:size].reshape(self.replicas, -1)
+        given = np.flatnonzero(row.view(np.int64))
+
+        def fill(part: NDArray[np.float64]) -> None:
+            for first in range(0, len(part), most := 1 + _CACHED_WORDS // len(row)):
+                part[first : first + most, given] = row[given]
+
+        on_threads(fill, np.array_split(state, min(self.threads, 1 + size // 10**6)))
         self.layout.fields["replica"].view(state)[:] = np.arange(self.replicas)
         self.layout.fields["rng.words"].view(state)[:] = generator.seeds(self.seed, self.replicas)
         return state

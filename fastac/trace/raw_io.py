@@ -6,6 +6,7 @@ cannot damage the layout, hold no lock that a reader would meet, and fail with a
 
 import contextlib
 import io
+import mmap
 import os
 import struct
 import sys
@@ -185,3 +186,25 @@ class Memory(Medium):
     def write_at(self, offset: int, data: Any) -> None:
         source = _bytes(data)
         self.bytes[offset : offset + len(source)] = source
+
+
+def sparse_zeros(size: int) -> np.ndarray:
+    """Bytes that take memory a page at a time, as they are written. NumPy's take 2 MB at a time."""
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+
+
+class SparseMemory(Memory):
+    """For what is mostly zeros. A stretch that already holds the right bytes is not written."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(sparse_zeros(size))
+
+    def write_at(self, offset: int, data: Any) -> None:
+        source, stretch = np.frombuffer(_bytes(data), np.uint8), 512
+        whole = len(source) - len(source) % stretch
+        for start in range(0, whole, SMALL_BYTES):
+            span = slice(start, min(start + SMALL_BYTES, whole))
+            old, new = (x[span].reshape(-1, stretch) for x in (self.bytes[offset:], source))
+            changed = np.flatnonzero((old.view(np.int64) != new.view(np.int64)).any(axis=1))
+            old[changed] = new[changed]
+        super().write_at(offset + whole, source[whole:])

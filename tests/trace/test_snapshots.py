@@ -11,6 +11,7 @@ import fastac
 from fastac.analysis import sampler
 from fastac.engine import pacing
 from fastac.engine.job import Job
+from fastac.engine.play.finale import Finale
 from fastac.engine.settings import configure
 from fastac.engine.simulation import Simulation
 from fastac.locks import Busy
@@ -126,8 +127,10 @@ def test_a_failure_keeps_the_steps_before_it(packing, tmp_path):
     trace.verify()
 
 
-def test_what_was_played_is_kept(packing, tmp_path):
-    assert stored_play(small("cartpole", steps=1e4, out=tmp_path / "a.h5", play=True))["learned"]
+def test_what_was_played_is_kept(packing, tmp_path, monkeypatch):
+    monkeypatch.setattr(Finale, "_facts", lambda *_: {"step": 10_000})
+    trace = small("cartpole", steps=1e4, out=tmp_path / "a.h5", play=True)
+    assert stored_play(trace) == {"step": 10_000}
 
 
 @pytest.mark.parametrize("name", [states.FIRST, states.VARIES, states.PACKED])
