@@ -4,6 +4,7 @@ import ast
 import contextlib
 import dis
 import functools
+import itertools
 import linecache
 import re
 import sys
@@ -239,23 +240,36 @@ def refuse_call_of_process(function: FunctionType) -> None:
 
 def refuse_other_randomness(function: FunctionType) -> None:
     """`random` and `np.random` have generators that no seed governs and no checkpoint holds."""
-    known, value = outside(function), None
-    for code in _codes(function.__code__):
-        for instruction in dis.get_instructions(code):
-            operation, name = instruction.opname, instruction.argval
-            if operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
-                value = known.get(name)
-            elif operation in ("LOAD_ATTR", "LOAD_METHOD"):
-                value = getattr(value, "__dict__", {}).get(name)
-            elif operation != "EXTENDED_ARG":
-                value = None
-            if re.match(r"(_?random|numpy\.random|secrets)\b", _home(value)):
-                line = instruction.positions and instruction.positions.lineno
-                raise Refusal(
-                    f"{place(code, line)} draws random numbers that the seed does not govern, so "
-                    "the run could be neither repeated nor resumed. Draw from the `rng` argument, "
-                    "as in rng.random() or rng.normal(0, 1), and pass it on to helpers."
-                )
+    known = outside(function)
+    for code, line, (first, *rest) in _lookups(function.__code__, function.__code__.co_filename):
+        chain = itertools.accumulate(rest, _own_attribute, initial=known.get(first))
+        if any(re.match(r"(_?random|numpy\.random|secrets)\b", _home(each)) for each in chain):
+            raise Refusal(
+                f"{place(code, line)} draws random numbers that the seed does not govern, so "
+                "the run could be neither repeated nor resumed. Draw from the `rng` argument, "
+                "as in rng.random() or rng.normal(0, 1), and pass it on to helpers."
+            )
+
+
+@functools.cache
+def _lookups(outer: CodeType, file: str) -> list[tuple[CodeType, int | None, list[str]]]:
+    """Each name that is not a local, with its line, and with the attributes taken from it."""
+    found: list[tuple[CodeType, int | None, list[str]]] = []
+    names = list[str]()
+    for code in _codes(outer):
+        for each in dis.get_instructions(code):
+            if each.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                names = [each.argval]
+                found.append((code, each.positions and each.positions.lineno, names))
+            elif each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                names.append(each.argval)
+            elif each.opname != "EXTENDED_ARG":
+                names = []
+    return found
+
+
+def _own_attribute(owner: Any, name: str) -> Any:
+    return getattr(owner, "__dict__", {}).get(name)
 
 
 def _home(value: Any) -> str:
