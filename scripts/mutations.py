@@ -186,7 +186,7 @@ MUTATIONS = [
         "models/readers/arrays.py",
         ".reshape(len(stack), -1).T.ravel()]",
         "]",
-        "models/readers/test_readers_forms.py::test_every_form_gives_the_same_values",
+        "models/readers/test_readers_forms.py::test_a_random_model_is_the_same_in_each_container",
     ),
     Mutation(
         "MATLAB 7.3's axes stay reversed",

@@ -28,7 +28,7 @@ from fastac.models.readers.texts import finals, in_arrow, in_numpy, initials, te
 
 MAX_BYTES = 10**10
 MAX_LINE = 100_000
-BLOCK = 2**21
+BLOCK = 2**22
 FIRST_BLOCK = 2**16
 """Short, because Python searches it for the decimal mark."""
 
