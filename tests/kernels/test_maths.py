@@ -23,6 +23,11 @@ def test_exp():
     np.testing.assert_allclose(result[len(x) : -5], expected, rtol=1e-15)
 
 
+def test_exp_with_no_branch_has_the_same_bits():
+    x = [0.0, -0.0, -707.0, -707.01, -1e300, -np.inf, np.nan, *RNG.uniform(-40, 0, 99).tolist()]
+    np.testing.assert_array_equal([*map(maths.exp_negative, x)], [*map(maths.exp, x)])
+
+
 def test_log():
     x = np.r_[np.exp(RNG.uniform(-708, 709.7, 10**5)), RNG.uniform(0.5, 2, 10**5)]
     x = np.r_[x, 1 + RNG.normal(size=10**4) * 1e-9]

@@ -7,6 +7,8 @@ import pytest
 import twins
 from following import COUNTED, COUNTED_TEXT, follows, ragged_model
 
+import fastac
+
 PRINTED = {
     "actor_step": lambda k, n, m, A: math.log(k + 1) / (k + 1),
     "critic_step": lambda k, n, m, A: 150 / (300 + k),
@@ -75,3 +77,10 @@ def test_eligibility_on_cartpole(preset, lam):
 
     options = {"preset": preset, "critic_trace_decay": lam, "time_limit": 70}
     follows(twin, "cartpole", "eligibility", ["J", "w"], model_twin=twins.CartPole(), **options)
+
+
+@pytest.mark.parametrize("model", ["cartpole", "lqr"])
+def test_a_lone_replica_guesses_its_next_box_and_changes_no_bit(model):
+    alone, among = (fastac.run(model, steps=3000, replicas=n, threads=1) for n in (1, 4))
+    np.testing.assert_array_equal(alone.J[:, 0], among.J[:, 0])
+    np.testing.assert_array_equal(alone.w[:, 0], among.w[:, 0])
