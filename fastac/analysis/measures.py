@@ -79,6 +79,12 @@ def symbol(array: str, linear: Container[str] = ()) -> str:
     return "Φ" * (array in linear) + {"rho": "ρ"}.get(array, array)
 
 
+def gain_title(array: str) -> str:
+    """A name that is a word would read as part of the phrase."""
+    name = symbol(array)
+    return f"gain estimate {name if len(name) == 1 else f'({name})'}"
+
+
 def errors(
     roles: Mapping[Role, str], linear: Container[str], predicts: bool, means: Container[str]
 ) -> dict[str, str]:
@@ -156,9 +162,7 @@ def _offered(run: LearningRun, solve: bool) -> Iterator[Measure]:
         earned = "reward", partial(_episode_return, run)
         yield Measure("episode_return", "return of an episode while learning", True, -inf, *earned)
     if gain := run.gain:
-        yield Measure(
-            key_of(gain), f"gain estimate {symbol(gain)}", None, nan, *each(gain), best_gain
-        )
+        yield Measure(key_of(gain), gain_title(gain), None, nan, *each(gain), best_gain)
     for peak in run.peaks:
         yield Measure(peak, f"largest |{peak[5:]}| so far", False, inf, *each(peak))
     yield from statistic_measures.of_trace(run.trace)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import Positions, pairs_of
+from fastac.analysis.exact.bellman import pairs_of
+from fastac.analysis.exact.rows import Positions
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.theory.chain import Withheld
 from fastac.engine.settings import Settings

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import Positions
+from fastac.analysis.exact.rows import Positions
 from fastac.errors import InputError, unknown
 from fastac.files import PathLike, expanded
 from fastac.language.blame import blaming

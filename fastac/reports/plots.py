@@ -1,6 +1,7 @@
 """`fastac plot`: a run's figures, in a file or on Matplotlib axes."""
 
 import math
+import re
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
@@ -184,7 +185,9 @@ def constant(name: str, ax: Axes, is_map: bool) -> str | None:
     if not style.is_level(ax):
         return None
     values = {number(np.ravel(line.get_ydata())[0], 7) for line in style.curves(ax)}
-    return f"{name} = {values.pop()}" if len(values) == 1 else name
+    some = re.search(r"[\d,]+ of [\d,]+ entries$", ax.get_title("left"))  # others may have moved
+    said = f"{name} = {values.pop()}" if len(values) == 1 else name
+    return f"{said} in {some[0]}" if some else said
 
 
 def arrange(places: list[Axes], heading: Sequence[str] = (), is_fitted: bool = False) -> None:

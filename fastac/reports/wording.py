@@ -4,7 +4,7 @@ import math
 
 from fastac.analysis.convergence import NEAR
 from fastac.analysis.learning_run import key_of
-from fastac.analysis.measures import errors, symbol
+from fastac.analysis.measures import errors, gain_title, symbol
 from fastac.analysis.rates import Trend
 from fastac.analysis.statistics import Statistic
 from fastac.language.roles import Role
@@ -258,7 +258,7 @@ def _levels(facts: Facts) -> Lines:
     if "predicts" in facts:  # what it earns is its given policy's doing
         return
     gain = facts["roles"].get(Role.GAIN)
-    titles = {key_of(gain): f"The gain estimate {printable(symbol(gain))}"} if gain else {}
+    titles = {key_of(gain): f"The {printable(gain_title(gain))}"} if gain else {}
     for name, title in (titles | _LEVELS).items():
         if facts.get(name) and facts["steps_done"] and math.isfinite(facts[name].value):
             exact = name in titles and "optimal_gain" in facts

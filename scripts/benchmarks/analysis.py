@@ -1,10 +1,11 @@
 """Time inspect, plot and export beside what a researcher would write by hand.
 
-Each side is a whole process, so imports count, and its peak memory is the kernel's figure.
+Each side is a whole process, so imports count: the least time of three, and its peak memory.
 The baselines load J and H with h5py, and do less than fastac: `inspect`'s is given the optimum,
 and `plot`'s draws two of the six panels. `--large` adds a 5 GB trace, for fastac alone.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -52,7 +53,9 @@ pd.Series(J.ravel(), index).to_csv("b.csv")
 TRACES = {
     "small: 16 replicas, default rows": "--steps 1e6 --replicas 16",
     "long: 512 replicas, every step": "--steps 6000 --replicas 512 --every 1",
+    "wide: 20,000 replicas, default rows": "--steps 3000 --replicas 20000",
 }
+REPORT = "report a.h5 -o a.html"
 LARGE = "--steps 5e5 --replicas 128 --every 1"
 ROWS = """
 import numpy as np
@@ -62,29 +65,36 @@ np.save("rows.npy", LearningRun("a.h5").rows(1000))
 
 
 def cost(folder: str, *arguments: str) -> str:
-    """Seconds and peak memory of one Python process."""
+    seconds, megabytes = min(once(folder, *arguments) for _ in range(3))
+    return f"{seconds:6.2f} s {megabytes:5.0f} MB"
+
+
+def once(folder: str, *arguments: str) -> tuple[float, float]:
+    """Seconds and peak megabytes of one Python process."""
     began = time.perf_counter()
     child = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     assert child.returncode == 0, arguments
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return f"{time.perf_counter() - began:6.2f} s {megabytes:5.0f} MB"
+    return time.perf_counter() - began, megabytes
 
 
 def fastac(folder: str, line: str) -> str:
-    return cost(folder, "-m", "fastac", *line.split())
+    return cost(folder, "-m", "fastac", *line.split(), *["--overwrite"] * (" -o " in line))
 
 
 def main(large: bool = False) -> None:
+    compileall.compile_dir(Path(__file__).parents[2] / "fastac", quiet=1)  # as installing it does
     for title, options in ({"large: 128 replicas, every step": LARGE} if large else TRACES).items():
         with tempfile.TemporaryDirectory() as folder:
-            fastac(folder, f"run gosavi-1 {options} -o a.h5")
-            cost(folder, "-c", ROWS)
+            once(folder, *f"-m fastac run gosavi-1 {options} -o a.h5".split())
+            once(folder, "-c", ROWS)
             print(f"{title} ({Path(folder, 'a.h5').stat().st_size / 1e6:,.1f} MB)")
             for line, (name, code) in list(BASELINES.items())[: 2 if large else None]:
                 theirs = "" if large else f"   {cost(folder, '-c', LOAD + code)}  {name}"
                 print(f"  {line:45} {fastac(folder, line)}{theirs}", flush=True)
+            print(f"  {REPORT:45} {fastac(folder, REPORT)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ Then a simulator is solved from its code, beside DynaPlex, each in a process of 
 starts once the imports are done, and takes in all compiling, finding the states, and solving.
 """
 
+import math
 import subprocess
 import sys
 import time
@@ -19,10 +20,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from fastac.analysis.exact import optimum
-from fastac.analysis.exact.bellman import means
 from fastac.models.mdp import FiniteMDP
 
 
@@ -62,6 +61,23 @@ def grid(side: int) -> FiniteMDP:
     return table(np.repeat(successors[:, None], 4, axis=1), np.eye(4) + 0.1, reward)
 
 
+def stock(room: int) -> FiniteMDP:
+    """Order up to nine lots of 20, and sell what a binomial demand asks for."""
+    held, order, demand = np.ogrid[:room, :200:20, :100:4]
+    chance = np.array([math.comb(24, k) for k in range(25)], float)
+    level = np.minimum(held + order, room - 1)
+    reward = 3 * np.minimum(level, demand) - order - 40 * (order > 0) - 0.02 * level
+    return table(np.maximum(level - demand, 0), chance, reward)
+
+
+def wear(levels: int) -> FiniteMDP:
+    """A machine wears by random steps. Run it on, repair it by half, or replace it."""
+    worn = np.arange(levels)[:, None, None]
+    after = np.concatenate([worn, worn // 2, 0 * worn], axis=1)
+    successors = np.minimum(after + np.array([0, 7, 60, 400]), levels - 1)
+    return table(successors, np.array([4.0, 3, 2, 1]), -after / 500 - np.array([[0], [60], [200]]))
+
+
 def cases() -> Iterator[tuple[str, FiniteMDP, float, bool]]:
     """Name, model, discount, and whether QuantEcon's LU can run without filling in."""
     stated = random_model(10_000, 8, 16)
@@ -72,15 +88,21 @@ def cases() -> Iterator[tuple[str, FiniteMDP, float, bool]]:
     yield "random 100,000 × 4 × 3", random_model(100_000, 4, 3), 0.99, False
     yield "queue of 10,000", queue(10_000), 0.9999, True
     yield "grid 60 × 60", grid(60), 0.99, True
+    yield "stock of 2,000", stock(2_000), 0.99, True
+    yield "wear of 20,000", wear(20_000), 0.995, True
 
 
 def peer(mdp: FiniteMDP, discount: float) -> object:
     from quantecon.markov import DiscreteDP
+    from scipy.sparse import csr_matrix
 
     states, actions = mdp.shape
     matrix = csr_matrix((mdp.probability, mdp.next_state, mdp.first), (states * actions, states))
+    # A sparse product is the fastest way that SciPy or NumPy has to the expected rewards.
+    each = mdp.probability, np.arange(len(mdp.reward), dtype=np.int32), matrix.indptr
+    rewards = csr_matrix(each, (states * actions, len(mdp.reward))) @ mdp.reward
     pairs = np.divmod(np.arange(states * actions), actions)
-    return DiscreteDP(means(mdp, mdp.reward).ravel(), matrix, discount, *pairs)
+    return DiscreteDP(rewards, matrix, discount, *pairs)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -119,8 +141,19 @@ def simulators() -> None:
         print(f"{name:24}{found.decode()}", end="")
 
 
+def first_solve(side: str) -> None:
+    """Print the seconds of a process's first solution, with all that it has to load."""
+    mdp, began = random_model(10_000, 8, 16), time.perf_counter()
+    optimum(mdp, 0.95) if side == "fastac" else peer(mdp, 0.95).solve("mpi", epsilon=1e-12, k=5)
+    print(f"{side} {time.perf_counter() - began:.2f} s")
+
+
 def main() -> None:
     tables()
+    print("\nThe first of them in a new process, whose compiled code is in the cache:", flush=True)
+    for side in ("fastac", "QuantEcon"):
+        script = f"import solving; solving.first_solve({side!r})"
+        subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
     print()
     simulators()
 

@@ -1,5 +1,6 @@
 """Exact solutions against published answers, QuantEcon, enumeration and rational arithmetic."""
 
+import functools
 import itertools
 import math
 import subprocess
@@ -78,9 +79,13 @@ def rational_values(mdp, discount, policy):
     return rows[:, -1]
 
 
-def rational_gains(mdp, policy):
-    rate = Fraction(1, 10**30)
-    return rational_values(mdp, 1 - rate, policy) * rate
+@functools.cache
+def enumerated(discount, *model):
+    """An awkward model, its policies and their exact values, or at a discount of 1 their gains."""
+    mdp, rate = awkward(*model), Fraction(1, 10**30)
+    policies, factor = all_policies(mdp), 1 - rate if discount == 1 else discount
+    values = np.array([rational_values(mdp, factor, policy) for policy in policies])
+    return mdp, policies, (values * rate).astype(float) if discount == 1 else values
 
 
 FOREST = [[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0]] * 3]
@@ -119,9 +124,7 @@ def test_gosavi_with_times(storage):
 @pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
 def test_the_bound_holds_and_is_small(storage, discount, scale):
     for seed in range(12):
-        mdp = awkward(seed, timed=seed % 2, ending=seed % 3 == 0, scale=scale)
-        policies = all_policies(mdp)
-        values = np.array([rational_values(mdp, discount, policy) for policy in policies])
+        mdp, policies, values = enumerated(discount, seed, seed % 2, seed % 3 == 0, scale)
         found, best = optimum(mdp, discount), values.max(axis=0)
         assert max(abs(best - list(map(Fraction, found.value)))) <= found.error_bound
         assert found.error_bound < 1e-13 * scale / (1 - discount) ** 2
@@ -136,9 +139,7 @@ def test_the_bound_holds_and_is_small(storage, discount, scale):
 def test_average_reward_against_enumeration(storage, scale):
     refused = 0
     for seed in range(60):
-        mdp = awkward(seed, timed=seed % 2, scale=scale)
-        policies = all_policies(mdp)
-        gains = np.array([rational_gains(mdp, policy) for policy in policies]).astype(float)
+        mdp, policies, gains = enumerated(1, seed, seed % 2, False, scale)
         assert policy_values(mdp, 1.0, policies) == pytest.approx(gains, abs=1e-12 * scale)
         best = gains.max(axis=0)
         if np.ptp(best) > 1e-12 * scale:

@@ -1,5 +1,8 @@
 """Sparse models of many shapes, against QuantEcon, a linear programme and closed forms."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from quantecon.markov import DiscreteDP
@@ -9,6 +12,7 @@ from scipy.optimize import linprog
 import fastac
 from fastac.analysis.exact import factors, linear, optimum, policy_values
 from fastac.analysis.exact.linear import Chain
+from fastac.analysis.exact.rows import SparseRows
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 
@@ -192,3 +196,39 @@ def test_near_ties_on_a_grid_do_not_take_an_lu_each(monkeypatch):
     monkeypatch.setattr(linear, "factorise", lambda *a: made.append(1) or factors.factorise(*a))
     found = fastac.solve("gridworld", size=100, slip=0.2, discount=0.9999)
     assert 0 < len(made) < 20 and found.error_bound < 1e-10 * found.value.max()
+
+
+@pytest.mark.parametrize("reach", [0, 1, 2, 9])
+def test_a_band_is_solved_as_by_numpy(reach):
+    rng = np.random.default_rng(reach)
+    moves = np.tril(np.triu(rng.random((30, 30)), -reach), (reach + 1) // 2)
+    moves /= moves.sum(axis=1, keepdims=True)
+    rows, b = SparseRows.from_scipy(sparse.csr_array(moves)), rng.normal(size=30)
+    expected = np.linalg.solve(np.eye(30) - 0.99 * moves, b)
+    assert factors.is_banded(rows)
+    assert factors.factorise(rows, 0.99)[0](b) == pytest.approx(expected, rel=1e-11)
+
+
+def test_sweeps_end_the_swing_of_a_chain_with_a_period_of_two():
+    swap = SparseRows.from_scipy(sparse.csr_array([[0, 1.0], [1, 0]]))
+    chain, b = Chain(swap, 0.99, 0.99, 0, linear.Effort()), np.array([1.0, 0])
+    x, residual = chain.sweeps(b, 0.0, least=6)
+    assert residual == pytest.approx(b - chain.apply(x), abs=1e-14)
+    assert np.ptp(residual) < 0.01
+
+
+def test_a_slow_first_policy_does_not_commit_the_search_to_lu(monkeypatch):
+    """Running a machine for ever mixes slowly. Replacing it when it is worn does not."""
+    monkeypatch.delattr(linear, "factorise")
+    after = np.arange(5000)[:, None, None] * np.array([[1], [0]])
+    following = np.minimum(after + np.array([0, 7, 60, 400]), 4999)
+    found = optimum(table(following, [4, 3, 2, 1], -after / 500 - [[0], [20]]), 0.995)
+    assert found.policy[[0, -1]].tolist() == [0, 1] and found.error_bound < 1e-9
+
+
+def test_a_model_that_mixes_fast_is_solved_without_numba_or_scipy():
+    fastac.solve("garnet", size=500)  # so that its loops are in the cache
+    code = """import sys, fastac
+assert fastac.solve("garnet", size=500).error_bound < 1e-10
+assert not {"numba", "scipy"} & sys.modules.keys()"""
+    subprocess.run([sys.executable, "-c", code], check=True)

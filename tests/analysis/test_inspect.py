@@ -49,6 +49,11 @@ def test_case_2_against_plain_calculations():
     )
 
 
+def test_rates_and_growth_are_of_the_last_decade():
+    found = fastac.inspect(case_2())
+    assert found.rate["J_error"]["since_step"] == found.growth["peak_J"]["since_step"] == 1000
+
+
 def test_when_policies_last_changed():
     trace = paper(steps=3000, every=1)
     policies = trace.H[1:].argmax(axis=3)

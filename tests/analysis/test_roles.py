@@ -124,7 +124,7 @@ def test_a_gain_whose_name_is_also_a_facts(tmp_path):
     found = fastac.inspect(trace)
     assert found["learner.rate"].value == pytest.approx(found.optimal_gain, rel=0.05)
     assert final(trace, "rate_error") == pytest.approx(np.abs(trace.rate[-1] - 10.56))
-    assert "rate_error" in found.rate and "The gain estimate rate: 10." in str(found)
+    assert "rate_error" in found.rate and "The gain estimate (rate): 10." in str(found)
     fastac.plot(trace, tmp_path / "a.svg", kind=kinds(trace))
 
 

@@ -1,5 +1,6 @@
 """Theory beside the run: against NumPy's fixed points, and against large ensembles."""
 
+import functools
 import json
 
 import numpy as np
@@ -14,6 +15,8 @@ from fastac.analysis.theory import linear_system
 
 
 def run(problem, learner="td", discount=0.9, steps=1, replicas=1, **options):
+    if steps == 1:  # only its settings matter
+        options["backend"] = "python"
     model = fastac.FiniteMDP.from_transitions(len(problem.p), 2, **problem.columns())
     given = {"features": problem.phi, "behaviour_policy": problem.behaviour}
     options = given | {"target_policy": problem.target, "threads": 1} | options
@@ -123,19 +126,21 @@ def causes(trace):
 
 def test_schedules_that_theory_faults_are_named():
     problem = Problem(2)
+    one_step = functools.partial(run, problem)
     least = 0.5 / np.linalg.eigvals(problem.equations(0.9)[0]).real.min()
-    slow = run(problem, critic_step=f"{least / 2}/(100+k)")
+    slow = one_step(critic_step=f"{least / 2}/(100+k)")
     assert causes(slow) == ["slow_rate"] and f"above {least:.3g}/k" in str(fastac.inspect(slow))
     assert fastac.inspect(slow).predicted_rate["limit"] == pytest.approx(-0.25)
-    assert not causes(run(problem, critic_step=f"{least * 1.1}/(100+k)"))
-    assert causes(run(problem, critic_step="k**-1.5")) == ["summable_steps"]
+    assert not causes(one_step(critic_step=f"{least * 1.1}/(100+k)"))
+    assert causes(one_step(critic_step="k**-1.5")) == ["summable_steps"]
     for sizes in (("k**-0.6", "k**-0.9"), (0.1, 0.01)):
         for (v, w), expected in ((sizes, ["time_scales"]), (sizes[::-1], [])):
-            assert causes(run(problem, "tdc", critic_step=v, correction_step=w)) == expected
+            assert causes(one_step("tdc", critic_step=v, correction_step=w)) == expected
+    brief = {"steps": 10, "replicas": 1, "backend": "python"}
     for learner in ("classical", "eligibility", "bounded"):
-        assert not causes(fastac.run("gosavi-1", learner, steps=10, replicas=1))
-    swapped = {"actor_step": "k**-0.6", "critic_step": "1/k", "steps": 10, "replicas": 1}
-    assert causes(fastac.run("gosavi-1", "classical", **swapped)) == ["time_scales"]
+        assert not causes(fastac.run("gosavi-1", learner, **brief))
+    swapped = {"actor_step": "k**-0.6", "critic_step": "1/k"}
+    assert causes(fastac.run("gosavi-1", "classical", **swapped, **brief)) == ["time_scales"]
 
 
 def test_each_replica_is_judged_in_the_class_that_it_fell_into():

@@ -92,6 +92,12 @@ def test_thousands_of_states_give_a_few_curves_and_one_picture_of_all(tmp_path):
     assert chosen.lines[0].get_ydata() == pytest.approx(np.median(trace.H[1:, :, 12345, 0], axis=1))
 
 
+def test_an_array_is_called_constant_only_in_the_entries_that_were_drawn(tmp_path):
+    trace = paper("riverswim", initial=0, exploration=0, steps=100, replicas=1, backend="python")
+    heading = fastac.plot(trace, tmp_path / "a.svg")[0].figure.get_suptitle()
+    assert np.ptp(trace.H) > 0 and "H = 0 in 6 of 12 entries" in heading
+
+
 def test_memory_does_not_grow_with_the_trace(tmp_path):
     trace = paper(steps=60_000, every=1, out=tmp_path / "long.h5")
     tracemalloc.start()

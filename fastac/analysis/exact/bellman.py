@@ -20,13 +20,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastac.analysis.exact.linear import ALMOST_ONE, EPSILON, largest
+from fastac.analysis.exact.rows import Positions, SparseRows, routine
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
 
-Positions = NDArray[np.intp]
 DENSE_STATES = 128
-"""Up to here plain arrays are faster than sparse ones, and SciPy need not load."""
+"""Up to here plain arrays are faster than sparse ones, and no compiled code need load."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Equations:
 
     average: bool
     matrix: Any
-    """[pair, next state]"""
+    """[pair, next state]: `SparseRows`, or for a small model a NumPy array."""
     factor: float
     reward: Floats
     """-inf where an action is unavailable."""
@@ -45,7 +45,7 @@ class Equations:
     terms: NDArray[np.int64]
     """How many transitions each pair sums over."""
 
-    def share(self, cost: Floats) -> Floats:
+    def share(self, cost: Any) -> Any:
         """How much of x at the anchor to count as level, given the greatest cost in a policy.
 
         This cancels the slowest mode of a sweep, without overshooting where the future is short.
@@ -59,13 +59,6 @@ class Equations:
         table -= level * self.cost
         table -= x[:, None]
         return table
-
-    def surplus_of(self, pairs: Positions, states: Positions, level: float, x: Floats) -> Floats:
-        """The surplus of some pairs, given as positions in the flattened tables."""
-        are_few = len(pairs) < self.reward.size // 4
-        ahead = self.matrix[pairs] @ x if are_few else (self.matrix @ x)[pairs]
-        now = self.reward.take(pairs) - level * self.cost.take(pairs)
-        return now + self.factor * ahead - x[states]
 
     def rounding(self, level: float, x: Floats) -> Floats:
         """The most that it can change each surplus.
@@ -127,10 +120,10 @@ def equations(mdp: FiniteMDP, discount: float) -> Equations:
         chance = chance * future_kept(mdp, discount)
 
     rewards = mdp.rewards(discount)
-    reward = means(mdp, rewards)
+    reward, top = means_and_largest(mdp, rewards)
     if mdp.reward_rate is not None:
         magnitude = means(mdp, np.abs(mdp.reward) + np.abs(rewards - mdp.reward))
-    elif (top := largest(rewards)) <= 8 * reward.max() and not is_total(mdp, discount):
+    elif top <= 8 * reward.max() and not is_total(mdp, discount):
         magnitude = np.full(mdp.shape, top)  # Close enough, and saves a pass.
     else:
         magnitude = means(mdp, np.abs(rewards))
@@ -160,13 +153,29 @@ def remainder(
 
 
 def means(mdp: FiniteMDP, values: Floats) -> Floats:
-    """`mdp.expected`. As a sparse product it is two to four times as fast, and rounds otherwise."""
-    if len(mdp.states) <= DENSE_STATES:
-        return mdp.expected(values)
-    from scipy.sparse import csr_array
+    """[state, action], from [transition]."""
+    return means_and_largest(mdp, values)[0]
 
-    rows = mdp.probability, np.arange(len(values), dtype=np.int32), mdp.first.astype(np.int32)
-    return (csr_array(rows, (len(mdp.first) - 1, len(values))) @ values).reshape(mdp.shape)
+
+def means_and_largest(mdp: FiniteMDP, values: Floats) -> tuple[Floats, float]:
+    """On a large model, both take one pass."""
+    if len(mdp.states) <= DENSE_STATES:
+        return mdp.expected(values), largest(values)
+    given = (np.ascontiguousarray(each, np.float64) for each in (mdp.probability, values))
+    found = np.empty(mdp.shape)
+    return found, _means(np.ascontiguousarray(mdp.first), *given, found.size, found)
+
+
+@routine
+def _means(first: Any, chance: Any, values: Any, pairs: int, found: Any) -> float:
+    top = 0.0
+    for pair in range(pairs):
+        total = own = 0.0
+        for k in range(first[pair], first[pair + 1]):
+            total += chance[k] * values[k]
+            own = max(own, abs(values[k]))
+        found[pair], top = total, max(top, own)
+    return top
 
 
 def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:
@@ -174,6 +183,4 @@ def _matrix(mdp: FiniteMDP, chance: Floats) -> Any:
     if states <= DENSE_STATES and pairs * states <= 2**20:
         places = pairs_of(mdp) * states + mdp.next_state
         return np.bincount(places, chance, pairs * states).reshape(pairs, states)
-    from scipy.sparse import csr_array
-
-    return csr_array((chance, mdp.next_state, mdp.first.astype(np.int32)), shape=(pairs, states))
+    return SparseRows.of(mdp.first, mdp.next_state, chance, states)

@@ -8,21 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from fastac.analysis.exact.rows import SparseRows, routine
 from fastac.kernels.primitives import Floats
 from fastac.models.ends import parts
 
 Operator = Callable[[Floats], Floats]
 
 
-def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
+def factorise(rows: SparseRows, factor: float) -> tuple[Operator, int]:
     """A function that solves x - factor * matrix @ x = b, exactly if the chain's shape allows.
 
     With it comes its rough cost, in products of the matrix with a vector.
     """
-    if is_banded(matrix):
-        return _banded(matrix, factor), 50
+    if is_banded(rows):
+        return _banded(rows, factor), 50
     from scipy import sparse
 
+    matrix = rows.to_scipy()
     if (part := parts(matrix > 0)).max() == len(part) - 1:
         return _acyclic(matrix, factor, part), 10
     staying = matrix.diagonal()
@@ -32,13 +34,17 @@ def factorise(matrix: Any, factor: float) -> tuple[Operator, int]:
     return _lu(sparse.diags_array(1 - factor * staying) - factor * moves, "COLAMD"), 400
 
 
-def is_banded(matrix: Any) -> bool:
-    """Whether every move is to a state with a nearby number, as in a queue or an inventory."""
-    return bool(np.abs(_jumps(matrix)).max(initial=0) <= 4 * (1 + matrix.nnz / matrix.shape[0]))
+def is_banded(matrix: SparseRows) -> bool:
+    """Whether every move is to a state with a nearby number, as in a queue.
+
+    It may be a chain's matrix, or a model's, with a row for each pair.
+    """
+    return _width(matrix) <= 4 * (1 + len(matrix.chance) / len(matrix))
 
 
-def _jumps(matrix: Any) -> Any:
-    return matrix.indices - np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+def _width(matrix: SparseRows) -> int:
+    """Of the band on either side of the diagonal."""
+    return int(_reach(matrix.first, matrix.column, matrix.width, len(matrix) // matrix.width))
 
 
 def _lu(system: Any, order: str = "NATURAL") -> Any:
@@ -48,21 +54,60 @@ def _lu(system: Any, order: str = "NATURAL") -> Any:
     return splu(system.tocsc(), order, diag_pivot_thresh=0, relax=1, panel_size=4).solve
 
 
-def _banded(matrix: Any, factor: float) -> Operator:
-    """LAPACK stores a band by columns, so our rows go in as the transpose."""
-    from scipy.linalg.lapack import dgbtrf, dgbtrs, dgttrf, dgttrs
+def _banded(matrix: SparseRows, factor: float) -> Operator:
+    """LAPACK's routines take three times as long on a narrow band, and long to import."""
+    states, reach = len(matrix), _width(matrix)
+    band = np.zeros((states, 2 * reach + 1))
+    _eliminate(*matrix.arrays, states, reach, float(factor), band)
 
-    jumps, states = _jumps(matrix), matrix.shape[0]
-    below, above = jumps.max(initial=1), -jumps.min(initial=-1)
-    width = 2 * below + above + 1
-    places = (matrix.indices - jumps) * width + below + above + jumps
-    band = -factor * np.bincount(places, matrix.data, states * width).reshape(states, width)
-    band[:, below + above] += 1
-    if below == above == 1 and states > 2:  # births and deaths have far faster routines
-        *parts, _ = dgttrf(band[1:, 1], band[:, 2], band[:-1, 3])
-        return lambda b: dgttrs(*parts, b)[0]
-    lu, pivots, _ = dgbtrf(band.T, below, above, overwrite_ab=True)
-    return lambda b: dgbtrs(lu, below, above, b, pivots, trans=1)[0]
+    def solve(b: Floats) -> Floats:
+        _substitute(band, states, reach, x := b.copy())
+        return x
+
+    return solve
+
+
+@routine
+def _reach(first: Any, column: Any, states: int, actions: int) -> float:
+    reach = 0
+    for state in range(states):
+        for k in range(first[state * actions], first[(state + 1) * actions]):
+            reach = max(reach, abs(column[k] - state))
+    return float(reach)
+
+
+@routine
+def _eliminate(
+    first: Any, column: Any, chance: Any, states: int, reach: int, factor: float, band: Any
+) -> float:
+    """Entry (i, j) is at 2 * reach * i + reach + j. The diagonal ends as its reciprocal."""
+    for i in range(states):
+        row = 2 * reach * i + reach
+        for k in range(first[i], first[i + 1]):
+            band[row + column[k]] -= factor * chance[k]
+        band[row + i] += 1
+        for j in range(max(i - reach, 0), i):
+            above = 2 * reach * j + reach
+            band[row + j] = times = band[row + j] * band[above + j]
+            for k in range(j + 1, min(j + reach + 1, states) if times else 0):
+                band[row + k] -= times * band[above + k]
+        band[row + i] = 1 / band[row + i]
+    return 0.0
+
+
+@routine
+def _substitute(band: Any, states: int, reach: int, x: Any) -> float:
+    for i in range(states):
+        row, left = 2 * reach * i + reach, x[i]
+        for j in range(max(i - reach, 0), i):
+            left -= band[row + j] * x[j]
+        x[i] = left
+    for i in range(states - 1, -1, -1):
+        row, left = 2 * reach * i + reach, x[i]
+        for j in range(min(i + reach, states - 1), i, -1):
+            left -= band[row + j] * x[j]
+        x[i] = left * band[row + i]
+    return 0.0
 
 
 def _acyclic(matrix: Any, factor: float, rank: Any) -> Operator:

@@ -1,7 +1,7 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and some short cuts."""
 
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from fastac.analysis.exact.bellman import Equations
 from fastac.analysis.exact.factors import is_banded
 from fastac.analysis.exact.linear import EPSILON, Chain, Effort, largest
+from fastac.analysis.exact.rows import SparseRows, routine
 from fastac.errors import RunError
 from fastac.kernels.primitives import Floats
+from fastac.models.ends import distances
 
-_ROUNDS, _SWEEPS, _FEW = 30, 12, 0.005
-"""The most rounds of a sprint, the sweeps in each, and the least share of states to change."""
-_DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
+_ROUNDS, _SWEEPS = 30, 20
+"""The most rounds of a sprint, and the sweeps in each where they converge slowly."""
+_PATIENCE, _FEW = 6, 0.005
+"""After so many slow rounds, a sprint goes on only while more than this share of states change."""
+_DETOURS = _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
 """The iterations at which a search that drags on tries a leap."""
 
 
@@ -127,11 +131,13 @@ class Search:
             before, rough = self.x + residual, _rough(residual, changing)
             residual = self._evaluate(residual, rough, _SWEEPS if turn else 2)
             is_brisk = largest(residual) <= rough
-            if not (is_brisk or turn) and is_banded(self._chain().matrix):
+            if not (is_brisk or turn) and is_banded(self.model.matrix):
                 self.effort.sweep, self.effort.factorise = False, True  # LU is then cheap
                 break
             changing = self._overtake(lead, residual, np.ptp(self.x + residual - before))
-            if changing <= (0 if is_brisk else _FEW):
+            if (is_brisk and not changing) or (
+                not is_brisk and turn >= _PATIENCE and changing <= _FEW
+            ):
                 break
         self._evaluate(residual, _rough(residual, changing if is_brisk else max(changing, _FEW)))
 
@@ -140,22 +146,12 @@ class Search:
 
         Brings `lead` and `residual` up to date, and returns the share of states that changed.
         """
-        rivals = np.flatnonzero(lead > -reach)
-        states = rivals // lead.shape[1]
-        edge = self.model.surplus_of(rivals, states, self.level, self.x) - residual[states]
-        lead.ravel()[rivals] = edge
-        if not len(ahead := np.flatnonzero(edge > self._noise())):
-            return 0.0
-        states, rivals, edge = states[ahead], rivals[ahead], edge[ahead]
-        best = np.zeros(len(residual))
-        np.maximum.at(best, states, edge)
-        won, last = edge == best[states], self.pairs
-        self.pairs, states = last.copy(), states[won]
-        self.pairs[states] = rivals[won]
-        lead.put(last[states], 0.0)
-        lead.put(self.pairs[states], -np.inf)
-        residual += best
-        return len(states) / len(last)
+        model, pairs = self.model, self.pairs.copy()
+        tables = *model.matrix.arrays, model.reward, model.cost, *lead.shape
+        estimate = float(model.factor), self.level, self.x, self._noise()
+        if changed := _overtaking(*tables, *estimate, reach, lead, residual, pairs):
+            self.pairs = pairs
+        return changed / len(pairs)
 
     def _improve(self, surplus: Floats, noise: float) -> Floats:
         """Turn greedy, keeping actions that are as good. Returns each state's best surplus."""
@@ -190,20 +186,56 @@ class Search:
 
         News of a far reward otherwise travels about one state an iteration, as in RiverSwim.
         """
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import dijkstra
-
         model, matrix = self.model, self.model.matrix
         states, actions = model.reward.shape
-        links = csr_array((matrix.data, matrix.indices, matrix.indptr[::actions]), (states, states))
-        far = dijkstra(links.T, indices=goals // actions, unweighted=True, min_only=True)
-        far = np.minimum(far, states)
+        links = SparseRows.of(
+            matrix.first[::actions], matrix.column, matrix.chance, states
+        ).to_scipy()
+        far = np.minimum(distances(links, np.isin(np.arange(states), goals // actions)), states)
         going = (matrix @ np.ones(states)).reshape(states, actions)
         progress = going * far[:, None] - (matrix @ far).reshape(states, actions)
         progress.put(goals, np.inf)
         way = _greedy(np.where(np.isfinite(model.reward), progress, -np.inf))
         chain = Chain(matrix[way], model.factor, 0.0, 0, self.effort)
         self.pairs = np.where(chain.solve(self.surplus.take(way))[0] > noise, way, self.pairs)
+
+
+@routine
+def _overtaking(
+    first: Any,
+    column: Any,
+    chance: Any,
+    reward: Any,
+    cost: Any,
+    states: int,
+    actions: int,
+    factor: float,
+    level: float,
+    x: Any,
+    noise: float,
+    reach: float,
+    lead: Any,
+    residual: Any,
+    pairs: Any,
+) -> float:
+    changed = 0
+    for state in range(states):
+        best, most = -1, noise
+        for pair in range(state * actions, (state + 1) * actions):
+            if lead[pair] > -reach:
+                ahead = 0.0
+                for k in range(first[pair], first[pair + 1]):
+                    ahead += chance[k] * x[column[k]]
+                surplus = reward[pair] - level * cost[pair] + factor * ahead - x[state]
+                lead[pair] = surplus - residual[state]
+                if lead[pair] > most:
+                    best, most = pair, lead[pair]
+        if best >= 0:
+            lead[pairs[state]], lead[best] = 0.0, -np.inf
+            pairs[state] = best
+            residual[state] += most
+            changed += 1
+    return float(changed)
 
 
 def _greedy(table: Floats) -> NDArray[np.intp]:

@@ -5,7 +5,6 @@ where sweeps would crawl. BiCGSTAB covers what lies between, helped if need be b
 of the likeliest transitions alone.
 """
 
-import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from fastac.analysis.exact.factors import Operator, factorise, is_banded
+from fastac.analysis.exact.rows import routine
 from fastac.kernels.primitives import Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
 ALMOST_ONE = 1 - 2.0**-38
 """Stands in for a discount of 1, under which a chain with several closed classes is singular."""
-BRISK = 0.78
-"""While sweeps shrink a residual by this factor each, BiCGSTAB would do no better."""
+BRISK = 0.92
+"""While sweeps shrink a residual by this factor each, BiCGSTAB's dearer steps do no better."""
+TRIAL = 20
+"""Sweeps before that is judged."""
 
 
 def largest(values: Floats) -> float:
@@ -48,7 +50,7 @@ class Chain:
     """
 
     matrix: Any
-    """Square and substochastic: a SciPy CSR array, or a small NumPy array."""
+    """Square and substochastic: `SparseRows`, or a small NumPy array."""
     factor: float
     weight: Any
     """One number, or one for each state."""
@@ -73,13 +75,13 @@ class Chain:
             x = np.asarray(np.linalg.solve(system, b), np.float64)
             return x, b - system @ x
 
-        effort, precision = self.effort, EPSILON * (4 + (self.matrix.nnz / len(b)) ** 0.5)
+        effort, precision = self.effort, EPSILON * (4 + (len(self.matrix.chance) / len(b)) ** 0.5)
         x, residual, steps, failures = np.zeros(len(b)), b, effort.steps, 0
         size = scale = largest(b)
         effort.products, noise = 0, precision * scale
         while size > (goal := max(tolerance, noise)) and failures < 6:
             if effort.sweep:
-                trial = x + self.sweeps(residual, goal)[0]
+                trial = x + self.sweeps(residual, goal, TRIAL)[0]
             else:
                 trial = x + size * self._krylov(residual / size, min(goal / size, 0.03) / 10, steps)
             left = b - self.apply(trial)
@@ -109,25 +111,18 @@ class Chain:
             x += self.solve(residual, noise / 2)[0]
         return x
 
-    def sweeps(self, b: Floats, tolerance: float, least: int = 0) -> tuple[Floats, Floats]:
+    def sweeps(self, b: Floats, tolerance: float, least: int) -> tuple[Floats, Floats]:
         """x and its residual, by relative value iteration for as long as it converges briskly.
 
         It does not give up within the first `least` sweeps.
         """
-        x, step, size = np.zeros(len(b)), b, largest(b)
-        for done in itertools.count(2, 2):
-            for _ in range(2):
-                x += step
-                before, step = step, self.matrix @ step
-                step *= self.factor
-                step -= self.weight * before[self.anchor]
-            self.effort.products += 2
-            if not (left := largest(step)) > tolerance:
-                return x, step
-            if done >= least and not left < size * BRISK**done:
-                break
-        # Half of the last sweep ends the swing of a chain that has a period of 2, as a grid does.
-        return x - before / 2, (before + step) / 2
+        x, residual, spare = np.zeros(len(b)), b.copy(), np.empty(len(b))
+        weight, anchor = np.atleast_1d(self.weight), np.atleast_1d(self.anchor).astype(np.int64)
+        terms = float(self.factor), weight, len(weight), anchor, len(anchor)
+        limits = float(tolerance), largest(b), BRISK, least
+        done = _sweeps(*self.matrix.arrays, len(b), *terms, *limits, x, residual, spare)
+        self.effort.products += int(done)
+        return x, residual
 
     def _krylov(self, b: Floats, tolerance: float, steps: int) -> Floats:
         def counted(x: Floats) -> Floats:
@@ -140,7 +135,7 @@ class Chain:
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
         system, helper = (
-            LinearOperator(self.matrix.shape, f, dtype=float) for f in (counted, guess)
+            LinearOperator((len(b), len(b)), f, dtype=float) for f in (counted, guess)
         )
         with np.errstate(all="ignore"):  # A breakdown shows in the residual, which is checked.
             return bicgstab(system, b, rtol=max(tolerance, 1e-10), maxiter=steps, M=helper)[0]
@@ -148,7 +143,7 @@ class Chain:
     @cached_property
     def _diagonal(self) -> Operator:
         """Undoes the slowness that comes from staying put."""
-        leaving = 1 - self.factor * self.matrix.diagonal()
+        leaving = 1 - self.factor * self.matrix.to_scipy().diagonal()
         return lambda b: b / leaving
 
     @cached_property
@@ -157,7 +152,7 @@ class Chain:
         solve, products = factorise(self.matrix, self.factor)
         self.effort.products += products
         anchor = self.anchor  # A closure over self would keep old factors alive in a cycle.
-        level = solve(self.weight * np.ones(self.matrix.shape[0]))
+        level = solve(self.weight * np.ones(len(self.matrix)))
         level /= 1 + level[anchor]
 
         def anchored(b: Floats) -> Floats:
@@ -165,3 +160,51 @@ class Chain:
             return x - level * x[anchor]
 
         return anchored
+
+
+@routine
+def _sweeps(
+    first: Any,
+    column: Any,
+    chance: Any,
+    states: int,
+    factor: float,
+    weight: Any,
+    weights: int,
+    anchor: Any,
+    anchors: int,
+    tolerance: float,
+    size: float,
+    brisk: float,
+    least: int,
+    x: Any,
+    residual: Any,
+    ahead: Any,
+) -> float:
+    done = 0
+    while True:
+        for state in range(states):
+            total = 0.0
+            for k in range(first[state], first[state + 1]):
+                total += chance[k] * residual[column[k]]
+            ahead[state] = factor * total
+        level = weight[0] * residual[anchor[0]]
+        if weights > 1 or anchors > 1:
+            level = 0.0
+            for state in range(states):
+                ahead[state] -= (
+                    weight[state * (weights > 1)] * residual[anchor[state * (anchors > 1)]]
+                )
+        done, size, unmet, slow = done + 1, size * brisk, 0, 0
+        for state in range(states):  # counts go in vectors, where a maximum would not
+            ahead[state] -= level
+            unmet += abs(ahead[state]) > tolerance
+            slow += abs(ahead[state]) >= size
+        gives_up = unmet > 0 and slow > 0 and done >= least
+        # Half of a last sweep ends the swing of a chain that has a period of 2, as a grid does.
+        part = 0.5 if gives_up else 1.0
+        for state in range(states):
+            x[state] += part * residual[state]
+            residual[state] = part * ahead[state] + (1 - part) * residual[state]
+        if gives_up or not unmet:
+            return float(done)

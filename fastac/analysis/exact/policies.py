@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastac.analysis.exact.bellman import Equations, equations
 from fastac.analysis.exact.linear import ALMOST_ONE, Chain, Effort
+from fastac.analysis.exact.rows import SparseRows
 from fastac.errors import InputError
 from fastac.kernels.primitives import Floats
 from fastac.models.ends import distances, parts
@@ -69,7 +70,8 @@ def _mixed(model: Equations, chances: Floats) -> Equations:
         policy, state, action = np.nonzero(weights)
         places = policy * states + state, state * actions + action
         shape = len(weights) * states, states * actions
-        matrix = csr_array((weights[weights > 0], places), shape=shape) @ model.matrix
+        mixing = csr_array((weights[weights > 0], places), shape=shape)
+        matrix = SparseRows.from_scipy(mixing @ model.matrix.to_scipy())
     reward = (weights * np.where(usable, model.reward, 0.0)).sum(axis=2)
     return replace(model, matrix=matrix, reward=reward, cost=(weights * model.cost).sum(axis=2))
 
@@ -94,15 +96,18 @@ def _distinct(mdp: FiniteMDP, policies: NDArray[Any]) -> tuple[NDArray[Any], NDA
     return distinct, which
 
 
-def _side_by_side(model: Equations, pairs: NDArray[np.intp]) -> Any:
+def _side_by_side(model: Equations, pairs: NDArray[np.intp]) -> SparseRows:
     """The block-diagonal matrix of several policies."""
-    from scipy.sparse import csr_array
-
-    rows = csr_array(model.matrix[pairs.ravel()])
-    states = pairs.shape[1]
-    offsets = np.arange(0, pairs.size, states, dtype=rows.indices.dtype)
-    columns = rows.indices + np.repeat(offsets, np.diff(rows.indptr[::states]))
-    return csr_array((rows.data, columns, rows.indptr), shape=(pairs.size, pairs.size))
+    rows, states = model.matrix[pairs.ravel()], pairs.shape[1]
+    if isinstance(rows, np.ndarray):
+        row, column = np.nonzero(rows)
+        rows = SparseRows.of(
+            row.searchsorted(np.arange(len(rows) + 1)), column, rows[row, column], states
+        )
+    offsets = np.repeat(
+        np.arange(0, pairs.size, states, dtype=np.int32), np.diff(rows.first[::states])
+    )
+    return SparseRows(rows.first, rows.column + offsets, rows.chance, pairs.size)
 
 
 def _discounted(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
@@ -137,14 +142,16 @@ def _class_gains(within: Any, classes: Any, reward: Floats, time: Floats, effort
     """For each state of a chain that has only closed classes."""
     _, heads, member = np.unique(classes, return_index=True, return_inverse=True)
     unit = (np.bincount(member, time) / np.bincount(member))[member]
-    x = Chain(within, ALMOST_ONE, time / unit, heads[member], effort).limit(reward)
+    x = Chain(SparseRows.from_scipy(within), ALMOST_ONE, time / unit, heads[member], effort).limit(
+        reward
+    )
     return np.asarray(x[heads[member]] / unit)
 
 
 def loops(model: Equations, pairs: NDArray[np.intp]) -> tuple[Any, NDArray[np.intp], Floats]:
     """Some policies' chain, the states that it keeps coming back to, and what staying adds up to:
     0 with no rewards, NaN if they cancel, and otherwise an infinity."""
-    matrix = _side_by_side(model, pairs)
+    matrix = _side_by_side(model, pairs).to_scipy()
     closed, classes = _closed(matrix, model.cost.take(pairs).ravel() > 0)
     reward = model.reward.take(pairs.take(closed))
     pays, costs = (np.bincount(classes, side)[classes] > 0 for side in (reward > 0, reward < 0))
@@ -171,14 +178,14 @@ def totals_of(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floa
     passing[closed] = False
     if passing.any():
         within = matrix if passing.all() else matrix[passing][:, passing]
-        chain = Chain(within, ALMOST_ONE, 0.0, 0, effort)
+        chain = Chain(SparseRows.from_scipy(within), ALMOST_ONE, 0.0, 0, effort)
         totals[passing] = chain.limit(model.reward.take(pairs).ravel()[passing])
     return totals.reshape(pairs.shape)
 
 
 def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
     """Each closed class has a gain of its own; other states average over where they end up."""
-    matrix = _side_by_side(model, pairs)
+    matrix = _side_by_side(model, pairs).to_scipy()
     closed, classes = _closed(matrix)
     reward, time = (table.take(pairs.take(closed)) for table in (model.reward, model.cost))
     within = matrix if len(closed) == pairs.size else matrix[closed][:, closed]
@@ -188,7 +195,7 @@ def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
     low, high = np.nanmin(gain, axis=1, keepdims=True), np.nanmax(gain, axis=1, keepdims=True)
     if len(torn := np.flatnonzero(np.isnan(gain) & (low < high))):
         rows = matrix[torn]
-        chain = Chain(rows[:, torn], model.factor, 0.0, 0, Effort())
+        chain = Chain(SparseRows.from_scipy(rows[:, torn]), model.factor, 0.0, 0, Effort())
         # Dividing by the chance of arriving, 1 but for rounding, rescues very slow arrivals.
         arrived = chain.limit(rows @ np.isfinite(gain).ravel().astype(float))
         total = chain.limit(rows @ np.nan_to_num(gain).ravel())

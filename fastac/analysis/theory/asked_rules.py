@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastac.analysis.exact.bellman import Positions
+from fastac.analysis.exact.rows import Positions
 from fastac.analysis.statistics import could_be_drawn
 from fastac.analysis.theory.chain import RunChain, Withheld
 from fastac.analysis.theory.fields import OneStep

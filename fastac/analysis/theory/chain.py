@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastac.analysis.exact.bellman import Positions, pairs_of
+from fastac.analysis.exact.bellman import pairs_of
+from fastac.analysis.exact.rows import Positions
 from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
 
