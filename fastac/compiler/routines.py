@@ -42,7 +42,7 @@ def _loaded(routine: Callable[..., float], kinds: tuple[Any, ...]) -> Any:
     with _COMPILING:
         made = processor.cached(name, functools.partial(_machine_code, routine, kinds))
         # As Numba's functions call each other: first come places for the result and an exception.
-        taken = (_NUMBERS.get(kind, ctypes.c_void_p) for kind in kinds)
+        taken: Any = (_NUMBERS.get(kind, ctypes.c_void_p) for kind in kinds)
         form = ctypes.CFUNCTYPE(ctypes.c_int, _RESULT, ctypes.c_void_p, *taken)
         return form(processor.loaded(made, "routine"))
 
