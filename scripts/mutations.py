@@ -513,8 +513,8 @@ MUTATIONS = [
     Mutation(
         "packing looks only at the first replicas",
         "trace/states.py",
-        "changed[span] |= np",
-        "changed[span] = np",
+        "changed |= found",
+        "changed = found",
         "trace/test_snapshots.py::test_packed_words_come_back_in_tiles_of_any_shape",
     ),
     Mutation(

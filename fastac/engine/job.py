@@ -1,6 +1,5 @@
 """A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
-import dataclasses
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -121,7 +120,7 @@ class Job:
     def check_room(self, destination: Destination | None, in_place: bool) -> None:
         plan = self.blueprint
         fewer = "--replicas" + ", or the model's max_processes" * self.simulation.is_sparse
-        _fits_memory(plan.memory, fewer)
+        _fits_memory((plan.for_file() if destination else plan).memory, fewer)
         if destination is None:
             _fits_memory(plan.memory + plan.size, f"-o FILE, or {self._advice()}")
         elif not in_place and (free := shutil.disk_usage(destination.path.parent).free) < plan.size:
@@ -136,10 +135,8 @@ class Job:
     def begin(self, destination: Destination | None, pause: Callable[[], None]) -> None:
         """Open the file to write. `pause` is called during long chores, and may raise."""
         self.destination, self._pause = destination, pause
-        old, plan = self.old, self.blueprint
+        old, plan = self.old, self.blueprint.for_file() if destination else self.blueprint
         self._medium: Medium
-        if destination and plan.is_mostly_state:
-            plan = dataclasses.replace(plan, has_slots=False)
         if destination is None and self.simulation.is_sparse:
             self._medium = SparseMemory(plan.size)
         elif destination is None or not plan.has_slots:

@@ -57,7 +57,7 @@ def _checked(setting: Setting, folder: Path, here: bool, backend: BackendName) -
         job.check_room(Destination(path, overwrite=True), in_place=True)
     if job.simulation.layout.has_users_code or (on_gpu and here):
         job.simulation.compiled  # noqa: B018  Code that cannot compile is bad input too.
-    memory = blueprint.memory + blueprint.state_bytes + blueprint.episode_bytes
+    memory = blueprint.for_file().memory + blueprint.state_bytes + blueprint.episode_bytes
     identity = index.identity(settings.description)
     return Run(
         setting, path, identity, settings.work, settings.replicas, blueprint.size, memory, backend

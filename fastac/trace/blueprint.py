@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -61,10 +61,13 @@ class Blueprint:
         """Whether its file is better written as `Snapshots`."""
         return self.state_bytes >= max(PACKED_FROM, self.history_bytes / 4)
 
+    def for_file(self) -> "Blueprint":
+        return replace(self, has_slots=False) if self.is_mostly_state else self
+
     @property
     def memory(self) -> int:
-        """What writing it to a file needs: the state, its copy or all rows, and queued rows."""
-        held = self.history_bytes + self.episode_bytes if self.is_mostly_state else self.state_bytes
+        """What writing it needs: the state, its copy or else all rows, and the queued rows."""
+        held = self.state_bytes if self.has_slots else self.history_bytes + self.episode_bytes
         return self.state_bytes + held + 2 * self.episode_bytes + 32 * self.selection.row_words
 
     @property

@@ -114,12 +114,14 @@ class StoredTrace:
         file.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
         shapes = {}
         for name, kind in links.items():
+            if b"/" in name and not self.path:  # what is in memory is of our own making
+                continue
             item = h5py.h5o.open(file.id, name) if kind == h5py.h5l.TYPE_HARD else None
             elsewhere = kind == h5py.h5l.TYPE_EXTERNAL
             if isinstance(item, h5py.h5d.DatasetID):
                 if b"/" not in name:
                     shapes[name.decode()] = item.shape or ()
-                elsewhere = _is_elsewhere(item.get_create_plist())
+                elsewhere = bool(self.path) and _is_elsewhere(item.get_create_plist())
             if elsewhere:
                 raise self._damaged(f"its {quoted(name.decode())} refers to another file")
         return shapes
