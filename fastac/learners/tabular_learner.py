@@ -126,8 +126,8 @@ class TabularLearner(LinearLearner):
         action, self.best = self.explorer.choose(row, state, self._counter.m(state), rng)
         if at_random:
             action = self.explorer.nth(state, rng.random() * self.explorer.choices(state))
-        if self._first_tries is not None:
-            return self._first_tries.choose(action, state, self.explorer)
+        if self._first_tries is not None and self._first_tries.go_on():
+            action = self._first_tries.choose(action, state, self.explorer)
         return action
 
     def step_sizes(self, t: Transition, critic_moves: bool) -> tuple[float, float]:
@@ -161,10 +161,8 @@ class TabularLearner(LinearLearner):
         if self._acts_otherwise:
             self.best = max(self.H[t.state])
         self.criterion.note(t, self.visits)
-        if self._first_tries is not None and self._first_tries.is_due(t, self.explorer):
-            target, choices = self.target(t, self.J[t.next_state]), self.explorer.choices(t.state)
-            self._first_tries.before(t, target, self.J[t.state], self.H, choices)
-            self.best = max(self.H[t.state])
+        if self._first_tries is not None and self._first_tries.go_on():
+            self._try_first(self._first_tries, t)
         self.update(t, rng)
         if self._first_tries is not None:
             self._first_tries.after(t, self.J)
@@ -172,6 +170,12 @@ class TabularLearner(LinearLearner):
             self._levelling.apply(self.J, self.H, self._H_is_value)
         if self._warm_up is not None:
             self._warm_up.note(t, self.J, self.H)
+
+    def _try_first(self, tries: FirstTries, t: Transition) -> None:
+        if tries.is_due(t, self.explorer):
+            target, choices = self.target(t, self.J[t.next_state]), self.explorer.choices(t.state)
+            tries.before(t, target, self.J[t.state], self.H, choices)
+            self.best = max(self.H[t.state])
 
     def automatic(self, task: Task) -> dict[str, Any]:
         model, states = task.model, task.model.states

@@ -47,17 +47,18 @@ class FirstTries(Part):
         self.tried: Floats = Array({"state": states})
         self.states = 1.0 * (states if task.available is None else task.available.any(axis=1).sum())
 
+    def go_on(self) -> bool:
+        """Whether some state has a try left."""
+        return rarely(self.finished < self.states)
+
     def choose(self, usual: int, state: int, explorer: Explorer) -> int:
-        if rarely(self.finished < self.states) and self._is_open(state, explorer):
+        if rarely(self.tried[state] < explorer.choices(state)):
             return explorer.nth(state, self.tried[state])
         return usual
 
     def is_due(self, t: Transition, explorer: Explorer) -> bool:
-        is_open = rarely(self.finished < self.states) and self._is_open(t.state, explorer)
-        return rarely(is_open) and t.action == explorer.nth(t.state, self.tried[t.state])
-
-    def _is_open(self, state: int, explorer: Explorer) -> bool:
-        return rarely(self.tried[state] < explorer.choices(state))
+        is_open = rarely(self.tried[t.state] < explorer.choices(t.state))
+        return is_open and t.action == explorer.nth(t.state, self.tried[t.state])
 
     def before(self, t: Transition, target: float, j: float, H: Floats, choices: float) -> None:
         worst = where(self.tried[t.state] > 0, minimum(target, H[t.state, t.action]), target)
