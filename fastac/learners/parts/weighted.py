@@ -36,6 +36,7 @@ class Weighted(Part):
     """By state, or if given a task, by state and action. Its weights are an Array like `form`."""
 
     by_row = False
+    """Whether each replica's weights lie together, even where replicas run side by side."""
 
     def __init__(
         self,
@@ -56,6 +57,7 @@ class Weighted(Part):
             raise InputError(f"{size:,} weights is above the limit of {MAX_PAIRS:,}.")
         is_dense = basis.active == basis.size
         self.is_vector = basis.gives_row and not task and not isinstance(self, Counts)
+        """Whether the features and the weights are two rows of the same length."""
         swept = not self.by_row and (is_dense or (traced and size <= SMALL_TRACE))
         own = {"axes": axes, "initial": first, "swept": swept, "linear": True}
         setattr(self, name, dataclasses.replace(form, **own))
