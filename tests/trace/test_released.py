@@ -13,6 +13,7 @@ import pytest
 
 import fastac
 from fastac.engine.settings import configure, restore
+from fastac.trace.blueprint import Blueprint
 
 DATA = Path(__file__).parents[1] / "data"
 SOURCE = (DATA / "released.py").read_text()
@@ -163,6 +164,15 @@ def test_a_run_that_fails_keeps_its_steps(unpacked):
         fastac.resume(path, same_code=True, **failing)
     assert fastac.open(path).steps_done == 500
     np.testing.assert_allclose(fastac.resume(path, **trusted("wanderer")).Q[:], whole.Q[:])
+
+
+def test_a_large_one_goes_on_packed(unpacked, monkeypatch):
+    monkeypatch.setattr(Blueprint, "is_mostly_state", True)
+    resumed, whole = fastac.resume(unpacked("sarsa"), threads=1), unpacked("sarsa", "whole")
+    resumed.verify()
+    np.testing.assert_allclose(resumed.final("H"), fastac.open(whole).final("H"), rtol=1e-12)
+    with h5py.File(resumed.path) as file:
+        assert "state" not in file["checkpoint"]
 
 
 def test_a_dataset_that_the_user_added_is_no_history(unpacked):

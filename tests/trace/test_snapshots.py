@@ -127,6 +127,13 @@ def test_a_failure_keeps_the_steps_before_it(packing, tmp_path):
     trace.verify()
 
 
+def test_xarray_reads_it(packing, tmp_path):
+    xarray, trace = pytest.importorskip("xarray"), small(out=tmp_path / "a.h5", every=1)
+    for engine in {"h5netcdf", "netcdf4"} & xarray.backends.list_engines().keys():
+        with xarray.open_dataset(trace.path, engine=engine) as data:
+            assert np.array_equal(data.H, trace.H[:]) and np.array_equal(data.step, trace.step[:])
+
+
 def test_what_was_played_is_kept(packing, tmp_path, monkeypatch):
     monkeypatch.setattr(Finale, "_facts", lambda *_: {"step": 10_000})
     trace = small("cartpole", steps=1e4, out=tmp_path / "a.h5", play=True)
