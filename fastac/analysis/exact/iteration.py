@@ -1,6 +1,6 @@
 """Policy iteration on Bellman's equations, with inexact evaluation and some short cuts."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -127,17 +127,17 @@ class Search:
         residual, changing = self.model.reward.take(self.pairs), 0.3
         lead = self.model.reward - residual[:, None]
         lead.put(self.pairs, -np.inf)
+        has_band = cache(partial(is_banded, self.model.matrix))
         for turn in range(_ROUNDS):
             before, rough = self.x + residual, _rough(residual, changing)
             residual = self._evaluate(residual, rough, _SWEEPS if turn else 2)
             is_brisk = largest(residual) <= rough
-            if not (is_brisk or turn) and is_banded(self.model.matrix):
+            if (not is_brisk or self.effort.products > _SWEEPS) and has_band():
                 self.effort.sweep, self.effort.factorise = False, True  # LU is then cheap
                 break
             changing = self._overtake(lead, residual, np.ptp(self.x + residual - before))
-            if (is_brisk and not changing) or (
-                not is_brisk and turn >= _PATIENCE and changing <= _FEW
-            ):
+            is_spent = turn >= _PATIENCE and changing <= _FEW
+            if changing == 0 if is_brisk else is_spent:
                 break
         self._evaluate(residual, _rough(residual, changing if is_brisk else max(changing, _FEW)))
 

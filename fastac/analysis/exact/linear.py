@@ -121,7 +121,7 @@ class Chain:
         terms = float(self.factor), weight, len(weight), anchor, len(anchor)
         limits = float(tolerance), largest(b), BRISK, least
         done = _sweeps(*self.matrix.arrays, len(b), *terms, *limits, x, residual, spare)
-        self.effort.products += int(done)
+        self.effort.products = int(done)
         return x, residual
 
     def _krylov(self, b: Floats, tolerance: float, steps: int) -> Floats:
