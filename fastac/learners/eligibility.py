@@ -226,7 +226,9 @@ def _actor(learner: Eligibility, task: Task) -> actors.Actor:
         )
         labels = np.arange(size := len(states) * len(actions) * row)
         actor.trace = (
-            traces.decaying(size) if learner.trace_decay else traces.Latest(len(actions) * row)
+            traces.decaying(size, barred=task.available is not None)
+            if learner.trace_decay
+            else traces.Latest(len(actions) * row)
         )
     else:
         seen = actors.Unit.of(states, learner.scale_state)

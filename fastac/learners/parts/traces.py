@@ -1,6 +1,6 @@
 """Accumulating eligibility traces over a table.
 
-An entry whose trace is 0 is never written, so the table may hold -inf.
+The table may hold -inf for an unavailable action. Its trace is 0, and it is never written.
 """
 
 from typing import Any
@@ -40,29 +40,35 @@ class Eligibilities(Part):
 
 
 class Dense(Eligibilities):
-    """Every step sweeps the whole table. It is `busy` if every step adds to every entry, too."""
+    """Every step sweeps the whole table.
 
-    def __init__(self, size: int, busy: bool = False, swept: bool = True) -> None:
+    It is `busy` if every step adds to every entry, too, and `barred` if the table may hold -inf.
+    """
+
+    def __init__(
+        self, size: int, busy: bool = False, barred: bool = False, swept: bool = True
+    ) -> None:
         self.values: Floats = Array({"entry": size}, swept=swept)
-        self.busy = busy
+        self.busy, self.barred = busy, barred
 
     def add(self, first: int, column: int, amount: float, factor: float = 1.0) -> None:
         self.values[first + column] = fma(amount, factor, self.values[first + column])
 
     def spend(self, table: Floats, distance: float, decay: float) -> None:
-        for i, trace in enumerate(self.values):
-            if self.busy or trace != 0.0:
-                table[i] = fma(distance, trace, table[i])
-            self.values[i] = self._decayed(trace, decay)
+        size = len(self.values)  # a busy one has just been written an entry at a time
+        for i in range(size) if self.barred or self.busy else spans(size):
+            self._spend(table, i, self.values[i], distance, decay)
 
     def follow(self, v: Floats, row: Floats, amount: float, distance: float, decay: float) -> None:
-        """Add amount × row to the trace, and `spend` it on weights that hold no -inf."""
+        """Add amount × row to the trace and `spend` it, in one pass."""
         for i in spans(len(v)):
-            trace = fma(amount, row[i], self.values[i])
-            v[i], self.values[i] = fma(distance, trace, v[i]), self._decayed(trace, decay)
+            self._spend(v, i, fma(amount, row[i], self.values[i]), distance, decay)
 
-    def _decayed(self, trace: Any, decay: float) -> Any:
-        return decay * trace if self.busy else np.where(abs(trace) > FORGOTTEN, decay * trace, 0.0)
+    def _spend(self, table: Floats, i: Any, trace: Any, distance: float, decay: float) -> None:
+        if not self.barred or trace != 0.0:
+            table[i] = fma(distance, trace, table[i])
+        left = decay * trace
+        self.values[i] = left if self.busy else np.where(abs(trace) > FORGOTTEN, left, 0.0)
 
     def clear(self) -> None:
         for i in range(len(self.values)):
@@ -182,5 +188,5 @@ class Latest(Eligibilities):
         pass
 
 
-def decaying(size: int) -> Eligibilities:
-    return Dense(size) if size <= SWEPT else Prompt(size)
+def decaying(size: int, barred: bool = False) -> Eligibilities:
+    return Dense(size, barred=barred) if size <= SWEPT else Prompt(size)

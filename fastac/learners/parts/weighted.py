@@ -63,7 +63,7 @@ class Weighted(Part):
         setattr(self, name, dataclasses.replace(form, **own))
         self.trace: traces.Eligibilities | None = None
         if traced and (is_dense or size <= SMALL_TRACE):
-            self.trace = traces.Dense(size, basis.is_full and not task, swept)
+            self.trace = traces.Dense(size, basis.is_full and not task, swept=swept)
         elif traced:
             self.trace = traces.Deferred(size)
         self.alone = Solitary() if is_dense and size > SWEPT and not self.by_row else None
