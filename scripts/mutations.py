@@ -217,6 +217,13 @@ MUTATIONS = [
         "learners/test_twins.py::test_a_lone_replica_guesses_its_next_box_and_changes_no_bit",
     ),
     Mutation(
+        "a dense trace writes to an action that is not available",
+        "learners/eligibility.py",
+        "barred=task.available is not None",
+        "barred=False",
+        "engine/test_pinned.py::test_the_whole_final_state_keeps_its_bits[dense traces]",
+    ),
+    Mutation(
         "first tries stop once each state has had one",
         "learners/parts/beginnings.py",
         "self.tried[t.state] == choices",
