@@ -76,15 +76,18 @@ def kind_of(value: Any) -> str | None:
 
 
 def common_kind(*values: Any, at_least: str = "b") -> str:
-    kinds = [at_least, *map(kind_of, values)]
-    if not TYPES.keys() >= {*kinds}:
+    kinds = {at_least, *map(kind_of, values)}
+    if not TYPES.keys() >= kinds:
         raise Unsupported(f"it takes {' and '.join(map(noun, values))} for numbers")
-    return next(kind for kind in "fib" if kind in kinds)
+    return "f" if "f" in kinds else "i" if "i" in kinds else "b"
 
 
 def varies(*values: Any) -> bool:
     """Whether any of these has a number for each lane."""
-    return any(isinstance(x, Number) and isinstance(x.value.type, ir.VectorType) for x in values)
+    for x in values:  # noqa: SIM110  With `any`, this took a tenth of the time to emit a kernel.
+        if type(x) is Number and type(x.value.type) is ir.VectorType:
+            return True
+    return False
 
 
 def is_known(value: Any) -> bool:
