@@ -91,7 +91,7 @@ def loaded(code: bytes, name: str) -> int:
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
     """What `make` gave for this name on this processor. Trouble with the disk is only a miss."""
-    key = digest((name, llvmlite.__version__, llvm.get_process_triple(), model()))
+    key = digest((name, sys.version, llvmlite.__version__, llvm.get_process_triple(), model()))
     files = [folder / f"{key}.kernel" for folder in _folders()]
     for file in files:
         with contextlib.suppress(OSError, zlib.error):  # zlib has a checksum
