@@ -469,6 +469,27 @@ MUTATIONS = [
         "trace/test_episode_returns.py::test_it_is_the_plain_sum",
     ),
     Mutation(
+        "a formula's constants are left to NumPy",
+        "language/formula.py",
+        "if tree[0] in _FROM_C and",
+        "if False and",
+        "language/test_formula.py::test_a_constant_part_does_not_take_its_last_bit_from_numpy",
+    ),
+    Mutation(
+        "text is left unread under a loose annotation",
+        "language/parameters.py",
+        "if not (kind and isinstance(given, str)):",
+        "if True:",
+        "language/test_parameters.py::test_what_is_typed_is_read_under_a_loose_annotation",
+    ),
+    Mutation(
+        "a fingerprint is left without an array's values",
+        "compiler/fingerprints.py",
+        "hashlib.sha256(value.tobytes()).hexdigest()",
+        "0",
+        "compiler/test_own_files.py::test_a_fingerprint_follows_whatever_a_function_reads",
+    ),
+    Mutation(
         "a negative constant loses its brackets",
         "language/formula.py",
         "if np.signbit(v)",
