@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fastac
+from fastac.engine import pacing
 from fastac.models.catalog import find
 from fastac.models.outside.environment import Environment
 from fastac.models.tabular import Loaded
@@ -148,7 +149,10 @@ class Failing(Walk):
 
 
 @pytest.mark.parametrize("backend", ["cpu", "python"])
-def test_an_exception_has_its_line_and_the_steps_before_it_stay(tmp_path, backend):
+def test_an_exception_has_its_line_and_the_steps_before_it_stay(tmp_path, monkeypatch, backend):
+    # An environment cannot be taken back to a commit, so none may come before the failure.
+    monkeypatch.setattr(pacing, "FIRST_COMMIT_SECONDS", 1e9)
+    monkeypatch.setattr(pacing, "COMMIT_SECONDS", (1e9, 1e9))
     line = Failing.reward.__code__.co_firstlineno + 1
     words = rf"at step 200, Failing.reward \(test_outside.py, line {line}\) raised ZeroDivision"
     with pytest.raises(fastac.RunError, match=words) as caught:
