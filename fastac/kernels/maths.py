@@ -100,7 +100,9 @@ def power(x: float, y: float) -> float:
 
     Its relative error is about 4e-16 times (1 + |y log x|).
     """
-    size = where(y == 0.0, 1.0, exp(y * log(abs(x))))
+    exponent = y * log(abs(x))
+    # A geometric schedule is 0 for most of a long run.
+    size = where(y == 0.0, 1.0, 0.0 if exponent < -707.0 else exp(exponent))
     sign = where(y == 2.0 * floor(0.5 * y), 1.0, where(y == floor(y), -1.0, nan))
     return where(x < 0.0, sign * size, size)
 

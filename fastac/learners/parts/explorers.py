@@ -43,15 +43,15 @@ class MostlyGreedy(Explorer):
 
     def choose(self, row: Floats, state: int, m: float, rng: Rng) -> tuple[int, float]:
         choices, bits = self.choices(state), rng.bits()
-        action, best = self.greedy(row, state, fraction(bits))
+        action, best = self.greedy(row, state, bits)
         if rarely(rng.random() < self.chance(0.0, m, choices)):
             other = self.nth(state, fraction(bits << 32) * (choices - 1.0))
             action = where(other == action, self.nth(state, choices - 1.0), other)
         return action, best
 
-    def greedy(self, row: Floats, state: int, u: float) -> tuple[int, float]:
+    def greedy(self, row: Floats, state: int, bits: int) -> tuple[int, float]:
         if not (self.guesses and alone()):
-            return exploration.greedy(row.copy(), u)
+            return exploration.greedy(row.copy(), fraction(bits))
         # Guess the last answer and check it on the side: a lone replica, whose every step waits
         # for the one before, then need not wait for H.
         action, rivals = self.last_greedy[state], 0
@@ -59,7 +59,7 @@ class MostlyGreedy(Explorer):
         for preference in row:
             rivals += not preference < best
         if rarely(rivals != 1):
-            action, best = exploration.greedy(row, u)
+            action, best = exploration.greedy(row, fraction(bits))
             self.last_greedy[state] = action
         return action, best
 
