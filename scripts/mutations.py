@@ -387,15 +387,15 @@ MUTATIONS = [
     Mutation(
         "a peak is not tracked",
         "compiler/lanes/storage.py",
-        "code.select(size > old, size, old)",
-        "size",
+        "self.peak.get(Offset()), value, mask)",
+        "0.0, value, mask)",
         "trace/test_trace.py::test_peaks_cover_steps_that_are_not_recorded",
     ),
     Mutation(
         "a negative peak is not tracked",
-        "compiler/lanes/storage.py",
-        'bits_of(code, code.intrinsic("fabs", value), "i")',
-        'bits_of(code, value, "i")',
+        "compiler/lanes/peaks.py",
+        'code.intrinsic("fabs", value)',
+        "value",
         "learners/test_twins.py::test_bounded_with_terminals_restarts_and_a_time_limit",
     ),
     Mutation(
@@ -422,8 +422,8 @@ MUTATIONS = [
     Mutation(
         "only the first peak can mark a replica as diverged",
         "compiler/lanes/group.py",
-        "for peak in peaks]",
-        "for peak in peaks[:1]]",
+        "for peak in self._peaks()])",
+        "for peak in self._peaks()[:1]])",
         "compiler/test_peaks.py::test_any_peak_marks_the_step_at_which_it_overflows",
     ),
     Mutation(

@@ -45,7 +45,7 @@ def _note(typing: Any, array: Tracked, size: Any) -> Any:
         with builder.if_then(cgutils.is_not_null(builder, parent)):
             peak, new = builder.bitcast(parent, I64.as_pointer()), builder.bitcast(values[1], I64)
             old = builder.load(peak)
-            builder.store(builder.select(builder.icmp_signed(">", new, old), new, old), peak)
+            builder.store(builder.select(builder.icmp_unsigned(">", new, old), new, old), peak)
         return context.get_dummy_value()
 
     return types.none(array, types.float64), lower

@@ -199,6 +199,11 @@ class Code:
             return TYPES[kind](x)
         return x if x.kind == kind else self.number(self.emit(x, kind), kind)
 
+    def bits(self, x: Any, kind: str) -> Number:
+        """The same 64 bits as the other kind of number."""
+        value = self.emit(x, "f" if kind == "i" else "i")
+        return self.number(self.builder.bitcast(value, self.type(kind, varies(x))), kind)
+
     def binary(self, function: Any, a: Any, b: Any) -> Any:
         is_known = not (isinstance(a, Number) or isinstance(b, Number))
         if is_known and (function is not operator.truediv or b):

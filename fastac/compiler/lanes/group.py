@@ -9,13 +9,11 @@ from typing import Any
 
 from llvmlite import ir
 
-from fastac.compiler.lanes import shelves
+from fastac.compiler.lanes import peaks, shelves
 from fastac.compiler.lanes.members import Emit, Members, tapes
-from fastac.compiler.lanes.storage import bits_of
 from fastac.compiler.lanes.values import (
     F64,
     I1,
-    I32,
     I64,
     Number,
     Offset,
@@ -32,7 +30,6 @@ from fastac.language.blame import Fault, place
 
 STEP, CODE, REPLICA, VALUES, FAULT_WORDS = 0, 1, 2, 3, 16
 """The places in the array in which a kernel notes why it stopped."""
-_INFINITY = 0x7FF0000000000000
 
 
 class Group(Members):
@@ -72,9 +69,8 @@ class Group(Members):
         self._through_registers(inward=True)
 
     def save(self) -> None:
-        for peak in self._peaks():  # one that is NaN is saved as infinite
-            size = bits_of(self, peak.get(Offset()), "i")
-            peak.put(Offset(), bits_of(self, self.call(min, size, _INFINITY), "f"), True)
+        for peak in self._peaks():
+            peak.put(Offset(), peaks.saved(self, peak.get(Offset())), True)
         self._through_registers(inward=False)
         self._transfer(inward=False)
 
@@ -160,15 +156,7 @@ class Group(Members):
         return [self.view(each.peak).storage for each in self.build.layout.states if each.peak]
 
     def overflowed(self) -> Any:
-        """The high half of a peak tells, and AVX2 has no maximum of whole 64-bit integers."""
-        if not (peaks := [peak.get(Offset()).value for peak in self._peaks()]):
-            return False
-        builder, halves = self.builder, ir.VectorType(I32, 2 * self.lanes)
-        parts = [builder.bitcast(peak, halves if self.lanes > 1 else I64) for peak in peaks]
-        top = functools.reduce(
-            lambda a, b: builder.select(builder.icmp_signed(">", a, b), a, b), parts
-        )
-        return self.number(builder.bitcast(top, self.type("i", True)), "i") >= _INFINITY
+        return peaks.overflowed(self, [peak.get(Offset()) for peak in self._peaks()])
 
     def type_returned(self, method: Any, *arguments: Any) -> type:
         undo = self.checkpoint()

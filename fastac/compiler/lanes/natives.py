@@ -15,7 +15,6 @@ from fastac.compiler import meanings
 from fastac.compiler.lanes import boxing, operators, rules, sequences, strips
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.places import choose
-from fastac.compiler.lanes.storage import bits_of
 from fastac.compiler.lanes.values import (
     F64,
     I32,
@@ -126,8 +125,8 @@ native(np.negative)(lambda code, x: operators.unary(code, operator.neg, x))
 native(abs, np.abs)(lambda code, x: operators.unary(code, abs, x))
 native(bool, np.bool_)(lambda code, x=False: operators.truth(code, x))
 native(primitives.wrapped)(lambda code, n: n if isinstance(n, Number) else primitives.wrapped(n))
-native(primitives.to_bits)(lambda code, x: bits_of(code, x, "i"))
-native(primitives.from_bits)(lambda code, n: bits_of(code, n, "f"))
+native(primitives.to_bits)(lambda code, x: code.bits(x, "i"))
+native(primitives.from_bits)(lambda code, n: code.bits(n, "f"))
 native(call_python)(boxing.call_python)
 native(primitives.alone)(lambda code: code.build.lanes == 1)
 native(primitives.spans)(strips.spans)

@@ -12,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 
+from fastac.compiler.lanes import peaks
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.values import (
     ELEMENT,
@@ -219,17 +220,9 @@ class Own(Storage):
         self.raise_peak(value, mask)
 
     def raise_peak(self, value: Any, mask: Any) -> None:
-        code = self.code
-        if self.peak:  # compared as integers, NaN is above infinity, so one maximum catches both
-            size = code.select(mask, bits_of(code, code.intrinsic("fabs", value), "i"), 0)
-            old = bits_of(code, self.peak.get(Offset()), "i")
-            self.peak.put(Offset(), bits_of(code, code.select(size > old, size, old), "f"), True)
-
-
-def bits_of(code: Code, x: Any, kind: str) -> Number:
-    """The same 64 bits as the other kind of number."""
-    value = code.emit(x, "f" if kind == "i" else "i")
-    return code.number(code.builder.bitcast(value, code.type(kind, varies(x))), kind)
+        if self.peak:
+            higher = peaks.raised(self.code, self.peak.get(Offset()), value, mask)
+            self.peak.put(Offset(), higher, True)
 
 
 class InRows(Own):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from fastac.compiler.lanes.code import Code
-from fastac.compiler.lanes.storage import Own, SideBySide, Storage, bits_of
+from fastac.compiler.lanes.storage import Own, SideBySide, Storage
 from fastac.compiler.lanes.values import I64, Number, Offset, View
 from fastac.compiler.layout import SWEPT
 
@@ -95,10 +95,10 @@ def put(storage: Own, offset: Offset, strip: Strip, value: Any) -> None:
         builder.store(entries, place, align=8)
         if peak is None:
             return
-        sizes = bits_of(code, code.intrinsic("fabs", code.number(entries, storage.stored)), "i")
-        room = bits_of(code, peak, "i") - sizes
+        sizes = code.bits(code.intrinsic("fabs", code.number(entries, storage.stored)), "i")
+        room = code.bits(peak, "i") - sizes
     with builder.if_then((_reduced(code, "or", room) < 0).value, likely=False):
-        storage.raise_peak(bits_of(code, _reduced(code, "smax", sizes), "f"), True)
+        storage.raise_peak(code.bits(_reduced(code, "smax", sizes), "f"), True)
 
 
 def _reduced(code: Code, name: str, ints: Number) -> Number:

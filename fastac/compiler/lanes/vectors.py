@@ -12,8 +12,34 @@ def addresses(code: Code, base: ir.Value, offsets: Number | int) -> list[ir.Valu
     builder, value = code.builder, code.emit(offsets, "i")
     if not varies(offsets):
         return [builder.gep(base, [value])]
+    value = abreast(code, value)
     lanes = (builder.extract_element(value, I32(lane)) for lane in range(code.lanes))
     return [builder.gep(base, [lane]) for lane in lanes]
+
+
+def abreast(code: Code, vector: ir.Value) -> ir.Value:
+    """The same vector, at no cost, but no register of it is used before all are worked out.
+
+    To save registers, LLVM would take one through a long chain of steps and then the next, too far
+    behind for the processor to overlap them.
+    """
+    builder, count = code.builder, code.lanes // code.register
+    if code.register != 4 or not 1 < count <= 4:
+        return vector
+    parts = _split(code, vector)
+    kinds = [part.type for part in parts]
+    places = ",".join([*["=x"] * count, *map(str, range(count))])
+    found = builder.asm(
+        ir.FunctionType(ir.LiteralStructType(kinds), kinds), "", places, parts, False
+    )
+    for attribute in ("readnone", "nounwind"):
+        found.attributes.add(attribute)
+    return _join(builder, [builder.extract_value(found, i) for i in range(count)])
+
+
+def _split(code: Code, vector: ir.Value) -> list[ir.Value]:
+    firsts = range(0, code.lanes, code.register)
+    return [_shuffle(code.builder, vector, vector, range(i, i + code.register)) for i in firsts]
 
 
 def gather(code: Code, base: ir.Value, offsets: Number | int) -> ir.Value:
@@ -34,14 +60,13 @@ def can_permute(code: Code, count: int) -> bool:
 
 def permute(code: Code, entries: list[ir.Value], index: Number) -> ir.Value:
     """`entries[index]`. Any index is safe."""
-    builder, picks = code.builder, index.value
+    builder = code.builder
     table = _vector(builder, entries + entries[:1] * (LINE - len(entries)))
     name = f"llvm.x86.avx512.permvar.{'df' if entries[0].type == F64 else 'di'}.512"
     function = code.declare(name, table.type, table.type, ir.VectorType(I64, LINE))
-    parts = (
-        _shuffle(builder, picks, picks, range(i, i + LINE)) for i in range(0, code.lanes, LINE)
+    return _join(
+        builder, [builder.call(function, [table, part]) for part in _split(code, index.value)]
     )
-    return _join(builder, [builder.call(function, [table, part]) for part in parts])
 
 
 def columns(code: Code, starts: list[ir.Value], count: int) -> list[ir.Value]:
