@@ -25,3 +25,5 @@ def main() -> None:
             compare(
                 "{:,} × {} × {}".format(*shape), Workload(model, replicas, steps, 1 - 5 / steps)
             )
+    # Long enough for cache misses to count for more than first touching the tables does.
+    compare("30,000 × 4 × 4", Workload(random_model(30_000, 4, 4), 32, 2 * 10**6, 1 - 5 / 2e6))

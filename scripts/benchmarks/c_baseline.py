@@ -1,7 +1,8 @@
-"""baseline.c, built for this machine and called through ctypes."""
+"""baseline.c, built for this machine or for `BASELINE_ARCH`, and called through ctypes."""
 
 import ctypes
 import functools
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,7 +16,7 @@ from fastac import FiniteMDP
 def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         source, built = Path(__file__).with_name("baseline.c"), Path(folder) / "baseline.so"
-        flags = ["-O3", "-march=native", "-shared", "-fPIC"]
+        flags = ["-O3", f"-march={os.environ.get('BASELINE_ARCH', 'native')}", "-shared", "-fPIC"]
         subprocess.run(["cc", *flags, source, "-o", built, "-lm"], check=True)
         return ctypes.CDLL(str(built))
 

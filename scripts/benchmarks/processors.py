@@ -1,4 +1,4 @@
-"""The headline workloads when Numba compiles for older processors: same bits, and how fast."""
+"""The headline workloads on older x86 processors, beside C that is built for the same ones."""
 
 import os
 import subprocess
@@ -9,29 +9,35 @@ from workloads import TWO_STATES, Workload, random_model
 
 TARGETS = {
     "this one": {},
-    "AVX2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2"},
-    "generic": {"NUMBA_CPU_NAME": "generic"},
+    "AVX2": {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi2",
+        "BASELINE_ARCH": "haswell",
+    },
+    "generic": {"NUMBA_CPU_NAME": "generic", "BASELINE_ARCH": "x86-64"},
 }
 
 
 def report() -> None:
     jobs = [
-        Workload(TWO_STATES, 1024, 3 * 10**4),
-        Workload(random_model(1000, 8, 16), 64, 3 * 10**5, 0.99999),
-        Workload("lqr", 1024, 10**4),
-        Workload("cartpole", 1024, 10**4),
+        Workload(TWO_STATES, 1024, 10**5),
+        Workload(random_model(1000, 8, 16), 64, 10**6, 0.99999),
+        Workload("lqr", 256, 10**5),
+        Workload("cartpole", 256, 10**5),
     ]
     checksum = 0
     for job in jobs:
         run = job.ours()
         checksum = zlib.crc32(run().J[-1], checksum)
-        print(f"{job.nanoseconds(run, 2):12.1f}", end="")
+        ours, theirs = job.nanoseconds(run, 2), job.nanoseconds(job.c(), 2)
+        print(f"{ours:8.1f}{theirs:6.1f}{theirs / ours:6.1f}", end="")
     print(f"{checksum:12x}", flush=True)
 
 
 def main() -> None:
-    titles = ("two-state", "large", "LQR", "cart-pole", "CRC of J")
-    print(f"{'ns a step':10}" + "".join(f"{title:>12}" for title in titles))
+    print("Nanoseconds a step for fastac and for C, and C/fastac. Equal CRCs mean equal bits.")
+    titles = "".join(f"{title:>20}" for title in ("two-state", "large", "LQR", "cart-pole"))
+    print(f"{'':10}{titles}{'CRC of J':>12}")
     for name, variables in TARGETS.items():
         print(f"{name:10}", end="", flush=True)
         script = "import processors; processors.report()"
