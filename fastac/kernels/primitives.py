@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+"""The annotation for an array of floats, as in `stock: fastac.Floats = fastac.Array(...)`."""
 Integers: TypeAlias = NDArray[np.int64]
+"""The annotation for an array of whole numbers, such as an `Array` with `integer=True`."""
 Point: TypeAlias = tuple[float, ...]
 """A continuous state or action."""
 
@@ -20,32 +22,36 @@ N = TypeVar("N", int, float)
 
 
 def where(test: bool, x: T, y: T) -> T:
-    """`x if test else y` with both worked out, so that there is no branch to guess wrongly."""
+    """Return `x` if `test` holds, and otherwise `y`.
+
+    Unlike `x if test else y`, it works out both. That is quicker when they are cheap and the test
+    is hard to predict.
+    """
     return x if test else y
 
 
 def maximum(x: N, y: N) -> N:
-    """x if x > y, else y: so y when either is NaN."""
+    """Return the greater of two numbers, or `y` if either is NaN."""
     return where(x > y, x, y)
 
 
 def minimum(x: N, y: N) -> N:
-    """x if x < y, else y: so y when either is NaN."""
+    """Return the lesser of two numbers, or `y` if either is NaN."""
     return where(x < y, x, y)
 
 
 def sqrt(x: float) -> float:
-    """NaN below 0, where `math.sqrt` raises."""
+    """Return the square root. Below 0 it is NaN, where `math.sqrt` would raise."""
     return math.sqrt(x) if x >= 0 else math.nan
 
 
 def floor(x: float) -> float:
-    """As a float, where `math.floor` gives an int."""
+    """Round down to a whole number. The result is a float, where `math.floor` gives an int."""
     return float(np.floor(x))
 
 
 def fma(x: float, y: float, z: float) -> float:
-    """x * y + z, rounded once."""
+    """Return `x * y + z` with a single rounding, which most processors do in one instruction."""
     try:
         (a, b), (c, d), (e, f) = (float(each).as_integer_ratio() for each in (x, y, z))
         return (a * c * f + e * b * d) / (b * d * f) or x * y + z  # which has the sign of a 0
@@ -54,7 +60,7 @@ def fma(x: float, y: float, z: float) -> float:
 
 
 def to_index(x: float) -> int:
-    """`int`. In fastac's own rules it is unchecked and faster, for x from 0 up to 2**31."""
+    """Turn a float from 0 up to 2**31 into an index by dropping its fraction, as `int` does."""
     return int(x) if math.isfinite(x) else 0
 
 

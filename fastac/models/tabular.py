@@ -17,7 +17,11 @@ from fastac.models.model import Model
 
 
 class Tabular(Model):
-    """A finite model that `build` makes from the parameters."""
+    """A model that is a table of transitions, made from its parameters.
+
+    A subclass declares its parameters and gives `build`. The states, the actions, `reset`, `step`
+    and the exact solution all come from the table.
+    """
 
     _cells: AliasCells = declared()
 
@@ -28,10 +32,12 @@ class Tabular(Model):
         return self._cells.transition(state, action, rng.random())
 
     def build(self) -> FiniteMDP:
+        """Return the table for the present parameters, as `FiniteMDP.from_transitions` makes it."""
         raise NotImplementedError
 
     @cached_property
     def mdp(self) -> FiniteMDP:
+        """The table that `build` returned."""
         return self.build()
 
     @property
