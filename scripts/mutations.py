@@ -199,7 +199,7 @@ MUTATIONS = [
         "a row that is written in vectors raises no peak",
         "compiler/lanes/strips.py",
         "room) < 0).value",
-        "room) == 1).value",
+        "room) < -(2**62)).value",
         "learners/test_linear.py::test_rows_of_any_length_follow_the_twin_with_one_set_of_bits",
     ),
     Mutation(
