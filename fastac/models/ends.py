@@ -3,7 +3,6 @@
 A set of actions is given as allowed[state, action].
 """
 
-import functools
 import importlib
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,8 @@ from fastac.kernels.primitives import Floats
 from fastac.models.mdp import FiniteMDP
 
 Mask = NDArray[np.bool_]
+COMPILED_FROM = 200_000
+"""With fewer transitions, Python prunes them in less time than compiling would take."""
 
 
 def distances(links: Any, goals: Mask) -> Floats:
@@ -73,8 +74,13 @@ class Moves:
         going = np.flatnonzero(allowed.ravel()[self.pair] & ~self.mdp.terminal)
         targets = self.mdp.next_state[going]
         first = np.r_[0, np.cumsum(np.bincount(targets, minlength=len(counts)))]
-        prune = _prune if len(going) < 200_000 else _pruner()  # else compiling costs more
-        prune(allowed.ravel(), counts, first, self.pair[going[np.argsort(targets)]])
+        arriving, waiting = self.pair[going[np.argsort(targets)]], np.empty_like(counts)
+        flags = allowed.ravel().view(np.int8)
+        given: Any = flags, counts, first, arriving, waiting, *allowed.shape
+        if len(going) < COMPILED_FROM:
+            _prune(*given)
+        else:
+            importlib.import_module("fastac.compiler.routines").call(_prune, *given)
         return allowed
 
     def circling(self, allowed: Mask) -> Mask:
@@ -108,23 +114,25 @@ class Moves:
         return np.where(allowed.any(axis=1), progress.argmax(axis=1), -1)
 
 
-def _prune(allowed: Any, counts: Any, first: Any, arriving: Any) -> None:
+def _prune(
+    allowed: Any, counts: Any, first: Any, arriving: Any, waiting: Any, states: int, actions: int
+) -> float:
     """Strike out each pair that may lead to a state with no pair left, and so on backwards."""
-    actions = len(allowed) // len(counts)
-    waiting = [state for state in range(len(counts)) if counts[state] == 0]
-    while waiting:
-        state = waiting.pop()
-        for pair in arriving[first[state] : first[state + 1]]:
+    height = 0
+    for state in range(states):
+        if counts[state] == 0:
+            waiting[height], height = state, height + 1
+    while height:
+        height -= 1
+        state = waiting[height]
+        for k in range(first[state], first[state + 1]):
+            pair = arriving[k]
             if allowed[pair]:
-                allowed[pair] = False
+                allowed[pair] = 0
                 counts[pair // actions] -= 1
                 if counts[pair // actions] == 0:
-                    waiting.append(pair // actions)
-
-
-@functools.cache
-def _pruner() -> Any:
-    return importlib.import_module("fastac.compiler.hooks.cache").compiled(_prune)
+                    waiting[height], height = pair // actions, height + 1
+    return 0.0
 
 
 def ended(mdp: FiniteMDP) -> FiniteMDP:
