@@ -5,8 +5,10 @@ where sweeps would crawl. BiCGSTAB covers what lies between, helped if need be b
 of the likeliest transitions alone.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,21 @@ TRIAL = 20
 def largest(values: Floats) -> float:
     """The largest magnitude."""
     return float(max(np.maximum.reduce(values, None), -np.minimum.reduce(values, None)))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For many small products. On a busy machine, BLAS's threads spend them waiting in turn."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @dataclass
@@ -137,7 +154,7 @@ class Chain:
         system, helper = (
             LinearOperator((len(b), len(b)), f, dtype=float) for f in (counted, guess)
         )
-        with np.errstate(all="ignore"):  # A breakdown shows in the residual, which is checked.
+        with one_thread(), np.errstate(all="ignore"):  # a breakdown shows in the residual
             return bicgstab(system, b, rtol=max(tolerance, 1e-10), maxiter=steps, M=helper)[0]
 
     @cached_property

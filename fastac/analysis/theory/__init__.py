@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastac.analysis.exact.linear import one_thread
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.target import reachable, valuation
 from fastac.analysis.theory import asked_rules, fields
@@ -22,7 +23,6 @@ from fastac.analysis.theory.linear_system import (
     LinearSystem,
     Steps,
     middles,
-    one_thread,
     span_of,
     stretches,
 )

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastac.analysis.exact.linear import one_thread
 from fastac.analysis.learning_run import LearningRun
 from fastac.analysis.rates import slopes
 from fastac.analysis.sampler import PIECE, last_decade
 from fastac.analysis.statistics import median
 from fastac.analysis.theory import Theory, theory_of
-from fastac.analysis.theory.linear_system import one_thread
 from fastac.kernels.primitives import Floats
 from fastac.language.roles import Role
 

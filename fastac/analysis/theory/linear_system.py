@@ -8,7 +8,6 @@ holds before the iterates have settled. Both take the step sizes as constant ove
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -17,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.analysis.exact.linear import one_thread
 from fastac.analysis.theory.fields import MeanField
 from fastac.kernels.primitives import Floats
 
@@ -25,15 +25,6 @@ SINGULAR = 1e-13
 OPERATIONS = 1e8
 """A path has as many stretches, from 60 to 400, as make this many times the weights cubed."""
 Steps = NDArray[np.int64]
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For many small products. On a busy machine, BLAS's threads spend them waiting in turn."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1, "blas"):
-        yield
 
 
 def stretches(steps: Steps, count: int = 400) -> Steps:
