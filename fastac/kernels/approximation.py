@@ -1,6 +1,6 @@
 """Kimura and Kobayashi's (1998) Gaussian actor, and their critic's boxes."""
 
-from fastac.kernels.maths import exp
+from fastac.kernels.maths import logistic
 from fastac.kernels.primitives import Floats, Point, floor, fma, maximum, minimum, to_index
 
 
@@ -10,7 +10,7 @@ def gaussian(weight: float, sigma_floor: float, normal: float) -> tuple[float, f
     Returns the action less its mean, which is also the mean's eligibility, and two factors whose
     product is the eligibility of σ's weight. As in the paper, both are ∇ln π times σ².
     """
-    squashed = 1.0 / (1.0 + exp(-weight))
+    squashed = logistic(weight)
     sigma = sigma_floor + squashed
     noise = fma(squashed, normal, sigma_floor * normal)
     return noise, fma(noise, noise, -sigma * sigma), 1.0 - squashed

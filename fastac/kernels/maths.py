@@ -47,17 +47,19 @@ def polynomial(x: float, terms: tuple[float, ...]) -> float:
     return terms[0]
 
 
-def _exp_in_range(x: float) -> float:
+def _exp_factors(x: float) -> tuple[float, float]:
+    """For |x| up to 707. The second is a power of 2, so their product is exact."""
     rounded = fma(x, 1 / _LN2, _ROUNDER)
     twos = rounded - _ROUNDER
     rest = fma(twos, -_LN2_REST, fma(twos, -_LN2, x))
     # Twice the series times half the power, so that 2**1024 is never formed.
-    return polynomial(rest, _TWICE_EXP) * from_bits((to_bits(rounded) + 1022) << 52)
+    return polynomial(rest, _TWICE_EXP), from_bits((to_bits(rounded) + 1022) << 52)
 
 
 def exp_negative(x: float) -> float:
     """`exp` for x up to 0, where -inf is too common for a branch."""
-    return where(x < -707.0, 0.0, _exp_in_range(x))
+    series, scale = _exp_factors(x)
+    return where(x < -707.0, 0.0, series * scale)
 
 
 def exp(x: float) -> float:
@@ -65,10 +67,19 @@ def exp(x: float) -> float:
 
     It is within 4 units in the last place. It is 0 below -707, and infinite above 709.782.
     """
-    value = _exp_in_range(x)
+    series, scale = _exp_factors(x)
+    value = series * scale
     if rarely(not abs(x) <= 707.0):
         value = where(x < -707.0, 0.0, where(x <= 709.782, value, x * inf))
     return value
+
+
+def logistic(x: float) -> float:
+    """1 / (1 + exp(-x)), to the bit, with one operation fewer."""
+    total = fma(*_exp_factors(-x), 1.0)
+    if rarely(not abs(x) <= 707.0):
+        total = 1.0 + exp(-x)
+    return 1.0 / total
 
 
 def log_positive(x: float) -> float:

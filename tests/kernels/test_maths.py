@@ -28,6 +28,11 @@ def test_exp_with_no_branch_has_the_same_bits():
     np.testing.assert_array_equal([*map(maths.exp_negative, x)], [*map(maths.exp, x)])
 
 
+def test_the_logistic_function_has_the_bits_of_its_formula():
+    x = [*SPECIAL.tolist(), 707.5, -707.5, 800.0, -800.0, *RNG.normal(0, 20, 99).tolist()]
+    np.testing.assert_array_equal([*map(maths.logistic, x)], [1 / (1 + maths.exp(-y)) for y in x])
+
+
 def test_log():
     x = np.r_[np.exp(RNG.uniform(-708, 709.7, 10**5)), RNG.uniform(0.5, 2, 10**5)]
     x = np.r_[x, 1 + RNG.normal(size=10**4) * 1e-9]
