@@ -42,8 +42,6 @@ SMALL = 16
 """Up to this many entries, choosing among registers beats going to memory lane by lane."""
 SWEPT = 256
 """Up to this many, an array that each step sweeps has its lanes side by side."""
-NEAR = 1 << 10
-"""An array of more words than this, in each lane, does not stay in the nearest cache."""
 FAR = 1 << 16
 """An array of more words than this is not expected to stay in the processor's caches."""
 LINE = 8

@@ -221,7 +221,9 @@ def _tabular(learner: Any, task: Task, schedules: Members) -> Members:
     by_state = {"state": len(task.model.states)}
     pairs, explorer = Array(by_state | {"action": len(task.model.actions)}), learner.explorer
     found = schedules | {"J": learner.J, "H": learner.H, "visits": pairs, "best": Array()}
-    found |= {"far": learner._counter.far, "last_greedy": Array(by_state, integer=True)}
+    states, actions = pairs.shape
+    found["far"] = states * actions > 2**16 and actions <= 8
+    found |= {"last_greedy": Array(by_state, integer=True)}
     found |= _rules("tabular", target="discounted_target", pace="unit_pace")
     found |= _rules("tabular", state_updates="uncounted", count_update="uncounted")
     if learner._counter.updates is not None:

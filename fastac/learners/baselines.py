@@ -41,7 +41,7 @@ class _ActionValues(TabularLearner):
 
     def move(self, t: Transition, next_value: float) -> None:
         q, target = self.H[t.state, t.action], self.target(t, next_value)
-        n, m = self._counter.add(t, self.H, self.visits, True)
+        n, m = self._counter.add(t, self.visits, True)
         greedy = q == self._value(t.state)
         paced = n * self.criterion.pace(t, greedy)
         alpha = self.actor_step(paced, m, self.explorer.choices(t.state))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastac.compiler.fingerprints import mentions
-from fastac.compiler.layout import LINE, NEAR
+from fastac.compiler.layout import FAR, LINE
 from fastac.errors import InputError
 from fastac.kernels import exploration
 from fastac.kernels.primitives import Floats, where
@@ -136,7 +136,7 @@ class TabularLearner(LinearLearner):
         - `t`: the step
         - `critic_moves`: whether `J` will be updated, and so the count `m` should rise
         """
-        n, m = self._counter.add(t, self.H, self.visits, critic_moves)
+        n, m = self._counter.add(t, self.visits, critic_moves)
         paced, choices = m * self.criterion.pace(t, critic_moves), self.explorer.choices(t.state)
         beta = where(self._is_first_try(), 0.0, self.critic_step(n, paced, choices))
         return self.actor_step(n, m, choices), beta
@@ -158,6 +158,7 @@ class TabularLearner(LinearLearner):
             self._levelling.note(t, error, counts & (not self._is_first_try()))
 
     def _attend(self, t: Transition, rng: Rng) -> None:
+        self._counter.expect(t.next_state, self.J, self.H, self.visits)
         if self._acts_otherwise:
             self.best = max(self.H[t.state])
         self.criterion.note(t, self.visits)
@@ -231,7 +232,7 @@ class TabularLearner(LinearLearner):
             self.visits = Counts(basis, task, "n" in read)  # type: ignore[assignment]
             updates = Counts(basis, None, True)
         is_plain = isinstance(self.H, Array)
-        far = is_plain and len(states) * len(actions) > NEAR and len(actions) <= LINE
+        far = is_plain and len(states) * len(actions) > FAR and len(actions) <= LINE
         self._counter = Counter(updates if "m" in read else None, far)
         self.explorer = MostlyGreedy(task, self.exploration, is_plain)
         self.criterion = _criterion(self, task, pairs, level or 0.0)

@@ -30,6 +30,7 @@ class AliasCells(Part):
         outcome = mdp.next_state.astype(np.int64) + mdp.terminal * transitions.TERMINAL
         amounts = [mdp.rewards(discount)] + ([] if mdp.time is None else [mdp.time])
         self.cells = _cells(mdp.first, counts, mdp.probability, outcome, amounts)
+        self.far = len(counts) > FAR
         self.tiny = self.cells.size <= SMALL and self.single
         if self.tiny:  # it is in registers, where choosing by state and then by action is quickest
             self.cells = self.cells.reshape(*mdp.shape, -1)
@@ -53,6 +54,8 @@ class AliasCells(Part):
             index, u = transitions.cell_among(to_bits(span[0]), span[1], u)
         elif not self.single:
             index, u = transitions.cell_among((index & _LOW) * (self.width & _LOW), self.width, u)
+        if self.far and not alone():  # so that all the lanes' misses overlap
+            prefetch(self.cells, index)
         cell = self.cells[(state, action) if self.tiny else index].copy()
         first, following, ends = transitions.outcome(cell, u)
         if alone():  # it has no other lanes to overlap its cache misses with

@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 
 import fastac
+from fastac.engine.old_identity import _tabular
 from fastac.engine.settings import configure, restore
+from fastac.language.component import prepared
+from fastac.learners.learner import formulas
 from fastac.trace.blueprint import Blueprint
 
 DATA = Path(__file__).parents[1] / "data"
@@ -225,3 +228,11 @@ def test_todays_fingerprint_ignores_our_own_functions(monkeypatch):
     for ours in (fastac.Bounded.update, fastac.Bounded.act, fastac.EventModel.earn):
         monkeypatch.setattr(ours, "__code__", (lambda self, *arguments: None).__code__)
     assert [*map(fingerprints, ("shop", "lines"))] == before
+
+
+@pytest.mark.parametrize(("states", "far"), [(2000, False), (40_000, True)])
+def test_the_old_fingerprint_has_the_old_size_for_a_far_table(states, far):
+    model = {"size": states, "choices": 2, "branches": 1}
+    chosen = configure("garnet", "bounded", discount=0.9, **model)
+    learner = prepared(chosen.learner, chosen.task)
+    assert _tabular(learner, chosen.task, formulas(learner))["far"] is far

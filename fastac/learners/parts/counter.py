@@ -17,11 +17,15 @@ class Counter(Part):
     def m(self, state: int) -> float:
         return 0.0 if self.updates is None else self.updates[state]
 
-    def add(self, t: Transition, H: Floats, visits: Floats, moved: bool) -> tuple[float, float]:
-        """Count an update. Returns n and m as they were before it."""
+    def expect(self, state: int, J: Floats, H: Floats, visits: Floats) -> None:
+        """Send for the next state's entries all at once, if the tables are large."""
         if self.far:
-            prefetch(H, t.next_state)
-            prefetch(visits, t.next_state)
+            prefetch(J, state)
+            prefetch(H, state)
+            prefetch(visits, state)
+
+    def add(self, t: Transition, visits: Floats, moved: bool) -> tuple[float, float]:
+        """Count an update. Returns n and m as they were before it."""
         n, m = visits[t.state, t.action], self.m(t.state)
         visits[t.state, t.action] = n + 1.0
         if self.updates is not None:
