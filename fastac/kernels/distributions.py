@@ -60,10 +60,11 @@ def poisson_by_search(mean: float, u: float) -> int:
     They are those of exp(mean), so with a constant mean they are worked out only once.
     """
     goal, term, total, count = u * exp(mean), 1.0, 1.0, 0
-    for k in range(1, 13):
-        count += goal >= total
-        term *= mean * (1 / k)
-        total += term
+    if mean > 0.25:  # below that, the search nearly always ends at once
+        for k in range(1, 13):
+            count += goal >= total
+            term *= mean * (1 / k)
+            total += term
     while goal >= total and count < 60:  # rounding may leave the terms short of it
         count += 1
         term *= mean / count
