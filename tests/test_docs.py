@@ -7,6 +7,7 @@ any text, and the amount of white space does not count.
 import doctest
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -49,6 +50,11 @@ def printed(blocks, folder):
     return done.stdout.split(END)
 
 
+def loosened(output):
+    """A line of `...` may stand for no line at all, as for a progress bar that never showed."""
+    return re.sub(r"\s*^\.\.\.$\s*", "...", output, flags=re.MULTILINE)
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
 def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
     blocks = BLOCK.findall(page.read_text("utf-8"))
@@ -57,7 +63,7 @@ def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
     for language, text in blocks:
         if language != "output":
             got = next(outputs)
-        elif not doctest.OutputChecker().check_output(text, got, flags):
+        elif not doctest.OutputChecker().check_output(loosened(text), got, flags):
             wrong.append(f"The page shows:\n{text}\nbut the block prints:\n{got}")
     assert not wrong, "\n".join(wrong)
 
@@ -85,3 +91,8 @@ def test_the_index_leads_to_every_page():
     index = ROOT / "docs/README.md"
     linked = {index.parent / file for file in re.findall(r"\]\(([^)#]+)", prose(index))}
     assert set(index.parent.rglob("*.md")) - linked == {index}
+
+
+def test_the_generated_pages_are_current():
+    for page, text in runpy.run_path(ROOT / "scripts/reference.py")["pages"]().items():
+        assert page.read_text("utf-8") == text, "Run scripts/reference.py."

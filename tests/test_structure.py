@@ -3,13 +3,14 @@
 import ast
 import graphlib
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import fastac
 
-PACKAGE = Path(fastac.__file__).parent
+ROOT, PACKAGE = Path(__file__).parents[1], Path(fastac.__file__).parent
 LAYERS = re.split(
     " > ",
     "__main__ > cli > papers > studies > reports > engine > analysis > trace > "
@@ -86,3 +87,11 @@ def test_no_module_or_class_shares_its_name():
         body = ast.parse(path.read_text()).body
         names += [node.name for node in body if isinstance(node, ast.ClassDef)]
     assert not {name for name in names if names.count(name) > 1}
+
+
+def test_each_mutation_still_has_its_line_and_its_test():
+    for mutation in runpy.run_path(ROOT / "scripts/mutations.py")["MUTATIONS"]:
+        source = (ROOT / "fastac" / mutation.module).read_text("utf-8")
+        assert source.count(mutation.right) == 1, mutation.name
+        file, _, test = mutation.test.partition("::")
+        assert test.partition("[")[0] in (ROOT / "tests" / file).read_text("utf-8"), mutation.name

@@ -48,10 +48,11 @@ def cli() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no draft or lock is left
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="fastac")
     finally:
-        gc.freeze()  # collecting Numba's many objects at exit would take a tenth of a second
+        gc.freeze()  # collecting so many objects at exit would take up to a tenth of a second
