@@ -18,6 +18,6 @@ text that you would type, such as `"1e6"`. These arguments mean the same whereve
 
 import lazy_loader
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 # The stub, __init__.pyi, lists the names. Each loads on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

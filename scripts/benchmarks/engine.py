@@ -3,21 +3,14 @@
 import importlib.util
 from dataclasses import replace
 
-from workloads import TWO_STATES, Workload, random_model
+from headline import ensembles
 
 
 def main() -> None:
-    large = random_model(1000, 8, 16)
-    ensembles = {
-        "two-state MDP": Workload(TWO_STATES, 1024, 10**4),
-        "1,000 × 8 × 16 MDP": Workload(large, 64, 10**5, 0.99999),
-        "LQR": Workload("lqr", 1024, 10**4),
-        "cart-pole": Workload("cartpole", 1024, 10**4),
-    }
-    rows = []
-    for name, short in ensembles.items():
-        rows += [(name, short), (name, replace(short, steps=10 * short.steps))]
-    rows += [(name, replace(short, replicas=1, steps=10**7)) for name, short in ensembles.items()]
+    jobs, rows = ensembles(), []
+    for name, job in jobs.items():
+        rows += [(name, replace(job, steps=job.steps // 10)), (name, job)]
+    rows += [(name, replace(job, replicas=1, steps=10**7)) for name, job in jobs.items()]
 
     print("Nanoseconds a step. JAX runs at most 10^6 steps in all, and may use every core.")
     print(
@@ -31,8 +24,7 @@ def main() -> None:
         print(f"{sizes}{ours:8.2f}{theirs:7.1f}{jax:>7}{theirs / ours:10.1f}", flush=True)
 
     print(f"\n{'workload':20}{'two threads/one':>17}{'default schedules/printed':>27}")
-    for name, short in ensembles.items():
-        job = replace(short, steps=20 * short.steps)
+    for name, job in jobs.items():
         one, two = (job.nanoseconds(job.ours(threads=threads)) for threads in (1, 2))
         finite = not isinstance(job.model, str)
         default = f"{job.nanoseconds(job.ours(printed=False)) / one:.2f}" if finite else "-"
