@@ -14,6 +14,10 @@ text that you would type, such as `"1e6"`. These arguments mean the same whereve
 - `backend`: `"cpu"`; `"cuda"`, for an NVIDIA GPU; or `"python"`, which runs uncompiled, for `print`
   and debuggers.
 - `progress`: a function that is called from time to time with the work done and the total.
+
+Brackets name an array's axes, so `[state, action]` has a row for each state. The parameters of a
+model or a learner are described as `fastac list` shows them: "auto:" says what you get if you set
+none, and "0:" what that value means. The [glossary](glossary.md) explains the other words.
 """
 
 import lazy_loader

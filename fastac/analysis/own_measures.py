@@ -39,6 +39,7 @@ class OwnMeasure:
     - `better`: `"higher"` or `"lower"`.
     - `name`: what columns call it.
     - `title`: what axes and captions call it.
+    - `summary`, `is_read`: fastac sets these itself, so leave them out.
     """
 
     of: Any

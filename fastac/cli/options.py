@@ -44,7 +44,8 @@ same_code = click.option(
 play = click.option(
     "--play/--no-play",
     default=True,
-    help="End by playing the frozen policies, if there is no exact optimum. [default: play]",
+    help="End by trying out the learned policies, if the model is a simulator or has a rule. "
+    "[default: play]",
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

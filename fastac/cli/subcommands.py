@@ -97,8 +97,8 @@ def plot(**given: Any) -> None:
     """Draw a run's policy, iterates, errors and peaks.
 
     The kinds are policy, policy_values, each recorded table (J, H, w), values, error, peaks,
-    optimal, loss, rho, w1, sigma, reward_rate, episode_length, episode_return, episodes and
-    returns_by_episode, where the trace has the data.
+    optimal, loss, ode, spread, eigenvalues, rho, w1, sigma, reward_rate, episode_length,
+    episode_return, episodes and returns_by_episode, where the trace has the data.
     """
     fastac.plot(**given)
     click.echo(f"Wrote {given['out']}.")
@@ -211,7 +211,9 @@ def compress(path: str, out: str, overwrite: bool) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @options.threads
 @options.backend
-@click.option("--overwrite", is_flag=True, help="Run again where a file is damaged or foreign.")
+@click.option(
+    "--overwrite", is_flag=True, help="Run again where a file is damaged or has other settings."
+)
 def sweep(**given: Any) -> None:
     """Run every setting of a study.
 
@@ -229,7 +231,13 @@ def sweep(**given: Any) -> None:
     "--better", metavar="higher|lower", help="For a measure with no direction of its own."
 )
 @options.statistic
-@click.option("--level", default="0.05", metavar="P", show_default=True, help="Of a false claim.")
+@click.option(
+    "--level",
+    default="0.05",
+    metavar="P",
+    show_default=True,
+    help="The most that the chance of any false claim may be.",
+)
 @options.against
 @click.option(
     "--top", default=30, type=click.IntRange(1), metavar="N", help="Rows to print. [default: 30]"

@@ -12,7 +12,11 @@ from fastac.learners.tabular_learner import TabularLearner
 
 
 class Bounded(TabularLearner):
-    """Gosavi's actor-critic, whose actor cannot grow without bound."""
+    """Gosavi's actor-critic, whose actor cannot grow without bound.
+
+    [Its page](learners/bounded.md) has the equations and the defaults. Subclass it and replace
+    `update` to [try a variant](../tutorials/own-learner.md#change-one-rule).
+    """
 
     name = "bounded"
     bounds = Bounds.THEOREM_2

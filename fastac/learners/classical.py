@@ -26,7 +26,10 @@ from fastac.models.task import Task
 
 
 class Classical(TabularLearner):
-    """The actor-critic with a softmax actor, which grows for as long as it explores."""
+    """The actor-critic with a softmax actor, which grows for as long as it explores.
+
+    [Its page](learners/classical.md) has the equations and the defaults.
+    """
 
     name = "classical"
 
@@ -36,7 +39,9 @@ class Classical(TabularLearner):
     )
     clip: float = parameter(0.0, "H is held within ± this; 0: not at all", real(0))
     scale_error: bool = parameter(
-        None, "whether H moves by δ over its recent size; auto: unless a setting is in H's units"
+        None,
+        "whether H's error is divided by its recent size; auto: yes, unless you set actor_step, "
+        "temperature or clip",
     )
 
     defaults: ClassVar = {

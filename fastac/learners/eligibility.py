@@ -61,6 +61,7 @@ class Eligibility(LinearLearner):
     """Kimura and Kobayashi's actor with an eligibility trace.
 
     It takes continuous or finite states and actions. Its weights are `w`, and its critic is `J`.
+    [Its page](learners/eligibility.md) has the equations and the defaults.
     """
 
     name = "eligibility"
@@ -73,7 +74,7 @@ class Eligibility(LinearLearner):
     )
     trace_decay: float = parameter(
         None,
-        "of the actor's trace; auto: the discount, or 0 with a critic for each state",
+        "the decay of the actor's trace; auto: the discount, or 0 with a critic for each state",
         real(0, 1),
     )
     critic_trace_decay: float = parameter(0.0, "the critic's λ; 0: TD(0)", real(0, 1))
@@ -90,10 +91,12 @@ class Eligibility(LinearLearner):
     )
     bias: bool = parameter(None, "whether the mean action has a constant term")
     scale_state: bool = parameter(None, "whether the actor sees the state's box as [-1, 1]")
-    scale_eligibility: bool = parameter(None, "whether the eligibilities do too")
+    scale_eligibility: bool = parameter(None, "whether its gradients use that scaled state too")
     scale_action: bool = parameter(None, "whether the actor's [-1, 1] is the action's box")
     scale_error: bool = parameter(
-        None, "whether the actor's δ is over its recent size; auto: unless the model tunes the step"
+        None,
+        "whether the actor's error is divided by its recent size; auto: yes, unless the model "
+        "sets actor_step",
     )
 
     defaults: ClassVar = {

@@ -39,6 +39,7 @@ class TabularLearner(LinearLearner):
 
     It acts mostly greedily on `H`, and counts visits. A subclass gives `update`, which usually
     calls `step_sizes` and `target`, and then changes `H` and `J`.
+    [What surrounds a table](learners/tables.md) explains the parameters from `idle_loss` on.
     """
 
     actor_step: Formula = schedule("the step size of H")

@@ -43,27 +43,34 @@ class Model(Component):
     if TYPE_CHECKING:  # a subclass may give each as a class attribute or as a property
 
         @property
-        def states(self) -> Space: ...
+        def states(self) -> Space:
+            """The space of states."""
+
         @property
-        def actions(self) -> Space: ...
+        def actions(self) -> Space:
+            """The space of actions."""
+
         @property
-        def default_discount(self) -> float | None: ...
+        def default_discount(self) -> float | None:
+            """The discount when the user names no criterion. 1 means an episode's total reward."""
+
         @property
-        def reward_bound(self) -> float | None: ...
+        def reward_bound(self) -> float | None:
+            """The largest size of any transition's reward, or None. Gosavi's bound needs it."""
+
         @property
-        def timed(self) -> bool: ...
+        def timed(self) -> bool:
+            """False promises that every transition takes one unit of time."""
+
         @property
-        def terminates(self) -> bool: ...
+        def terminates(self) -> bool:
+            """False promises that no transition terminates."""
 
     else:
         default_discount = None
-        """The discount when the user names no criterion."""
         reward_bound = None
-        """The largest size of any transition's reward, if there is one. Gosavi's bound needs it."""
         timed = True
-        """False promises that every transition takes one unit of time."""
         terminates = True
-        """False promises that no transition terminates."""
 
     @abstractmethod
     def reset(self, rng: Rng) -> Any:

@@ -62,7 +62,9 @@ class Task(Parameters):
     )
     time_limit: int = parameter(None, "steps after which an episode is cut; 0: never", count())
     keep_episodes: int = parameter(
-        None, f"how many episode lengths to keep; {KEEP_EPISODES} where episodes end", count()
+        None,
+        f"episodes whose length and return are kept; auto: {KEEP_EPISODES}, or 0 if none ends",
+        count(),
     )
 
     followed: ClassVar[FiniteMDP | None] = None
@@ -127,7 +129,7 @@ class Task(Parameters):
 
     @property
     def source(self) -> Model:
-        """The model as the user gave it."""
+        """The model as you gave it. Under a horizon, `model` has the period added to its states."""
         return (self.base or self).model
 
     @property

@@ -43,7 +43,8 @@ class Policy:
         self.replica = learned.replica
         """The number of its replica there."""
         self.best = best
-        """With `replica="best"`, how it was chosen, and what it earns."""
+        """With `replica="best"`, how it was chosen; otherwise None. `best.value` is what it earns,
+        and `best.evaluation` has the details, unless that value is exact."""
         self.chances = learned.chances
         """The chance of each `[state, action]`, for a softmax actor on finite states."""
         arrays = learned.policies.arrays if learned.policies else {}

@@ -136,7 +136,7 @@ class Results:
 
     @property
     def measures(self) -> dict[str, OwnMeasure]:
-        """The measures that the studies name, and those that they are made from."""
+        """Internal: the measures that the studies name, and those that they are made from."""
         found: dict[str, OwnMeasure] = {}
         for own in self._own.values():
             while isinstance(own, OwnMeasure):
@@ -145,7 +145,7 @@ class Results:
         return found
 
     def own_measure(self) -> OwnMeasure | None:
-        """The measure that the studies name or, for simulations, the usual one."""
+        """Internal: the measure that the studies name or, for simulations, the usual one."""
         if not self._own and self.runs[0].trace.is_simulation:
             return OwnMeasure(usual_measure(run.trace for run in self))
         if len(self._own) > 1:

@@ -18,15 +18,16 @@ from fastac.trace.stored import StoredTrace
 class Trace(StoredTrace):
     """A run's history, as far as it was committed when this was opened.
 
-    Each recorded array is an attribute, such as `trace.J` or `trace["J"]`, with the axes
-    [step, replica, ...]. Use it as a NumPy array: only what you slice is read, so `trace.J[-1]`
-    reads one row. `trace.step` has the step of each row.
+    `fastac.run` and `fastac.open` return one. Each recorded array is an attribute, such as
+    `trace.J` or `trace["J"]`, with the axes [row, replica, ...]. A row is one recorded step, and
+    `trace.step` has the step of each. Use an array as you would NumPy's: only what you slice is
+    read, so `trace.J[-1]` reads one row.
     """
 
     names: tuple[str, ...]
-    """The recorded arrays."""
+    """The names of the recorded arrays."""
     rows: int
-    """How many rows each has."""
+    """How many rows each of them has."""
     steps_done: int
     """How many steps each replica has taken. For a simulation, see `fastac.inspect` instead."""
     complete: bool
@@ -36,7 +37,7 @@ class Trace(StoredTrace):
     settings: dict[str, Any]
     """All that decided the run: its `model`, `learner`, `discount`, `seed` and so on."""
     versions: dict[str, str]
-    """Those of fastac, Python and the libraries that began the run."""
+    """The versions of fastac, Python and the libraries that began the run."""
     stretches: list[dict[str, Any]]
     """The steps from which a resumed run went on under other versions, or with other code."""
     path: Path | None

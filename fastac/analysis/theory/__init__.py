@@ -41,8 +41,9 @@ MOST_FEATURES = 10_000
 class Theory:
     """What a run should do: its fixed point, eigenvalues, mean path and spread.
 
-    What cannot be worked out is None, and `withheld` names the cause. In the methods, `steps` are
-    by default those of the trace's rows, and `array` is the name of one of the learner's arrays, by
+    The ODE below is the differential equation that the mean of the learner's weights follows. What
+    cannot be worked out is None, and `withheld` names the cause. In the methods, `steps` are by
+    default those of the trace's rows, and `array` is the name of one of the learner's arrays, by
     default the critic.
     """
 
@@ -138,7 +139,10 @@ class Theory:
 
     @cached_property
     def counted(self) -> NDArray[np.bool_]:
-        """[state]: whether a prediction keeps visiting it, or if that is unknown, can reach it."""
+        """[state]: whether a prediction's errors count there.
+
+        They do if the run keeps visiting the state or, if that is unknown, can reach it.
+        """
         assert self.run.mdp
         if self.chain:
             return self.chain.recurrent
@@ -146,7 +150,10 @@ class Theory:
 
     @cached_property
     def members(self) -> NDArray[np.bool_]:
-        """[replica]: whether it is about this one. Others are in another closed class of states."""
+        """[replica]: whether the theory describes this replica.
+
+        The others have ended up in another set of states, which they cannot leave.
+        """
         several = self.chain and self.chain.classes > 1
         return self.counted[self._ends] if several else np.ones(self.run.trace.replicas, bool)
 

@@ -22,11 +22,14 @@ _ROUNDING = 1e-7
 
 @dataclass(frozen=True)
 class Drift:
-    """What keeps changing, and its mean early and late in an episode."""
+    """Something that was still changing when an evaluation's episodes were cut."""
 
     of: Literal["reward rate", "spread of the reward rate", "discounted reward"]
+    """What keeps changing."""
     early: float
+    """Its mean early in an episode."""
     late: float
+    """Its mean late in an episode."""
 
 
 def marks(first: int, last: int) -> NDArray[np.int64]:

@@ -31,21 +31,26 @@ class Doubt(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The mean over the policies. Its 95% interval is for the noise of the episodes played."""
+    """One row of an `Evaluation`: a mean, with an interval for the noise of the episodes played."""
 
     mean: float
+    """The mean over the policies."""
     low: float
+    """The lower end of its 95% interval."""
     high: float
+    """The upper end."""
     by_replica: Floats
+    """[replica]: the mean of each replica's policy."""
     margin: Floats
     """[replica]: half the width of each one's own interval."""
     doubt: Doubt | None = None
-    """If there is one, `low`, `high` and `margin` are NaN."""
+    """[Why there is no interval](../how-to/policies.md#when-there-is-no-interval), or None. With a
+    doubt, `low`, `high` and `margin` are NaN."""
 
     @classmethod
     @np.errstate(divide="ignore", invalid="ignore", over="ignore")  # no time may pass
     def of(cls, amounts: Floats, per: Floats | None = None) -> "Estimate":
-        """The ratio of two means of [policy, episode], with Student's t and the delta method."""
+        """Internal: a ratio of means of [policy, episode], by Student's t and the delta method."""
         from scipy.special import stdtrit
 
         policies, episodes = amounts.shape

@@ -31,10 +31,12 @@ WATCHED = 64
 
 @dataclass(frozen=True)
 class Endless:
-    """Under total reward: the policies that had an episode which had not ended after `steps`."""
+    """The policies that have no total reward, because one of their episodes did not end."""
 
     policies: list[int]
+    """Their positions in the evaluation's `replicas`."""
     steps: int
+    """How long such an episode was played before it was given up."""
 
 
 class Played(NamedTuple):

@@ -102,22 +102,32 @@ class EventModel(Model):
     if TYPE_CHECKING:  # a subclass may give it as a class attribute or as a property
 
         @property
-        def calendar_size(self) -> int: ...
+        def calendar_size(self) -> int:
+            """The most events that can be pending: 256 by default. Up to 16, it runs faster."""
+
         @property
-        def max_processes(self) -> int: ...
+        def max_processes(self) -> int:
+            """The most processes that can be alive at once: 2,000 by default."""
 
         # Only a model with processes has these, so any other is free to use the names.
         def spawn(self, process: Callable[..., Any], *arguments: Any) -> int:
-            """Start a process once the present method returns or yields, and return its ticket."""
+            """`self.spawn(self.NAME, *arguments)` starts a process, and returns its ticket.
+
+            The process begins once the present method returns or yields. A ticket is a whole
+            number that stands for it.
+            """
 
         def interrupt(self, ticket: float, cause: float = 0.0) -> bool:
-            """Raise `Interrupt` where that process waits, and return whether it was alive."""
+            """`self.interrupt(ticket, cause=0)` raises `Interrupt` where that process waits.
+
+            It returns whether the process was alive.
+            """
 
         def is_alive(self, ticket: float) -> bool:
-            """Whether the process with that ticket has yet to end."""
+            """`self.is_alive(ticket)` says whether that process has yet to end."""
 
         def active_process(self) -> int:
-            """The ticket of the process that is running, or 0."""
+            """`self.active_process()` is the ticket of the process that is running, or 0."""
 
         def timeout(self, delay: float) -> Any:
             """`yield self.timeout(delay)` waits for that much time."""
@@ -131,9 +141,7 @@ class EventModel(Model):
     else:
         states = actions = default_discount = _Missing()
         max_processes = 2000
-        """The most processes that can be alive at once."""
         calendar_size = 256
-        """The most events that can be pending. Up to 16 they are kept in registers."""
 
     _calendar: SortedList | Heap = declared()
     _clock: Clock = declared()
@@ -163,7 +171,7 @@ class EventModel(Model):
         - `event`: a method marked `@fastac.event`.
         - `delay`: the time from now until it happens.
         - `data`: a number that the method is given.
-        - `when`: if it is false, nothing is done. In lanes that is quicker than an `if`.
+        - `when`: if it is false, nothing is done. That can be quicker than an `if`.
         """
         clock, kind, wanted = self._clock, _kind_of(self._kinds, event), when != 0
         it = f"the event {kind.where} was scheduled"
