@@ -70,6 +70,20 @@ MUTATIONS = [
         "compiler/test_cache.py::test_kernels_are_kept_apart_by_processor_and_need_no_folder",
     ),
     Mutation(
+        "AVX-512 reads a tiny table from the wrong entry on",
+        "compiler/lanes/storage.py",
+        "offset.moving + offset.fixed // offset.grain",
+        "offset.moving",
+        "compiler/test_processors.py::test_every_size_of_register_gives_the_same_bits",
+    ),
+    Mutation(
+        "Numba is given instructions that it has turned off",
+        "compiler/cpu.py",
+        "processor.register(context.codegen().magic_tuple()[2])",
+        "processor.register()",
+        "compiler/test_processors.py::test_a_kernel_in_numba_has_only_numbas_instructions",
+    ),
+    Mutation(
         "a GPU runs past a formula's range",
         "compiler/cuda/entry.py",
         "self._lower(HORIZON, k - 1)",

@@ -81,9 +81,13 @@ def _compile(build: Build) -> Kernel:
         form = kind(ctypes.c_int64, *[ctypes.c_int64] * len(_AXES))
         return Kernel(form(processor.loaded(code, "advance")), [])
     hosting = importlib.import_module("fastac.compiler.hooks.hosting")
-    return Kernel(
-        hosting.hosted(build.name, functools.partial(_emit, Group, build)), build.constants
-    )
+    return Kernel(hosting.hosted(build.name, functools.partial(_in_numba, build)), build.constants)
+
+
+def _in_numba(build: Build, context: Any, builder: ir.IRBuilder, given: list[ir.Value]) -> ir.Value:
+    """Numba may have turned AVX off, and LLVM aborts at an instruction that its target lacks."""
+    build.register = processor.register(context.codegen().magic_tuple()[2])
+    return _emit(Group, build, context, builder, given)
 
 
 class _NeedsNumba(Exception):

@@ -5,7 +5,6 @@ import functools
 import os
 import re
 import sys
-import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -35,9 +34,10 @@ def model() -> tuple[str, str]:
     return name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
-def register() -> int:
-    """How many numbers one of its vectors holds."""
-    return 8 if "+avx512f" in model()[1] else 4 if "+avx2" in model()[1] else 2
+def register(features: str | None = None) -> int:
+    """How many numbers one of its vectors holds, or one of a processor with these features."""
+    has = (model()[1] if features is None else features).split(",")
+    return 8 if "+avx512f" in has else 4 if "+avx2" in has else 2
 
 
 def _machine() -> Any:
@@ -98,11 +98,15 @@ def cached(name: str, make: Callable[[], bytes]) -> bytes:
             return zlib.decompress(file.read_bytes())
     made = make()
     for file in files:
+        # On Windows, `tempfile` would try name after name in a folder that refuses them all.
+        draft = file.with_suffix(f".{os.urandom(8).hex()}")
         with contextlib.suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-                (draft := Path(folder, file.name)).write_bytes(zlib.compress(made, 1))
+            try:
+                draft.write_bytes(zlib.compress(made, 1))
                 draft.replace(file)
+            finally:
+                draft.unlink(missing_ok=True)
             break
     return made
 
@@ -112,4 +116,5 @@ def _folders() -> list[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen, "fastac")]
     users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return [Path(__file__).with_name("__pycache__"), Path(users, "fastac")]
+    both = Path(__file__).with_name("__pycache__"), Path(users, "fastac")
+    return [*filter(Path.is_absolute, both)]  # with no home, "~" would be in the working folder

@@ -68,6 +68,20 @@ def test_kernels_are_kept_apart_by_processor_and_need_no_folder(tmp_path, monkey
     assert [processor.cached("a", lambda x=x: x) for x in (b"1", b"2")] == [b"1", b"2"]
 
 
+def test_a_kernel_that_cannot_be_put_in_place_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(processor.Path, "replace", refuse)
+    assert processor.cached("a", lambda: b"made") == b"made"
+    assert not [*(tmp_path / "fastac").iterdir()]
+
+
+def test_a_user_with_no_home_keeps_no_kernel_in_the_working_folder(monkeypatch):
+    for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(processor.os.path, "expanduser", str)
+    assert [folder.name for folder in processor._folders()] == ["__pycache__"]
+
+
 def test_code_that_runs_in_lanes_does_not_wait_for_numba_to_load():
     script = "import fastac, sys; fastac.run('gosavi-1', steps=9); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

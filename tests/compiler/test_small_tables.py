@@ -1,14 +1,8 @@
 """A tiny table is a choice among registers, whichever way it is indexed."""
 
-from unittest.mock import Mock
-
 import numpy as np
-import pytest
 from agreement import Probe, check, probe
-from running import simulation
 
-from fastac.compiler import cpu, processor
-from fastac.compiler.lanes.code import Build
 from fastac.language.compiled import Array
 
 
@@ -33,14 +27,3 @@ def test_each_entry_is_reached_by_its_own_indices():
         return flat + row[b] + self.shared[c, a, -1] + self.shared[1, :, 1:][a, b]
 
     check(probe(case, Tiny))
-
-
-def test_avx512_reads_a_tiny_shared_table_by_permuting(monkeypatch):
-    """It is only compiled, so that any x86 processor can check it."""
-    if not processor.llvm.get_process_triple().startswith("x86_64"):
-        pytest.skip("LLVM may have no x86 target here")
-    machine_code = Mock(wraps=processor.machine_code)
-    monkeypatch.setattr(processor, "model", lambda: ("skylake-avx512", "+avx512f,+avx2,+fma"))
-    monkeypatch.setattr(processor, "machine_code", machine_code)
-    assert cpu._without_numba(Build(simulation("gosavi-1", "bounded", 16).layout, 16, ""))
-    assert "permvar.df" in machine_code.call_args.args[0]

@@ -1,7 +1,6 @@
 """LLVM instructions on Numbers. Whatever is known already is worked out instead."""
 
 import contextlib
-import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -68,6 +67,8 @@ class Build:
     layout: Layout
     lanes: int
     name: str
+    register: int = field(default_factory=lambda: processor.register())
+    """How many numbers one of the processor's vectors holds."""
     assumed: dict[int, int] = field(default_factory=dict)
     """The words whose present values have been compiled in after all."""
     faults: list[Any] = field(default_factory=list)
@@ -134,14 +135,9 @@ class Code:
         self.builder.branch(onward.operands[0])
         self.builder.position_at_end(here)
 
-    @functools.cached_property
-    def has_avx512(self) -> bool:
-        return "+avx512f" in processor.model()[1]
-
-    @functools.cached_property
+    @property
     def register(self) -> int:
-        """How many numbers one of the processor's vectors holds."""
-        return processor.register()
+        return self.build.register
 
     def embedded(self, table: Any) -> ir.Value:
         """The address of a flat array that is compiled in."""

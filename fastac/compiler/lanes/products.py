@@ -30,7 +30,7 @@ def product(code: Code, a: View, b: View) -> View:
     found = sequences.new(code, "f", (a.shape[0], b.shape[1]))
 
     # Rows that are worked on together share the loads of b, where there are registers enough.
-    together = 4 if (code.has_avx512 or b.shape[1] <= LINE) and a.shape[0] % 4 == 0 else 1
+    together = 4 if (code.register == LINE or b.shape[1] <= LINE) and a.shape[0] % 4 == 0 else 1
 
     def rows(i: Any) -> None:
         for first in range(0, b.shape[1], STRIP):
