@@ -102,16 +102,17 @@ def _members(owner: griffe.Object) -> list[Documented]:
 
 def _entry(found: griffe.Object, listed: list[griffe.Object]) -> Iterator[str]:
     def giving(each: Documented) -> str:
-        known = [given for given in _classes(each) if given.name in {e.name for e in listed}]
+        # A method that gives its own class gives only something to be yielded, or a like object.
+        names = {other.name for other in listed} - {found.name}
+        known = [given for given in _classes(each) if given.name in names]
         return _links(known, " or ")
 
     real = pkgutil.resolve_name(found.path)
     has_parameters = isinstance(real, type) and issubclass(real, Parameters)
     yield f"### {_heading(found)}"
-    is_made = found.name in fastac.__all__ and found.is_class and not has_parameters
-    if found.is_function or (is_made and "__init__" in found.all_members):
+    if found.is_function or (not has_parameters and _is_made_by_users(found)):
         call = f"fastac.{found.name}{_signature(real)}"
-        yield f"```py\n{textwrap.fill(call, WIDTH, subsequent_indent='    ')}\n```"
+        yield f"```text\n{textwrap.fill(call, WIDTH, subsequent_indent='    ')}\n```"
     yield found.docstring.value if found.docstring else ""
     if given := giving(found):
         yield f"It returns {given}."
@@ -132,6 +133,12 @@ def _entry(found: griffe.Object, listed: list[griffe.Object]) -> Iterator[str]:
         kind = f" → {given}" if (given := giving(member)) else ""
         lines.append(f"- `.{member.name}{call}`{kind}: {text}")
     yield "\n".join(lines)
+
+
+def _is_made_by_users(found: griffe.Object) -> bool:
+    """Whether it is a public class whose docstring tells of an argument."""
+    is_public = found.is_class and found.name in fastac.__all__ and found.docstring
+    return bool(is_public and any(f"`{p.name}`" in found.docstring.value for p in found.parameters))
 
 
 def _signature(function: object) -> str:
