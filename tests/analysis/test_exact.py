@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastac
-from fastac.analysis.exact import bellman, optimum, policy_values
+from fastac.analysis.exact import bellman, elimination, optimum, policy_values
 from fastac.errors import InputError
 from fastac.models.mdp import FiniteMDP
 
@@ -201,3 +201,30 @@ optimum(m, 0.9), optimum(m, 1.0), policy_values(m, 0.9, [[0]])
 assert not {"scipy", "numba"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def ruin(up):
+    """A walk between ends that pay 1 and 3, and its exact gains. Action 1 walks fairly."""
+    p, inner = np.zeros((2, len(up) + 2, len(up) + 2)), np.arange(1, len(up) + 1)
+    p[:, 0, 0] = p[:, -1, -1] = 1
+    p[0, inner, inner + 1], p[1, inner, inner + 1] = up, 0.5
+    p[:, inner, inner - 1] = 1 - p[:, inner, inner + 1]
+    odds = np.cumsum([0, *np.cumprod([Fraction(1), *(1 / Fraction(q) - 1 for q in up)])])
+    reward = np.r_[1, 0 * inner, 3][:, None]
+    return from_arrays(p, reward), (1 + 2 * odds / odds[-1]).astype(float)
+
+
+@pytest.mark.parametrize("wells", [1, 2])
+@pytest.mark.parametrize("depth", [6, 21, 28, 100])
+def test_a_gain_is_right_however_long_it_takes_to_reach_a_closed_class(depth, wells):
+    """It takes about 3^depth steps."""
+    mdp, exact = ruin([0.75] * 2 + ([0.75] * depth + [0.25] * (depth + 1)) * wells)
+    slow, fair = policy_values(mdp, 1.0, np.outer([0, 1], np.ones(len(exact), int)))
+    assert slow == pytest.approx(exact, rel=1e-10)
+    assert fair == pytest.approx(np.linspace(1, 3, len(exact)), rel=1e-10)
+
+
+def test_a_slow_chain_that_would_fill_in_is_solved_as_others_are(monkeypatch):
+    monkeypatch.setattr(elimination, "FREE_ENTRIES", -(10**9))
+    mdp, exact = ruin([0.75] * 15 + [0.25] * 14)
+    assert policy_values(mdp, 1.0, [[0] * len(exact)])[0] == pytest.approx(exact, rel=1e-7)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastac.analysis.exact.bellman import Equations, equations
+from fastac.analysis.exact.elimination import eliminated
 from fastac.analysis.exact.linear import ALMOST_ONE, Chain, Effort
 from fastac.analysis.exact.rows import SparseRows
 from fastac.errors import InputError
@@ -21,6 +22,8 @@ BATCH = 2**16
 """Matrix entries solved at a time: enough to hide Python, few enough to stay in cache."""
 CANCELS = 1e-10
 """A loop's rewards cancel if their mean is below this share of their size."""
+SLOW = 1e5
+"""Steps. Solving for where a chain ends up loses as many digits as its time to get there has."""
 
 
 def policy_values(mdp: FiniteMDP, discount: float, policies: ArrayLike) -> Floats:
@@ -195,9 +198,22 @@ def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
     low, high = np.nanmin(gain, axis=1, keepdims=True), np.nanmax(gain, axis=1, keepdims=True)
     if len(torn := np.flatnonzero(np.isnan(gain) & (low < high))):
         rows = matrix[torn]
-        chain = Chain(SparseRows.from_scipy(rows[:, torn]), model.factor, 0.0, 0, Effort())
-        # Dividing by the chance of arriving, 1 but for rounding, rescues very slow arrivals.
-        arrived = chain.limit(rows @ np.isfinite(gain).ravel().astype(float))
-        total = chain.limit(rows @ np.nan_to_num(gain).ravel())
-        gain.flat[torn] = total / np.where(arrived > 0, arrived, np.nan)
+        ends = rows @ np.c_[np.isfinite(gain).ravel(), np.nan_to_num(gain).ravel()]
+        gain.flat[torn] = _on_arrival(rows[:, torn], ends, torn // pairs.shape[1])
     return np.clip(np.where(np.isnan(gain), low, gain), low, high)
+
+
+def _on_arrival(moves: Any, ends: Floats, policy: NDArray[np.intp]) -> Floats:
+    """The mean worth of where states end up. See `eliminated` for the arguments."""
+    chain = Chain(SparseRows.from_scipy(moves), ALMOST_ONE, 0.0, 0, Effort())
+    leaving, worth = ends.T.copy()
+    mean = chain.limit(worth)
+    # What this chance lacks of 1 is about 2^-38 of the time to arrive.
+    is_slow = np.isin(policy, policy[chain.solve(leaving)[0] < 1 - SLOW * (1 - ALMOST_ONE)])
+    if is_slow.any():
+        found = eliminated(moves[is_slow][:, is_slow], ends[is_slow])
+        if np.isnan(found).any():  # the best guess: the mean among those that arrive in time
+            arrived = chain.limit(leaving)
+            mean /= np.where(arrived > 0, arrived, np.nan)
+        mean[is_slow] = np.where(np.isnan(found), mean[is_slow], found)
+    return mean
