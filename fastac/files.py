@@ -23,6 +23,8 @@ _FULL_SYNC = 51
 """macOS's F_FULLFSYNC."""
 _WAITS = 0.01, 0.03, 0.1, 0.3, 1.0
 """Seconds between tries to rename."""
+_LONG_WAITS = *_WAITS, *[0.25] * 240
+"""The same for a run that is under way, which a reader must not stop."""
 
 
 def size_text(size: float) -> str:
@@ -85,6 +87,7 @@ class Destination:
         stem = self.path.name
         if len(os.fsencode(stem)) > 200:
             stem = hashlib.sha256(os.fsencode(stem)).hexdigest()
+        self._waits: Sequence[float] = _WAITS
         self.draft, self._lock = (self.path.parent / f".{stem}.{end}" for end in ("draft", "lock"))
 
     def check(self) -> None:
@@ -126,8 +129,8 @@ class Destination:
             self._contents.enter_context(locks.on_contents(self.draft, self.name))
             keeps = keep_old and self.path.exists()
             kept = _renamed(self.path, self._spare_name()) if keeps else None
-            _renamed(self.draft, self.path)
-        self.overwrite = True  # a later draft takes this one's place
+            _renamed(self.draft, self.path, self._waits)
+        self.overwrite, self._waits = True, _LONG_WAITS  # a later draft takes this one's place
         with contextlib.suppress(OSError):  # Windows and some network drives cannot sync a folder
             _sync(self.path.parent, os.O_RDONLY)
         return kept
@@ -142,9 +145,9 @@ class Destination:
         self._held.close()
 
 
-def _renamed(path: Path, new: Path) -> Path:
+def _renamed(path: Path, new: Path, waits: Sequence[float] = _WAITS) -> Path:
     """On Windows a reader or a virus scanner is in the way for as long as it has either open."""
-    for seconds in _WAITS if sys.platform == "win32" else ():
+    for seconds in waits if sys.platform == "win32" else ():
         with contextlib.suppress(PermissionError):
             return path.replace(new)
         time.sleep(seconds)

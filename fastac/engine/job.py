@@ -1,5 +1,7 @@
 """A run's simulation beside its trace: sizing the file, filling it, and loading a checkpoint."""
 
+import contextlib
+import errno
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -221,6 +223,8 @@ class Job:
         first = not self.published
         if first and self.destination:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
+        elif self.destination and isinstance(writer, Snapshots):
+            _refuse_taken(self.destination.path, self.blueprint)
         arrays = run.state, run.diverged_at, run["episodes"], run.episode_words
         writer.commit(Commit(run.done, *arrays, failure), wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
@@ -259,6 +263,14 @@ def _failed_by(path: Path, step: int) -> bool:
         return bool((old := Trace(path)).failure) and old.steps_done <= step
     except InputError:
         return False
+
+
+def _refuse_taken(path: Path, plan: Blueprint) -> None:
+    """A commit may replace only its own run. Its file, or its folder, may have been moved."""
+    with contextlib.suppress(InputError):
+        if not path.exists() or Trace(path).attributes["settings"] == plan.attributes["settings"]:
+            return
+    raise OSError(errno.EEXIST, "another file has taken its name")
 
 
 def _other_arrays(trace: Trace) -> InputError:

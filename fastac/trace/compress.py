@@ -52,7 +52,8 @@ def copy_all(
     source.visit(names.append)
     datasets = {name: source[name] for name in names if isinstance(source[name], h5py.Dataset)}
     for name, dataset in datasets.items():
-        if dataset.nbytes >= 4096 and dataset.dtype != object and name != PLAYED:
+        is_plain = dataset.ndim and dataset.dtype.kind in "biufcS"  # a user may add any kind
+        if is_plain and dataset.nbytes >= 4096 and name != PLAYED:
             _copy_in_chunks(dataset, copy, name, medium, quickly, (ends or {}).get(name, inf))
     carry_over(source, copy)
     axes = {name: scales_of(dataset) for name, dataset in datasets.items()}

@@ -185,7 +185,17 @@ class Memory(Medium):
 
     def write_at(self, offset: int, data: Any) -> None:
         source = _bytes(data)
+        self._grow(offset + len(source))
         self.bytes[offset : offset + len(source)] = source
+
+    def reserve(self) -> None:
+        self._grow(self.size)
+
+    def _grow(self, size: int) -> None:
+        """What a user has added to a trace is in no plan of its size."""
+        if size > len(self.bytes):
+            old, self.bytes = self.bytes, np.zeros(size + size // 2, np.uint8)
+            self.bytes[: len(old)] = old
 
 
 def sparse_zeros(size: int) -> np.ndarray:

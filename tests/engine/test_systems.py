@@ -69,3 +69,20 @@ def test_on_windows_a_rename_waits_for_a_reader_to_let_go(tmp_path):
         files._renamed(draft, tmp_path / "a")
         assert files.command_line(["resume", r"C:\my runs\a.h5"]) == r'resume "C:\my runs\a.h5"'
     assert contents(tmp_path) == {"a": b"new"}
+
+
+def test_on_windows_a_later_commit_outwaits_a_slow_reader(tmp_path):
+    with files.Destination(tmp_path / "a", False) as destination:
+        destination.draft.write_text("old")
+        destination.publish()
+        destination.draft.write_text("new")
+        answers = [*[PermissionError] * 100, mock.DEFAULT]
+        with (
+            mock.patch("sys.platform", "win32"),
+            mock.patch("time.sleep"),
+            mock.patch(
+                "pathlib.Path.replace", side_effect=answers, wraps=destination.draft.replace
+            ),
+        ):
+            destination.publish()
+    assert contents(tmp_path) == {"a": b"new"}

@@ -1,5 +1,6 @@
 """A trace that is mostly state is written whole at each commit, and reads as any other does."""
 
+import errno
 import shutil
 
 import h5py
@@ -18,6 +19,7 @@ from fastac.locks import Busy
 from fastac.trace import states
 from fastac.trace.blueprint import Blueprint
 from fastac.trace.extras import stored_play
+from fastac.trace.raw_io import Disk
 
 
 @pytest.fixture
@@ -29,6 +31,13 @@ def packing(monkeypatch):
 
     switch(True)
     return switch
+
+
+@pytest.fixture
+def often(monkeypatch):
+    """A commit every 1,000 steps."""
+    monkeypatch.setattr(pacing, "commit_interval", lambda job: -1)
+    monkeypatch.setattr(Simulation, "next_stop", lambda run, end: min(end, run.done + 1000))
 
 
 def forms(path):
@@ -101,9 +110,7 @@ def test_either_form_goes_on_as_either(first, then, packing, tmp_path):
         assert file["notes"][:].tolist() == [1, 2]
 
 
-def test_each_commit_is_whole_and_the_name_stays_locked(packing, tmp_path, monkeypatch):
-    monkeypatch.setattr(pacing, "commit_interval", lambda job: -1)
-    monkeypatch.setattr(Simulation, "next_stop", lambda run, end: min(end, run.done + 1000))
+def test_each_commit_is_whole_and_the_name_stays_locked(packing, often, tmp_path, monkeypatch):
     path, seen = small(out=tmp_path / "a.h5", seed=1).path, []
 
     def look(done, total):
@@ -117,6 +124,55 @@ def test_each_commit_is_whole_and_the_name_stays_locked(packing, tmp_path, monke
     assert len({*seen}) == 3 and {*tmp_path.iterdir()} == {path, *seen}
     monkeypatch.undo()
     assert_same(fastac.resume(seen[-1], threads=1), whole)
+
+
+@pytest.mark.parametrize("is_trace", [True, False])
+def test_a_file_that_takes_its_name_is_not_replaced(is_trace, packing, often, tmp_path):
+    path, other = tmp_path / "a.h5", small(out=tmp_path / "b.h5", seed=1).path.read_bytes()
+    other = other if is_trace else b"notes"
+
+    def swap(done, total):
+        if path.exists() and not (tmp_path / "moved.h5").exists():
+            path.rename(tmp_path / "moved.h5")
+            path.write_bytes(other)
+
+    with pytest.raises(fastac.RunError, match="another file has taken its name"):
+        small(out=path, steps=5000, progress=swap)
+    assert path.read_bytes() == other
+    assert_same(fastac.resume(tmp_path / "moved.h5", threads=1), small(steps=5000))
+
+
+@pytest.mark.parametrize("room", [0, 5000, 30_000])
+def test_a_disk_that_fills_leaves_the_last_commit(room, packing, often, tmp_path, monkeypatch):
+    path, write_at = tmp_path / "a.h5", Disk.write_at
+
+    def write(disk, offset, data):
+        if path.exists() and offset >= room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write_at(disk, offset, data)
+
+    with monkeypatch.context() as full, pytest.raises(fastac.RunError, match="No space left"):
+        full.setattr(Disk, "write_at", write)
+        small(out=path, steps=5000, every=10)
+    assert [*tmp_path.iterdir()] == [path]
+    assert_same(fastac.resume(path, threads=1), small(steps=5000, every=10))
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        np.arange(10**6),
+        np.bytes_("a long note " * 500),
+        np.array([(1, b"a")] * 500, [("number", int), ("text", h5py.string_dtype())]),
+    ],
+    ids=["large", "note", "records"],
+)
+def test_whatever_the_user_added_is_kept(added, packing, tmp_path):
+    with h5py.File(path := small(out=tmp_path / "a.h5").path, "r+") as file:
+        file["mine"] = added
+    assert_same(fastac.resume(path, 2000, threads=1), small(steps=2000))
+    with h5py.File(fastac.compress(path, tmp_path / "c.h5").path) as file:
+        assert np.array_equal(file["mine"][()], added)
 
 
 def test_a_failure_keeps_the_steps_before_it(packing, tmp_path):
