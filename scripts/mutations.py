@@ -147,6 +147,13 @@ MUTATIONS = [
         "analysis/test_exact_large.py::test_a_band_is_solved_as_by_numpy",
     ),
     Mutation(
+        "a slow way to a closed class is solved as a quick one",
+        "analysis/exact/policies.py",
+        "SLOW = 1e5",
+        "SLOW = 1e99",
+        "analysis/test_exact.py::test_a_gain_is_right_however_long_it_takes_to_reach_a_closed_class",
+    ),
+    Mutation(
         "the error bound leaves out rounding",
         "analysis/exact/bellman.py",
         "rounding *= (self.terms + 8) * EPSILON",
@@ -558,6 +565,13 @@ MUTATIONS = [
         "changed |= found",
         "changed = found",
         "trace/test_snapshots.py::test_packed_words_come_back_in_tiles_of_any_shape",
+    ),
+    Mutation(
+        "a packed run replaces a file that took its name",
+        "engine/job.py",
+        "_refuse_taken(self.destination.path, self.blueprint)",
+        "pass",
+        "trace/test_snapshots.py::test_a_file_that_takes_its_name_is_not_replaced",
     ),
     Mutation(
         "a packed trace drops the last episodes",
