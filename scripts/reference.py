@@ -136,9 +136,11 @@ def _entry(found: griffe.Object, listed: list[griffe.Object]) -> Iterator[str]:
 
 
 def _is_made_by_users(found: griffe.Object) -> bool:
-    """Whether it is a public class whose docstring tells of an argument."""
-    is_public = found.is_class and found.name in fastac.__all__ and found.docstring
-    return bool(is_public and any(f"`{p.name}`" in found.docstring.value for p in found.parameters))
+    """Whether it is a public class whose docstring tells of an argument, or shows a call."""
+    if not (found.is_class and found.name in fastac.__all__ and found.docstring):
+        return False
+    signs = [sign for p in found.parameters for sign in (f"`{p.name}`", f"fastac.{found.name}(")]
+    return any(sign in found.docstring.value for sign in signs)
 
 
 def _signature(function: object) -> str:
