@@ -5,6 +5,7 @@ import itertools
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -222,6 +223,14 @@ def test_a_gain_is_right_however_long_it_takes_to_reach_a_closed_class(depth, we
     slow, fair = policy_values(mdp, 1.0, np.outer([0, 1], np.ones(len(exact), int)))
     assert slow == pytest.approx(exact, rel=1e-10)
     assert fair == pytest.approx(np.linspace(1, 3, len(exact)), rel=1e-10)
+
+
+@pytest.mark.parametrize("depth", [6, 21, 28, 100])
+def test_a_total_is_right_however_long_it_takes_to_end(depth):
+    mdp, exact = ruin([0.75] * (depth + 2) + [0.25] * (depth + 1))
+    ends = np.isin(mdp.next_state, [0, len(exact) - 1])
+    paid = replace(mdp, terminal=ends, reward=ends * exact[mdp.next_state])
+    assert policy_values(paid, 1.0, [[0] * len(exact)])[0] == pytest.approx(exact, rel=1e-10)
 
 
 def test_a_slow_chain_that_would_fill_in_is_solved_as_others_are(monkeypatch):

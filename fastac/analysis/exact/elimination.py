@@ -19,7 +19,7 @@ def eliminated(moves: Any, ends: Floats) -> Floats:
     """Each state's mean worth on leaving, or NaN if the moves fill in or their chances underflow.
 
     `moves` is sparse, [state, state]. `ends` has two columns: the chance of leaving them all in one
-    step, and that times its mean worth.
+    step, and what that step adds to the mean worth.
     """
     from scipy.sparse import diags_array
 

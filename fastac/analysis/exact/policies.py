@@ -180,9 +180,10 @@ def totals_of(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floa
     passing = totals == 0
     passing[closed] = False
     if passing.any():
-        within = matrix if passing.all() else matrix[passing][:, passing]
-        chain = Chain(SparseRows.from_scipy(within), ALMOST_ONE, 0.0, 0, effort)
-        totals[passing] = chain.limit(model.reward.take(pairs).ravel()[passing])
+        within, states = matrix if passing.all() else matrix[passing][:, passing], pairs.shape[1]
+        leaving = model.cost.take(pairs).ravel() + matrix @ ~passing
+        ends = np.c_[leaving, model.reward.take(pairs).ravel()][passing]
+        totals[passing] = _on_arrival(within, ends, np.flatnonzero(passing) // states, effort)
     return totals.reshape(pairs.shape)
 
 
@@ -199,13 +200,13 @@ def _gains(model: Equations, pairs: NDArray[np.intp], effort: Effort) -> Floats:
     if len(torn := np.flatnonzero(np.isnan(gain) & (low < high))):
         rows = matrix[torn]
         ends = rows @ np.c_[np.isfinite(gain).ravel(), np.nan_to_num(gain).ravel()]
-        gain.flat[torn] = _on_arrival(rows[:, torn], ends, torn // pairs.shape[1])
+        gain.flat[torn] = _on_arrival(rows[:, torn], ends, torn // pairs.shape[1], Effort())
     return np.clip(np.where(np.isnan(gain), low, gain), low, high)
 
 
-def _on_arrival(moves: Any, ends: Floats, policy: NDArray[np.intp]) -> Floats:
-    """The mean worth of where states end up. See `eliminated` for the arguments."""
-    chain = Chain(SparseRows.from_scipy(moves), ALMOST_ONE, 0.0, 0, Effort())
+def _on_arrival(moves: Any, ends: Floats, policy: NDArray[np.intp], effort: Effort) -> Floats:
+    """What states have gathered by the time that they leave. See `eliminated` for the arguments."""
+    chain = Chain(SparseRows.from_scipy(moves), ALMOST_ONE, 0.0, 0, effort)
     leaving, worth = ends.T.copy()
     mean = chain.limit(worth)
     # What this chance lacks of 1 is about 2^-38 of the time to arrive.
