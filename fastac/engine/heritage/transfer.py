@@ -18,7 +18,7 @@ from fastac.language.compiled import Array
 from fastac.language.roles import GREEDY, Role
 from fastac.learners.neural import Neural
 from fastac.learners.parts.actors import LinearGaussian, TabularGaussian
-from fastac.learners.parts.beginnings import ExploringStarts, Levelling
+from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levelling
 from fastac.learners.parts.senses import Coverage
 from fastac.learners.parts.traces import Eligibilities
 
@@ -59,7 +59,8 @@ class Heritage:
             owner, name = self._owner(path), path.rpartition(".")[2]
             passing = array.hint or isinstance(owner, Eligibilities | ExploringStarts)
             passing |= is_network and "row" in (name, *array.axes)
-            passing |= isinstance(owner, Levelling) and self._is_changed
+            of_all_states = isinstance(owner, FirstTries) and name == "finished"
+            passing |= (of_all_states or isinstance(owner, Levelling)) and self._is_changed
             if path.startswith("learner.") and not passing and not self._is_peak(path):
                 yield path
 

@@ -39,7 +39,7 @@ class FirstTries(Part):
     """Whether the update under way is of a first try."""
     value: float = Array()
     """What J is to be after it."""
-    finished: float = Array(hint=True)
+    finished: float = Array()
     """States with no try left. Once that is all of them, none need be looked up."""
 
     def __init__(self, task: Task) -> None:
