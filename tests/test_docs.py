@@ -4,7 +4,8 @@ An `output` block is what the block before it prints, to stdout and stderr. In i
 any text, and the amount of white space does not count.
 """
 
-import doctest
+import fnmatch
+import glob
 import os
 import re
 import runpy
@@ -50,20 +51,21 @@ def printed(blocks, folder):
     return done.stdout.split(END)
 
 
-def loosened(output):
+def fits(shown, printed):
     """A line of `...` may stand for no line at all, as for a progress bar that never showed."""
-    return re.sub(r"\s*^\.\.\.$\s*", "...", output, flags=re.MULTILINE)
+    pieces = shown.split("...")
+    pattern = "*".join(glob.escape(" ".join(piece.split())) for piece in pieces)
+    return fnmatch.fnmatchcase(" ".join(printed.split()), pattern)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=name)
 def test_examples_run_and_print_what_the_page_shows(page, tmp_path):
     blocks = BLOCK.findall(page.read_text("utf-8"))
     outputs, wrong = iter(printed(blocks, tmp_path)), []
-    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     for language, text in blocks:
         if language != "output":
             got = next(outputs)
-        elif not doctest.OutputChecker().check_output(loosened(text), got, flags):
+        elif not fits(text, got):
             wrong.append(f"The page shows:\n{text}\nbut the block prints:\n{got}")
     assert not wrong, "\n".join(wrong)
 

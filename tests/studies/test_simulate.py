@@ -166,7 +166,7 @@ def test_a_softmax_earns_what_its_chances_do():
     rise, fall = chances[0] @ moves[0], 1 - chances[1] @ moves[1]
     rewards = (chances * mdp.expected(mdp.reward)).sum(axis=1)
     gain = rewards @ [fall, rise] / (rise + fall)
-    assert covers(simulate(trace, until=2e4).reward_rate, gain)
+    assert covers(simulate(trace, until=2e5).reward_rate, gain)
 
 
 @pytest.mark.parametrize("model", [None, "forest"])

@@ -110,7 +110,8 @@ def test_a_dry_run_counts_runs_and_bounds_the_space(tmp_path):
 
 def test_a_thousand_settings_that_differ_in_numbers_have_one_kernel():
     tenths = [i / 10 for i in range(10)]
-    settings = study(actor_step=[*tenths[1:], 1], discount=tenths, restart=tenths).settings()
+    above_0 = [0.05, *tenths[1:]]  # a run that never restarts has a quicker kernel of its own
+    settings = study(actor_step=above_0, discount=tenths, restart=above_0).settings()
     assert len(settings) == 1000
     assert (
         len({id(*Job(s.configured()).simulation.compiled.kernels.values()) for s in settings}) == 1
