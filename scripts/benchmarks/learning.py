@@ -117,8 +117,8 @@ class Result:
         return f"{self.budget:>16}{scores}{self.learning:10.3f}{self.compiling:11.2f}"
 
 
-def climb(make: Callable[[], Side], mark: float) -> Result:
-    """The first rung at which the median seed reaches the mark, and its quickest run."""
+def climb(make: Callable[[], Side], mark: float) -> Result | None:
+    """The first rung at which the median seed reaches the mark, if any, and its quickest run."""
     side = make()
     compiling, _ = timed(side.compile)
     for budget in (side.first_rung * 2**rung for rung in range(RUNGS)):
@@ -127,7 +127,8 @@ def climb(make: Callable[[], Side], mark: float) -> Result:
         if median(scores) >= mark:
             again = min(timed(side.compile)[0] for _ in SEEDS) if side.compiles_every_run else 0
             return Result(f"{budget:,} {side.unit}", scores, min(times) - again, compiling)
-    raise SystemExit(f"{type(side).__name__} did not reach {mark:g} in {budget:,} {side.unit}.")
+    print(f"  {type(side).__name__} did not reach {mark:g} in {budget:,} {side.unit}.", flush=True)
+    return None
 
 
 def ppo(env: str) -> Side:
@@ -167,7 +168,8 @@ def main() -> None:
         if not all(map(find_spec, packages)):
             print(f"  {name} is skipped: it takes `pip install {' '.join(packages)}`")
             continue
-        theirs = afresh(climb, peer, mark)
+        if not (theirs := afresh(climb, peer, mark)) or not ours:
+            continue
         whole = (theirs.learning + theirs.compiling) / (ours.learning + ours.compiling)
         print(f"  {name:10}{theirs}")
         print(f"  {name} ÷ fastac: {theirs.learning / ours.learning:.2f} for learning, ", end="")

@@ -155,8 +155,8 @@ def test_any_locale_can_print_it():
     environment = os.environ | {"PYTHONIOENCODING": "latin-1"}
     result = subprocess.run(command("list", "lqr"), env=environment, capture_output=True)
     assert "±".encode("latin-1") in result.stdout
-    result = subprocess.run(command("list", "classical"), env=environment, capture_output=True)
-    assert result.returncode == 0 and rb"\u03b4" in result.stdout
+    result = subprocess.run(command("list", "td"), env=environment, capture_output=True)
+    assert result.returncode == 0 and rb"\u03bb" in result.stdout
 
 
 def test_a_full_disk_under_stdout_or_stderr():
