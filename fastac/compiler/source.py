@@ -212,7 +212,9 @@ def recompiled(node: Any, code: CodeType, *free: str) -> CodeType:
     outer.body[0].body = [node if isinstance(node, ast.stmt) else ast.Expr(node)]
     found = compile(ast.fix_missing_locations(outer), code.co_filename, "exec", dont_inherit=True)
     for _ in range(2):
-        found = next(each for each in found.co_consts if isinstance(each, CodeType))
+        inner = (each for each in found.co_consts if isinstance(each, CodeType))
+        # From Python 3.14, annotations are a function of their own, which comes first.
+        found = next(each for each in inner if each.co_name != "__annotate__")
     return found.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
