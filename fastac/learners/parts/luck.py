@@ -10,6 +10,7 @@ action depends on it.
 import numpy as np
 
 from fastac.kernels import generator
+from fastac.kernels.algebra import total
 from fastac.kernels.primitives import Floats, Integers, shift_right
 from fastac.language.compiled import Array, Part
 from fastac.language.rng import Rng
@@ -49,4 +50,4 @@ class Luck(Part):
 
 
 def _term(feature: float, mean: float, *slopes: float) -> float:
-    return feature * (sum(slopes) - mean)
+    return feature * (total(slopes) - mean)  # from Python 3.12, `sum` rounds otherwise
