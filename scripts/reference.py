@@ -151,7 +151,7 @@ def _signature(function: object) -> str:
 
 
 def commands_page() -> Iterator[str]:
-    top = click.Context(cli, info_name="fastac", terminal_width=WIDTH)
+    top = click.Context(cli, info_name="fastac", terminal_width=WIDTH, **cli.context_settings)
     yield from ("# The commands", NOTICE)
     yield (
         "This is what `fastac COMMAND --help` prints. Each command is also a\n"
