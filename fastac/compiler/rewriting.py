@@ -90,6 +90,16 @@ def _or_else(rule: Callable[..., Any], original: Callable[..., Any]) -> Callable
     return in_order
 
 
+def _calling(caller: Callable[..., Any]) -> Callable[..., Any]:
+    """A library function calls what it is given itself, so it must be given the meaning."""
+
+    def passing_on(*arguments: Any, **keywords: Any) -> Any:
+        given = [meaning(x) if callable(x) else x for x in arguments]
+        return caller(*given, **{k: meaning(x) if callable(x) else x for k, x in keywords.items()})
+
+    return passing_on
+
+
 _power = _entrywise(lambda x, y: meaning(meanings.power)(x, y) if _fits(x, y) else x**y)
 
 
@@ -113,6 +123,8 @@ _SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     **{f: _from_c(f, name) for f, name in meanings.C_FUNCTIONS.items()},
     **{f: _or_else(rule, f) for f, rule in meanings.IN_ORDER.items()},
     **{f: _dividing(f) for f in (operator.truediv, operator.floordiv, operator.mod)},
+    **{f: _calling(f) for f in (map, filter, sorted, min, max, functools.reduce)},
+    np.vectorize: _or_else(lambda f: _entrywise(meaning(f)), np.vectorize),
     **dict.fromkeys([operator.pow, np.power], _power),
     pow: _or_else(_power, pow),
     type: lambda x, *more: type(x, *more) if more else x.__class__,  # `self` is a stand-in

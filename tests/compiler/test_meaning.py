@@ -219,3 +219,27 @@ def test_an_array_from_observe_is_a_state_or_a_plain_error(backend):
 def test_the_guards_own_arrays_are_not_offered_for_recording():
     with pytest.raises(fastac.InputError, match=r'unknown array "(given|chosen)"'):
         mean(paying(lambda self, s, rng: 0.0), record="given,chosen")
+
+
+def inverse(x):
+    return 1.0 / (1.0 + 1.0 / x)
+
+
+def part(x):
+    return x if x else 0
+
+
+HANDED = {
+    "vectorize": (lambda m, s, rng: np.vectorize(inverse)(np.array([0.0, 1.0])).sum(), 0.5),
+    "an int first": (lambda m, s, rng: np.vectorize(part)(np.array([0.0, 0.5])).sum(), 0.5),
+    "map": (lambda m, s, rng: sum([*map(inverse, [1.0 * s, 1.0])]), 0.5),
+    "sorted": (lambda m, s, rng: sorted([1.0, 1.0 * s], key=inverse)[1], 1.0),
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastac.OneLaneWarning")
+@pytest.mark.parametrize("name", HANDED)
+@pytest.mark.parametrize("backend", ["cpu", "python"])
+def test_a_function_keeps_its_meaning_when_a_library_calls_it(name, backend):
+    reward, expected = HANDED[name]
+    assert mean(paying(reward), backend=backend) == expected
