@@ -233,7 +233,42 @@ def test_a_total_is_right_however_long_it_takes_to_end(depth):
     assert policy_values(paid, 1.0, [[0] * len(exact)])[0] == pytest.approx(exact, rel=1e-10)
 
 
+def two_wells(depth, axes):
+    """A walk on a grid that is pulled to two corners, its rewards and times, and its exact gain.
+
+    It is Metropolis's chain, so a state's share of the steps is in proportion to 3^-height.
+    """
+    place = np.indices((2 * depth,) * axes).reshape(axes, -1)
+    height = np.minimum(place.sum(axis=0) + 1, (2 * depth - 1 - place).sum(axis=0))
+    moves = np.hstack([np.eye(axes, dtype=int), -np.eye(axes, dtype=int)])
+    state = np.repeat(np.arange(len(height)), 2 * axes)
+    to = np.ravel_multi_index(
+        place[:, state] + np.tile(moves, len(height)), (2 * depth,) * axes, "clip"
+    )
+    chance = np.minimum(3.0 ** (height[state] - height[to]), 1) / (2 * axes)
+    reward, time = place[0] - depth / 3, 1.0 + place[-1] % 3
+    both = np.r_[state, state]
+    mdp = FiniteMDP.from_transitions(
+        len(height),
+        1,
+        state=both,
+        action=0 * both,
+        next_state=np.r_[to, state],
+        probability=np.r_[chance, 1 / (2 * axes) - chance],
+        reward=reward[both],
+        time=time[both],
+    )
+    return mdp, 3.0**-height @ reward / (3.0**-height @ time)
+
+
+@pytest.mark.parametrize(("depth", "axes"), [(5, 1), (22, 1), (30, 1), (400, 1), (30, 2), (8, 3)])
+def test_a_gain_is_right_however_long_it_takes_to_go_round(depth, axes):
+    mdp, exact = two_wells(depth, axes)
+    assert policy_values(mdp, 1.0, [[0] * len(mdp.states)]) == pytest.approx(exact, rel=1e-10)
+
+
 def test_a_slow_chain_that_would_fill_in_is_solved_as_others_are(monkeypatch):
+    monkeypatch.setattr(elimination, "DENSE_STATES", 0)
     monkeypatch.setattr(elimination, "FREE_ENTRIES", -(10**9))
     mdp, exact = ruin([0.75] * 15 + [0.25] * 14)
     assert policy_values(mdp, 1.0, [[0] * len(exact)])[0] == pytest.approx(exact, rel=1e-7)

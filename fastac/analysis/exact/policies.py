@@ -23,7 +23,7 @@ BATCH = 2**16
 CANCELS = 1e-10
 """A loop's rewards cancel if their mean is below this share of their size."""
 SLOW = 1e5
-"""Steps. Solving for where a chain ends up loses as many digits as its time to get there has."""
+"""Steps. Solving a chain loses as many digits as its time to end, or to go round, has."""
 
 
 def policy_values(mdp: FiniteMDP, discount: float, policies: ArrayLike) -> Floats:
@@ -145,10 +145,30 @@ def _class_gains(within: Any, classes: Any, reward: Floats, time: Floats, effort
     """For each state of a chain that has only closed classes."""
     _, heads, member = np.unique(classes, return_index=True, return_inverse=True)
     unit = (np.bincount(member, time) / np.bincount(member))[member]
-    x = Chain(SparseRows.from_scipy(within), ALMOST_ONE, time / unit, heads[member], effort).limit(
-        reward
-    )
-    return np.asarray(x[heads[member]] / unit)
+    chain = Chain(SparseRows.from_scipy(within), ALMOST_ONE, time / unit, heads[member], effort)
+    x = chain.limit(reward)
+    gain = np.asarray(x[heads[member]] / unit)
+    size = np.bincount(member, np.abs(reward)) / np.bincount(member)
+    if (slow := np.isin(member, member[np.abs(x) > SLOW * size[member]])).any():
+        found = _by_cycles(within[slow][:, slow], member[slow], reward[slow], time[slow])
+        gain[slow] = np.where(np.isnan(found), gain[slow], found)
+    return gain
+
+
+def _by_cycles(within: Any, classes: Any, reward: Floats, time: Floats) -> Floats:
+    """A gain is the reward over the time between two visits to one state of the class.
+
+    The time to come back to a rare state would overflow, so it is one where chance piles up.
+    """
+    chance = np.ones(len(reward))
+    for _ in range(100):
+        chance += chance @ within
+    order = np.argsort(-chance)
+    names, first = np.unique(classes[order], return_index=True)
+    heads = order[first][names.searchsorted(classes)]
+    is_head = heads == np.arange(len(heads))
+    cycle = eliminated(within.multiply(~is_head).tocsr(), np.c_[within @ is_head, reward, time])
+    return np.asarray(cycle[heads, 0] / cycle[heads, 1])
 
 
 def loops(model: Equations, pairs: NDArray[np.intp]) -> tuple[Any, NDArray[np.intp], Floats]:
@@ -212,7 +232,7 @@ def _on_arrival(moves: Any, ends: Floats, policy: NDArray[np.intp], effort: Effo
     # What this chance lacks of 1 is about 2^-38 of the time to arrive.
     is_slow = np.isin(policy, policy[chain.solve(leaving)[0] < 1 - SLOW * (1 - ALMOST_ONE)])
     if is_slow.any():
-        found = eliminated(moves[is_slow][:, is_slow], ends[is_slow])
+        found = eliminated(moves[is_slow][:, is_slow], ends[is_slow])[:, 0]
         if np.isnan(found).any():  # the best guess: the mean among those that arrive in time
             arrived = chain.limit(leaving)
             mean /= np.where(arrived > 0, arrived, np.nan)
