@@ -122,7 +122,8 @@ class Job:
     def check_room(self, destination: Destination | None, in_place: bool) -> None:
         plan = self.blueprint
         fewer = "--replicas" + ", or the model's max_processes" * self.simulation.is_sparse
-        _fits_memory((plan.for_file() if destination else plan).memory, fewer)
+        loading = 2 * plan.state_bytes if self.old else 0
+        _fits_memory(max((plan.for_file() if destination else plan).memory, loading), fewer)
         if destination is None:
             _fits_memory(plan.memory + plan.size, f"-o FILE, or {self._advice()}")
         elif not in_place and (free := shutil.disk_usage(destination.path.parent).free) < plan.size:
@@ -224,7 +225,7 @@ class Job:
         if first and self.destination:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
         elif self.destination and isinstance(writer, Snapshots):
-            _refuse_taken(self.destination.path, self.blueprint)
+            writer.last = _own_file(self.destination.path, self.blueprint)
         arrays = run.state, run.diverged_at, run["episodes"], run.episode_words
         writer.commit(Commit(run.done, *arrays, failure), wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
@@ -265,11 +266,13 @@ def _failed_by(path: Path, step: int) -> bool:
         return False
 
 
-def _refuse_taken(path: Path, plan: Blueprint) -> None:
+def _own_file(path: Path, plan: Blueprint) -> Trace | None:
     """A commit may replace only its own run. Its file, or its folder, may have been moved."""
+    if not path.exists():
+        return None
     with contextlib.suppress(InputError):
-        if not path.exists() or Trace(path).attributes["settings"] == plan.attributes["settings"]:
-            return
+        if (last := Trace(path)).attributes["settings"] == plan.attributes["settings"]:
+            return last
     raise OSError(errno.EEXIST, "another file has taken its name")
 
 

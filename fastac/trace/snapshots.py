@@ -12,15 +12,20 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from fastac.trace.additions import carry_over
 from fastac.trace.blueprint import Blueprint, Extent, places
 from fastac.trace.compress import copy_all
 from fastac.trace.format import PLAYED
 from fastac.trace.raw_io import Disk, Memory
 from fastac.trace.states import pack
+from fastac.trace.stored import StoredTrace
 from fastac.trace.writer import Commit, Writer
 
 
 class Snapshots(Writer):
+    last: StoredTrace | None = None
+    """The file that the next commit replaces. The user may have added to it."""
+
     def __init__(
         self, memory: Memory, places: Mapping[str, Extent], plan: Blueprint, draft: Path
     ) -> None:
@@ -38,6 +43,9 @@ class Snapshots(Writer):
             begun = dict.fromkeys(self._episode_arrays, int(what.episodes.max()))
             with h5py.File(Memory(self._memory.bytes, self._memory.size), "r") as source:
                 copy_all(source, self._copy, self.output, True, begun)
+            if self.last:
+                with self.last.opened() as source:
+                    carry_over(source, self._copy)
             self._played = places(self._copy, [PLAYED])[PLAYED]
         self.output.sync()
         self.commit_seconds = time.perf_counter() - began

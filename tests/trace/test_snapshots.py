@@ -175,6 +175,21 @@ def test_whatever_the_user_added_is_kept(added, packing, tmp_path):
         assert np.array_equal(file["mine"][()], added)
 
 
+def test_what_is_added_during_the_run_is_kept(packing, often, tmp_path):
+    path, notes = tmp_path / "a.h5", []
+
+    def annotate(done, total):
+        if path.exists():
+            with h5py.File(path, "r+") as file:
+                file[f"notes/{done}"] = file.attrs["last"] = done
+            notes.append(done)
+
+    assert_same(small(out=path, steps=5000, progress=annotate), small(steps=5000))
+    with h5py.File(path) as file:
+        assert [note[()] for note in file["notes"].values()] == notes and len(notes) > 3
+        assert file.attrs["last"] == 5000
+
+
 def test_a_failure_keeps_the_steps_before_it(packing, tmp_path):
     with pytest.raises(fastac.RunError, match="at step 701"):
         small(actor_step="0.5+max(0, k-700)*(1+0*n)", out=tmp_path / "a.h5")
