@@ -569,7 +569,7 @@ MUTATIONS = [
     Mutation(
         "a packed run replaces a file that took its name",
         "engine/job.py",
-        "_refuse_taken(self.destination.path, self.blueprint)",
+        "writer.last = _own_file(self.destination.path, self.blueprint)",
         "pass",
         "trace/test_snapshots.py::test_a_file_that_takes_its_name_is_not_replaced",
     ),

@@ -96,9 +96,12 @@ class Sampler:
     @cached_property
     def _checkpoint(self) -> tuple[int, int, dict[str, NDArray[Any]]]:
         """Its slot, its step, and as many of its arrays as may be kept in memory."""
-        sizes = {p: math.prod(field["shape"]) for p, field in self.trace.state_layout.items()}
-        small = sum(sizes.values()) * self.trace.replicas <= WHOLE_STATE
-        slot, header, arrays = self.trace.checkpoint([p for p in sizes if small or sizes[p] == 1])
+        fields, room = self.trace.state_layout, WHOLE_STATE / self.trace.replicas
+        sizes = {path: math.prod(field["shape"]) for path, field in fields.items()}
+        small = sum(sizes.values()) <= room
+        most = {p: max(room, 1) if f["role"] else int("._" not in p) for p, f in fields.items()}
+        kept = [path for path, size in sizes.items() if small or size <= most[path]]
+        slot, header, arrays = self.trace.checkpoint(kept)
         return slot, header.step, arrays
 
     def latest(self, name: str) -> Rows | None:

@@ -21,7 +21,7 @@ from fastac.trace.episodes import unpacked
 from fastac.trace.format import PLAYED, SEALED, Header
 from fastac.trace.grid import Grid
 from fastac.trace.migration import as_recorded, undo_decay
-from fastac.trace.raw_io import PIECE_BYTES, Disk, Medium, Memory, SparseMemory
+from fastac.trace.raw_io import Disk, Medium, Memory, SparseMemory
 from fastac.trace.reader import Trace
 from fastac.trace.recording import Selection
 from fastac.trace.snapshots import Snapshots
@@ -197,7 +197,7 @@ class Job:
             self.simulation.done = -1
 
     def advance(self, until: int, waiting: Callable[[], None] | None) -> None:
-        """Run to step `until`, or as far as a few megabytes of rows reach, and queue the rows."""
+        """Run to step `until`, or as far as one block's rows reach, and queue the rows."""
         if self._heritage and self.simulation.done < 0:
             self.simulation.inherit(self._heritage.hand_over, waiting)
             self._advance(0, waiting)
@@ -205,7 +205,7 @@ class Job:
             self._advance(self.simulation.next_stop(until), waiting)
 
     def _advance(self, until: int, waiting: Callable[[], None] | None) -> None:
-        most = max(PIECE_BYTES // (8 * self.selection.row_words), 1)
+        most = self.blueprint.rows_a_block
         stops = self.grid.between(self.simulation.done, until, most)
         recorder, rows = self.selection.recorder(len(stops))
         until = int(stops[-1]) if len(stops) == most else until

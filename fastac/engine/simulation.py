@@ -26,7 +26,7 @@ from fastac.trace.raw_io import sparse_zeros
 
 BackendName = Literal["cpu", "cuda", "python"]
 """Each is a module of `fastac.compiler`, with a function `kernel(layout, lanes)`."""
-_CACHED_WORDS = 1 << 15
+_CACHED_WORDS = 1 << 18
 
 
 def checked_seed(seed: object) -> int:
@@ -165,15 +165,18 @@ class Simulation:
         (row,), size = self.layout.initial_state(1), self.replicas * self.layout.width
         zeros = sparse_zeros(8 * (size + LINE)) if self.is_sparse else aligned_zeros(size)
         state = zeros.view(float)[:size].reshape(self.replicas, -1)
-        given = np.flatnonzero(row.view(np.int64))
+        given, fields = np.flatnonzero(row.view(np.int64)), self.layout.fields
+        most = 1 + _CACHED_WORDS // len(row)
 
-        def fill(part: NDArray[np.float64]) -> None:
-            for first in range(0, len(part), most := 1 + _CACHED_WORDS // len(row)):
-                part[first : first + most, given] = row[given]
+        def fill(firsts: NDArray[np.int64]) -> None:
+            for first in firsts.tolist():
+                part = state[first : first + most]
+                part[:, given] = row[given]
+                fields["replica"].view(part)[:] = first + np.arange(len(part))
+                fields["rng.words"].view(part)[:] = generator.seeds(self.seed, len(part), first)
 
-        on_threads(fill, np.array_split(state, min(self.threads, 1 + size // 10**6)))
-        self.layout.fields["replica"].view(state)[:] = np.arange(self.replicas)
-        self.layout.fields["rng.words"].view(state)[:] = generator.seeds(self.seed, self.replicas)
+        firsts = np.arange(0, self.replicas, most)
+        on_threads(fill, np.array_split(firsts, min(self.threads, 1 + size // 10**6)))
         return state
 
     def __getitem__(self, path: str) -> NDArray[Any]:

@@ -7,14 +7,15 @@ from fastac.kernels.primitives import Integers, from_bits, shift_right, wrapped
 Words = tuple[int, int, int, int]
 
 
-def seeds(seed: int, replicas: int) -> Integers:
+def seeds(seed: int, replicas: int, first: int = 0) -> Integers:
     """[replica, 4]: SFC64 states, each a SplitMix64 hash of the seed and the replica's number."""
     keys = np.random.SeedSequence(seed).generate_state(3, np.uint64)
-    x = keys + np.arange(replicas, dtype=np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
+    numbers = np.arange(first, first + replicas, dtype=np.uint64)
+    x = keys[:, None] + numbers * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     x ^= x >> np.uint64(31)
-    return np.column_stack([x.view(np.int64), np.ones(replicas, np.int64)])
+    return np.column_stack([*x.view(np.int64), np.ones(replicas, np.int64)])
 
 
 def sfc64(a: int, b: int, c: int, counter: int) -> tuple[int, Words]:

@@ -17,7 +17,7 @@ from fastac.trace.additions import carry_over
 from fastac.trace.checksums import SUMS, Cut, whole_sum
 from fastac.trace.episodes import EPISODES, episode_arrays
 from fastac.trace.format import FAILURE_BYTES, FORMAT, PLAYED, PLAYED_BYTES, Header, model_arrays
-from fastac.trace.raw_io import Medium
+from fastac.trace.raw_io import PIECE_BYTES, Medium
 from fastac.trace.recording import Selection
 from fastac.trace.states import FIRST, PACKED, SLOTS, VARIES
 from fastac.trace.stored import StoredTrace
@@ -68,7 +68,13 @@ class Blueprint:
     def memory(self) -> int:
         """What writing it needs: the state, its copy or else all rows, and the queued rows."""
         held = self.state_bytes if self.has_slots else self.history_bytes + self.episode_bytes
-        return self.state_bytes + held + 2 * self.episode_bytes + 32 * self.selection.row_words
+        queued = 4 * 8 * self.selection.row_words * min(self.rows_a_block, self.rows)
+        return self.state_bytes + held + 2 * self.episode_bytes + queued
+
+    @property
+    def rows_a_block(self) -> int:
+        """Each block goes through the whole state, so a large state is not stopped for each row."""
+        return max(max(PIECE_BYTES, self.state_bytes // 4) // (8 * self.selection.row_words), 1)
 
     @property
     def state_bytes(self) -> int:
