@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from numba.core import event
 
 import fastac
+from fastac.compiler import processor
 from fastac.engine.shares import cores
 
 
@@ -40,7 +41,7 @@ def by_hand(folder: Path, options: dict[str, float], step: float) -> None:
 def tiny(folder: Path, settings: int = 1000) -> None:
     options = {"steps": 1000, "replicas": 16}
     fastac.sweep(study(cores(), **options), folder / "warm")
-    with event.install_recorder("numba:compile") as compiles:
+    with mock.patch.object(processor, "loaded", wraps=processor.loaded) as kernels:
         ours, _ = timed(lambda: fastac.sweep(study(settings, **options), folder / "tiny"))
     again, _ = timed(lambda: fastac.sweep(study(settings, **options), folder / "tiny"))
     comparing, _ = timed(lambda: fastac.compare(folder / "tiny"))
@@ -52,7 +53,7 @@ def tiny(folder: Path, settings: int = 1000) -> None:
     print(
         f"  finished before {1e3 * again / settings:.1f}, compare {1e3 * comparing / settings:.1f}"
     )
-    print(f"  compilations after the first setting's: {len(compiles.buffer) // 2}")
+    print(f"  new kernels after the first setting's: {kernels.call_count}")
 
 
 def one_second(folder: Path) -> None:
