@@ -18,7 +18,7 @@ _ROUNDS, _SWEEPS = 30, 20
 """The most rounds of a sprint, and the sweeps in each where they converge slowly."""
 _PATIENCE, _FEW = 6, 0.005
 """After so many slow rounds, a sprint goes on only while more than this share of states change."""
-_DETOURS = _DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
+_DETOURS = (3, 6, 10, 16, 32, 64, 128, 256)
 """The iterations at which a search that drags on tries a leap."""
 
 
