@@ -120,7 +120,7 @@ def test_agrees_with_quantecon(shape, discount):
 def test_the_gain_agrees_with_a_linear_programme(shape):
     mdp = shape(400, np.random.default_rng(2))
     leaving = sparse.kron(sparse.eye(400), np.ones((mdp.shape[1], 1)))
-    balance = sparse.vstack([np.ones(mdp.available.size), (leaving - pair_matrix(mdp)).T])
+    balance = sparse.vstack([np.ones((1, mdp.available.size)), (leaving - pair_matrix(mdp)).T])
     best = linprog(-mdp.expected(mdp.reward).ravel(), A_eq=balance, b_eq=np.eye(401)[0])
     found = optimum(mdp, 1.0)
     assert found.gain == pytest.approx(-best.fun, rel=1e-5)
