@@ -338,8 +338,8 @@ MUTATIONS = [
     Mutation(
         "luck keeps its mean",
         "learners/parts/luck.py",
-        "feature * (total(slopes) - mean)",
-        "feature * total(slopes)",
+        "total(slopes, -mean_slopes)",
+        "total(slopes)",
         "learners/test_neural.py::test_it_follows_its_twin_with_continuous_actions",
     ),
     Mutation(

@@ -16,6 +16,9 @@ INEXACT = re.compile(
 )
 """Arithmetic that names no rounding may be fused, and `abs` leaves a NaN its sign. The rest is not
 float64's."""
+OF_NETWORKS = {"add.rn.f32", "mul.rn.f32", "fma.rn.f32", "cvt.rn.f32.f64", "cvt.f64.f32"}
+OF_NETWORKS |= {"setp.gt.f32", "selp.f32"}
+"""A network's float32, which is rounded as the processor's is."""
 
 
 def ptxas():
@@ -30,7 +33,7 @@ def ptxas():
 def assembled(code):
     """What a thread needs on an H100: registers, and bytes of stack and of spills."""
     ptx = cards.ptx(code)
-    assert not INEXACT.findall(ptx)
+    assert {*INEXACT.findall(ptx)} <= (OF_NETWORKS if "fma.rn.f32" in ptx else set())
     assert ".extern" not in ptx
     assert all(abs(int(offset)) < 2**31 for offset in re.findall(r"\+(-?\d+)\]", ptx))
     with tempfile.TemporaryDirectory() as folder:

@@ -27,7 +27,7 @@ from fastac.compiler.lanes.values import I64
 from fastac.compiler.layout import Layout
 from fastac.language.blame import cause_of
 from fastac.language.callback import Callback
-from fastac.language.compiled import Backend
+from fastac.language.compiled import Backend, InVectors
 
 _AXES = 1, 1, 0, 0, 1, 0, 0, 1, 1, 2
 """Of the words, the fault, the first replica, the end, and each of a Block's fields."""
@@ -119,6 +119,8 @@ def _without_numba(build: Build) -> bytes:
     own = Build(build.layout, build.lanes, build.name)  # what is learned may not hold for Numba
     with contextlib.suppress(_NeedsNumba):
         builder.ret(_emit(_Unhosted, own, _NoContext(), builder, function.args))
+        if any(isinstance(frame.source, InVectors) for frame in build.layout.frames):
+            return processor.machine_code(str(function.module), level=0)
         # In wide vectors a loop has work enough, and unrolling it only spills registers.
         return processor.machine_code(str(function.module), unroll=build.lanes < 8)
     return b""

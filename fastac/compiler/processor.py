@@ -64,7 +64,7 @@ def optimised(code: str, machine: Any, level: int, vectorise: bool, unroll: bool
     tuning.loop_vectorization, tuning.loop_unrolling = vectorise, unroll
     tuning.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    (builder.getModulePassManager() if level else _tidying()).run(module, builder)
     if machine.triple.startswith("x86"):
         return module
     # For Arm and NVIDIA, LLVM would make `x if x < 0.0 else 0.0` a minimum that keeps the sign of
@@ -73,10 +73,23 @@ def optimised(code: str, machine: Any, level: int, vectorise: bool, unroll: bool
     return llvm.parse_assembly(frozen, llvm.create_context())
 
 
-def machine_code(code: str, unroll: bool = True) -> bytes:
+def _tidying() -> Any:
+    """For level 0: the few passes that put variables in registers, and reshape no loop."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_sroa_pass()
+    passes.add_loop_rotate_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
+
+
+def machine_code(code: str, unroll: bool = True, level: int = 3) -> bytes:
     machine = _machine()
     # With no variable at all, the loader sets no page aside for the addresses of C's functions.
-    module = optimised(code + "\n@spare = global i64 1", machine, 3, True, unroll)
+    module = optimised(code + "\n@spare = global i64 1", machine, level, True, unroll)
     return bytes(machine.emit_object(module))
 
 

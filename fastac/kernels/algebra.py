@@ -30,10 +30,6 @@ def mean(x: Numbers) -> float:
     return total(x) / len(x)
 
 
-def mean_where(flags: Numbers, x: Numbers) -> float:
-    return total(flags * x) / total(flags)
-
-
 def variance(x: Numbers) -> float:
     deviations = x - mean(x)
     return mean(deviations * deviations)
@@ -102,6 +98,14 @@ def strided_inner(x: Floats, y: Floats) -> float:
     folded = folded[:4] + folded[4:] if width >= 8 else folded
     found = (folded[0] + folded[2]) + (folded[1] + folded[3])
     return found + rest if len(x) % width else found
+
+
+def long_inner(x: Floats, y: Floats) -> float:
+    """`inner` for many times 16 entries, in 16 running sums."""
+    xs, ys, sums = x.reshape(-1, 16), y.reshape(-1, 16), np.zeros(16)
+    for i in range(len(xs)):
+        sums += xs[i] * ys[i]
+    return total(sums)
 
 
 def matrix_matrix(a: Numbers, b: Numbers) -> Numbers:

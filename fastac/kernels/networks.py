@@ -1,6 +1,8 @@
-"""The rules by which a small network learns. Each is for one number."""
+"""The rules by which a small network learns."""
 
-from fastac.kernels.primitives import maximum, sqrt, where
+import numpy as np
+
+from fastac.kernels.primitives import Floats, sqrt, where
 from fastac.kernels.updates import towards
 
 LEAK = 0.01
@@ -10,19 +12,29 @@ MOMENTUM, MEMORY = 0.9, 0.999
 """Adam's β₁ and β₂."""
 
 
-def leaky(total: float, bias: float) -> float:
-    """A leaky rectifier's output."""
-    return maximum(total + bias, LEAK * (total + bias))
+def leaky(totals: Floats) -> Floats:
+    """The outputs of leaky rectifiers."""
+    leaked = LEAK * totals
+    return np.where(totals > leaked, totals, leaked)
 
 
-def through_leaky(gradient: float, output: float) -> float:
-    return where(output > 0.0, gradient, LEAK * gradient)
+def through_leaky(gradient: Floats, outputs: Floats) -> Floats:
+    return np.where(outputs > 0.0, gradient, LEAK * gradient)
+
+
+def flushed(x: float) -> float:
+    """0 in place of what would lead to the slow subnormal numbers of float32."""
+    return where(abs(x) < 1e-20, 0.0, x)
 
 
 def moment(old: float, new: float, decay: float) -> float:
     """A running mean. It is dropped before it decays into the slow subnormal numbers."""
     mean = towards(old, new, 1.0 - decay)
     return where(abs(mean) < 1e-200, 0.0, mean)
+
+
+def second_moment(old: float, slope: float) -> float:
+    return moment(old, slope * slope, MEMORY)
 
 
 def adam(weight: float, mean: float, square: float, step: float, kept: float) -> float:

@@ -59,6 +59,24 @@ def fma(x: float, y: float, z: float) -> float:
         return z if math.isfinite(x) and math.isfinite(y) and math.isinf(z) else x * y + z
 
 
+def halves(words: Integers) -> NDArray[Any]:
+    """A whole Array of one axis, as room for twice as many float32s."""
+    return np.asarray(words).view(np.float32)
+
+
+def single_product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """`a @ b` for matrices of float32. Each term in turn is added with a single rounding."""
+    sums = np.zeros((len(a), b.shape[1]), np.float32)
+    for column, row in zip(a.T.astype(float), b, strict=True):
+        exact = np.outer(column, row)
+        near = exact + sums
+        lost = (exact - (near - (part := near - exact))) + (sums - part)
+        # Rounded to an odd last bit, a sum can be rounded again unharmed (Boldo and Melquiond).
+        moves = (abs(lost) > 0) & (near.view(np.int64) & 1 == 0)
+        sums = np.where(moves, np.nextafter(near, np.copysign(np.inf, lost)), near).astype("f4")
+    return sums
+
+
 def to_index(x: float) -> int:
     """Turn a float from 0 up to 2**31 into an index by dropping its fraction, as `int` does."""
     return int(x) if math.isfinite(x) else 0

@@ -56,6 +56,10 @@ class Solitary(Part):
     """A Part with which replicas run faster one at a time, as lanes would crowd the cache."""
 
 
+class InVectors(Solitary):
+    """A Part that fills the vectors by itself, so that LLVM is spared most of its passes."""
+
+
 class Fixture(Sealed):
     """A Part of ours that a model declares: a statistic, a resource or a stream.
 

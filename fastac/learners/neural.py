@@ -51,6 +51,7 @@ class Neural(Learner):
     averaging: float = parameter(6.0, "the frozen policy averages about 1/this of the run", real(1))
     rollout: int = parameter(2048, "steps between bouts of learning", count(CHUNK, 2**13))
     batch: int = parameter(128, "steps in each gradient", count(CHUNK))
+    single: bool = parameter(True, "whether its products are in single precision while it learns")
 
     defaults: ClassVar = {
         "actor_step": "0.0025/(1+k/1e6)",
@@ -82,7 +83,7 @@ class Neural(Learner):
         if rng.random() >= self.persistence():
             self.head.renew(rng)
         self.inputs[self.row] = self.senses.coordinates(state)
-        outputs = self.actor.forward(self.w, self.seen(state))[-1][0]
+        outputs = self.actor.forward(self.actor.kept_rounded(self.w), self.seen(state))[-1][0]
         self.critic.luck.peek(self.row, rng)
         return self.head.draw(outputs, state, self.row)
 
@@ -120,29 +121,32 @@ class Neural(Learner):
             self.learn_from(first)
         last = self.actor.layers[-1]
         self.head.adapt(
-            self.critic.stepped, self.rollout / ACTION_MEMORY, last.of(self.w), last.of(self.played)
+            self.critic.mean, self.rollout / ACTION_MEMORY, last.of(self.w), last.of(self.played)
         )
 
     def learn_from(self, first: int) -> None:
         """One batch, from this place on in the mixed order."""
-        for_actor, for_critic = np.zeros(len(self.w)), np.zeros(len(self.critic.v))
+        w, v = self.actor.rounded(self.w), self.critic.network.rounded(self.critic.v)
+        for_actor, for_critic = np.zeros(len(w), w.dtype), np.zeros(len(v), v.dtype)
         for start in range(first, first + self.batch, CHUNK):
             rows, inputs = np.empty(CHUNK, np.int64), np.empty((CHUNK, self.senses.count))
             for i in range(CHUNK):
                 rows[i] = (start + i) * self.stride % self.rows
                 inputs[i] = self.inputs[rows[i]]
-            self.critic.add_gradient(rows, inputs, for_critic)
-            self.add_gradient(rows, inputs, for_actor)
+            self.critic.add_gradient(v, rows, inputs, for_critic)
+            self.add_gradient(w, rows, inputs, for_actor)
         self.critic.network.climb(self.critic.v, for_critic, self.critic_step(), self.weight_decay)
         self.actor.climb(self.w, for_actor, self.actor_step(), self.weight_decay)
         self.played += minimum(self.averaging / self.actor.updates, 1.0) * (self.w - self.played)
 
-    def add_gradient(self, rows: Integers, inputs: Floats, gradient: Floats) -> None:
+    def add_gradient(self, w: Floats, rows: Integers, inputs: Floats, gradient: Floats) -> None:
         """Of the actor's objective at these rows."""
-        activity = self.actor.forward(self.w, inputs)
+        activity = self.actor.forward(w, inputs)
         pull = self.head.pull(activity[-1], rows, self.critic.advantage[rows], self.entropy())
-        pull *= self.critic.stepped[rows][:, None]
-        self.actor.backward(self.w, activity, pull, gradient)
+        for i, row in enumerate(rows):
+            if rarely(self.critic.stepped[row] == 0.0):
+                pull[i] = 0.0
+        self.actor.backward(w, activity, pull, gradient)
 
     def automatic(self, task: Task) -> dict[str, Any]:
         """A critic can be trusted sooner where states are finite, and are all that there is."""
@@ -169,8 +173,8 @@ class Neural(Learner):
         self.coverage = Coverage(task.model.states)
         self.head = Gaussian(actions, rows) if isinstance(actions, Box) else Softmax(task, rows)
         hidden = [self.senses.count, *[self.width] * self.layers]
-        self.actor = Network([*hidden, self.head.outputs])
-        self.critic = Critic([*hidden, 1], rows, task.average)
+        self.actor = Network([*hidden, self.head.outputs], self.single)
+        self.critic = Critic(Network([*hidden, 1], self.single), rows, task.average)
         if self.actor.size > MAX_WEIGHTS:
             raise InputError(
                 f"layers = {self.layers} and width = {self.width} give {self.actor.size:,} "

@@ -8,6 +8,7 @@ from following import follows, ragged_model
 from traces import assert_same
 
 import fastac
+from fastac.learners.neural import Neural
 from fastac.learners.parts.heads import Gaussian, Softmax
 from fastac.learners.parts.network import Network
 from fastac.models.catalog import find
@@ -28,7 +29,7 @@ SETTINGS = {
     "batch": 64,
 }
 ARRAYS = ["w", "v", "played", "level"]
-RECORDED = {"record": ARRAYS[:3], "steps": 700, "atol": 1e-7, "restart": 0.03}
+RECORDED = {"record": ARRAYS[:3], "steps": 700, "atol": 1e-7, "restart": 0.03, "single": False}
 
 
 @pytest.mark.parametrize("criterion", [{"discount": 0.9}, {"discount": 1}, {"average": True}])
@@ -56,6 +57,27 @@ def test_it_follows_its_twin_with_continuous_actions():
     follows(twin, "lqr", "neural", ARRAYS, model_twin=twins.LQR(), **RECORDED, **settings)
 
 
+@pytest.mark.parametrize("model", ["lost-sales", "gym:Pendulum-v1"])
+@pytest.mark.parametrize("width", [9, 48])
+def test_single_precision_changes_only_the_last_digits(model, width):
+    options = {"steps": 1000, "replicas": 1, "rollout": 256, "width": width}
+    one, two = (fastac.run(model, "neural", single=x, **options) for x in (True, False))
+    for name in ("w", "v"):
+        errors, moves = (np.abs(two[name][-1] - x) for x in (one[name][-1], two[name][0]))
+        # Adam magnifies a gradient that all but cancels, so a few weights stray further.
+        assert 0 < np.median(errors) < 1e-8 and errors.max() < 1e-3 < np.median(moves)
+
+
+class Derived(Neural):
+    def update(self, t, rng):
+        super().update(t, rng)
+
+
+def test_a_users_subclass_has_the_same_bits():
+    one, two = (fastac.run(Seller, x, steps=5000, replicas=1) for x in (Derived, "neural"))
+    np.testing.assert_array_equal(one.w, two.w)
+
+
 def slopes(function, point):
     steps = 1e-6 * np.eye(len(point))
     return np.array([function(point + step) - function(point - step) for step in steps]) / 2e-6
@@ -64,7 +86,7 @@ def slopes(function, point):
 @pytest.mark.parametrize("sizes", [[3, 5, 2], [2, 16, 16, 4, 3]])
 @pytest.mark.parametrize("rows", [1, 7])
 def test_the_networks_gradient_agrees_with_finite_differences(sizes, rows):
-    rng, network = np.random.default_rng(0), Network(sizes)
+    rng, network = np.random.default_rng(0), Network(sizes, single=False)
     w, gradient = rng.normal(size=network.size), np.zeros(network.size)
     inputs, pull = rng.normal(size=(rows, sizes[0])), rng.normal(size=(rows, sizes[-1]))
     network.backward(w, network.forward(w, inputs), pull, gradient)

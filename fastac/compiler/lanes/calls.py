@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import operators, products, rules, sequences
+from fastac.compiler.lanes import operators, products, rules, sequences, singles
 from fastac.compiler.lanes.code import COSTLY
 from fastac.compiler.lanes.expressions import Call, Inner, Parent
 from fastac.compiler.lanes.natives import NATIVES
@@ -84,7 +84,8 @@ class Calls(Statements):
         if is_ours(callee) or not (python_function(callee) or hasattr(callee, "_fields")):
             arguments = tuple(present(self, x) for x in arguments)
         if isinstance(callee, Hashable) and callee in NATIVES:
-            return self._native(callee, arguments, keywords)
+            with singles.as_numpy(self, *arguments) as given:
+                return self._native(callee, given, keywords)
         if isinstance(callee, Hashable) and callee in _RULES:
             given = tuple(sequences.at_hand(self, x) for x in arguments)
             return self._written_out(_RULES[callee], None, given, keywords, like=callee)

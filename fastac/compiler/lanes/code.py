@@ -111,6 +111,8 @@ class Code:
     on_one_lane: Callable[[Number], contextlib.AbstractContextManager[None]]
     is_thread = False
     """Whether it is for a GPU's thread, which has no vectors, and several kinds of memory."""
+    real: ir.Type = F64
+    """The type in which floats are worked out: see `singles`."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, build: Build, lanes: int) -> None:
         self.context, self.builder, self.build, self.lanes = context, builder, build, lanes
@@ -156,8 +158,8 @@ class Code:
         return words
 
     def type(self, kind: str, varying: bool) -> ir.Type:
-        wide = varying and self.lanes > 1
-        return ir.VectorType(ELEMENT[kind], self.lanes) if wide else ELEMENT[kind]
+        element = self.real if kind == "f" else ELEMENT[kind]
+        return ir.VectorType(element, self.lanes) if varying and self.lanes > 1 else element
 
     def number(self, value: ir.Value, kind: str) -> Number:
         return Number(self, value, kind)
@@ -175,6 +177,8 @@ class Code:
             value = builder.select(value, target(1), target(0))
         elif x.kind != kind:
             value = (builder.sitofp if kind == "f" else builder.fptosi)(value, target)
+        elif kind == "f" and value.type != target:
+            value = (builder.fpext if self.real is F64 else builder.fptrunc)(value, target)
         if varies(x) or not varying or self.lanes == 1:
             return value
         return self.spread(value, self.lanes)
@@ -254,7 +258,7 @@ class Code:
         """One of LLVM's functions of floats."""
         wide = varies(*arguments)
         values = [self.emit(x, common_kind(x, at_least="f"), wide) for x in arguments]
-        suffix, kind = f"v{self.lanes}f64" if wide else "f64", values[0].type
+        suffix, kind = f"v{self.lanes}" * wide + self.real.intrinsic_name, values[0].type
         function = self.declare(f"llvm.{name}.{suffix}", kind, *[kind] * len(values))
         return self.number(self.builder.call(function, values), "f")
 

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import boxing, operators, rules, sequences, strips
+from fastac.compiler.lanes import boxing, operators, products, rules, sequences, singles, strips
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.places import choose
 from fastac.compiler.lanes.values import (
@@ -130,6 +130,8 @@ native(primitives.from_bits)(lambda code, n: code.bits(n, "f"))
 native(call_python)(boxing.call_python)
 native(primitives.alone)(lambda code: code.build.lanes == 1)
 native(primitives.spans)(strips.spans)
+native(primitives.halves)(singles.halves)
+native(primitives.single_product)(products.single_product)
 native(rules.truncated)(lambda code, x: code.cast(x, "i"))
 native(rules.unchecked_left)(lambda code, a, b: code.binary(operator.lshift, a, b))
 native(rules.unchecked_right)(lambda code, a, b: code.binary(operator.rshift, a, b))
@@ -383,5 +385,5 @@ ATTRIBUTES: dict[str, Callable[[Code, View], Any]] = {
     "shape": lambda code, a: a.shape,
     "ndim": lambda code, a: len(a.shape),
     "size": lambda code, a: math.prod(a.shape),
-    "dtype": lambda code, a: TYPES[a.storage.kind],
+    "dtype": lambda code, a: singles.dtype(a.storage),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastac.compiler import meanings
-from fastac.compiler.lanes import overflow, rules, sequences
+from fastac.compiler.lanes import overflow, rules, sequences, singles
 from fastac.compiler.lanes.code import COMPARISONS, Code
 from fastac.compiler.lanes.places import choose, number_of, present
 from fastac.compiler.lanes.values import (
@@ -78,7 +78,8 @@ def binary(code: Code, function: Any, a: Any, b: Any) -> Any:
     if np.ndarray in (type_of(a), type_of(b)):
         if all(isinstance(x, View) and x.storage.kind == "b" for x in (a, b)):
             function = _ON_FLAGS.get(function, function)
-        return sequences.entrywise(code, functools.partial(_on_numbers, code, function), a, b)
+        with singles.as_numpy(code, a, b):
+            return sequences.entrywise(code, functools.partial(_on_numbers, code, function), a, b)
     if function in (operator.eq, operator.ne):
         found = _equal(code, a, b)
         return found if function is operator.eq else code.negate(found)

@@ -9,9 +9,11 @@ import numpy as np
 
 from fastac.compiler.lanes import strips
 from fastac.compiler.lanes.code import Code
+from fastac.compiler.lanes.singles import Singles
 from fastac.compiler.lanes.storage import Local, Own, Storage
 from fastac.compiler.lanes.strips import Strip
 from fastac.compiler.lanes.values import (
+    F32,
     Number,
     Offset,
     Unsupported,
@@ -36,6 +38,10 @@ def whole(storage: Storage, shape: tuple[Any, ...], form: type = np.ndarray) -> 
 
 
 def new(code: Code, kind: str, shape: tuple[int, ...], form: type = np.ndarray) -> View:
+    if kind == "f" and code.real is F32:
+        # On a GPU, room by halves would let arrays that are looped over crowd the stack.
+        words = math.prod(shape) if code.is_thread else -(-math.prod(shape) // 2)
+        return whole(Singles(Local(code, "i", words)), shape)
     return whole(Local(code, kind, math.prod(shape)), shape, form)
 
 
@@ -195,7 +201,7 @@ def entrywise(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
 
 def assign(code: Code, target: View, value: Any, mask: Any = None) -> None:
     """`target[...] = value`, in the lanes of the mask."""
-    is_made = isinstance(getattr(value, "storage", None), Local)
+    is_made = isinstance(getattr(value, "storage", None), Local | Singles)
     value, shape = as_array(code, value), shape_of(code, target)
     if isinstance(value, View):
         if _broadcast(value.shape, shape) != shape:

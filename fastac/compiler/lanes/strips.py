@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
+from fastac.compiler.lanes import singles
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.storage import Own, SideBySide, Storage
 from fastac.compiler.lanes.values import I64, Number, Offset, View
@@ -91,7 +92,8 @@ def put(storage: Own, offset: Offset, strip: Strip, value: Any) -> None:
     code, builder, place = storage.code, storage.code.builder, _address(storage, offset, strip)
     peak = storage.peak and storage.peak.get(Offset())
     with as_lanes(code, strip):
-        entries = code.emit(code.cast(value, storage.kind), storage.stored, True)
+        with singles.precision(code, place.type.pointee.element):
+            entries = code.emit(code.cast(value, storage.kind), storage.stored, True)
         builder.store(entries, place, align=8)
         if peak is None:
             return

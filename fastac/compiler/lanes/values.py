@@ -16,6 +16,7 @@ from llvmlite import ir
 from fastac.compiler.layout import Frame
 
 I1, I32, I64, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+F32 = ir.FloatType()
 POINTER = ir.IntType(8).as_pointer()
 ELEMENT = {"b": I1, "i": I64, "f": F64, "s": I64}
 TYPES: dict[str, type] = {"b": bool, "i": int, "f": float}

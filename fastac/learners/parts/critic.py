@@ -9,7 +9,7 @@ network learns the same whatever the rewards' units or origin.
 
 import numpy as np
 
-from fastac.kernels.algebra import mean_where
+from fastac.kernels.algebra import long_inner
 from fastac.kernels.primitives import Floats, Integers, maximum, minimum, sqrt, where
 from fastac.kernels.updates import towards
 from fastac.language.compiled import Array, Part
@@ -31,16 +31,22 @@ class Critic(Part):
     """
 
     rounds: int = Array(integer=True)
+    steps: float = Array()
+    """The rows that have one."""
     spread: float = Array(peak=True)
     mean_cost: float = Array()
     mean_square: float = Array()
     """Of the advantages."""
 
-    def __init__(self, sizes: list[int], rows: int, average: bool) -> None:
-        self.network, self.luck, self.average = Network(sizes), Luck(rows, sizes[-2]), average
+    def __init__(self, network: Network, rows: int, average: bool) -> None:
+        self.network, self.luck, self.average = (
+            network,
+            Luck(rows, network.layers[-1].inputs),
+            average,
+        )
         self.v: Floats = Array({"critic_weight": self.network.size}, record=True, peak=True)
         self.level: float = Array(record=True, peak=True, role=Role.GAIN if average else None)
-        self.stepped: Integers = Array({"row": rows}, integer=True)
+        self.stepped: Floats = Array({"row": rows})
         self.reward: Floats = Array({"row": rows})
         self.cost: Floats = Array({"row": rows})
         self.discount: Floats = Array({"row": rows})
@@ -59,14 +65,16 @@ class Critic(Part):
     def judge(self, inputs: Floats, decay: float, own_decay: float) -> None:
         """Fill in `target` and `advantage`, from λ-returns with these λ for actor and critic."""
         self.rounds += 1
+        self.steps = long_inner(self.stepped, self.stepped)
         share = maximum(1.0 / self.rounds, minimum(len(inputs) / MEMORY, 1.0))
-        self.mean_cost = towards(self.mean_cost, self._mean(self.cost), share)
+        self.mean_cost = towards(self.mean_cost, self.mean(self.cost), share)
         if self.rounds == 1:
-            self._raise_level(self._mean(self.reward))
+            self._raise_level(self.mean(self.reward))
+        v = self.network.rounded(self.v)
         chunks, following = inputs.reshape(-1, CHUNK, inputs.shape[1]), 0.0
         for chunk in range(len(chunks) - 1, -1, -1):
-            following = self._errors(chunk * CHUNK, chunks[chunk], following)
-        self._raise_level(share * self._mean(self.advantage))
+            following = self._errors(v, chunk * CHUNK, chunks[chunk], following)
+        self._raise_level(share * self.mean(self.advantage))
         advantage = correction = 0.0
         for row in range(len(inputs) - 1, -1, -1):
             error, discount = self.advantage[row], self.stepped[row] * self.discount[row]
@@ -74,24 +82,26 @@ class Critic(Part):
             correction = error + discount * own_decay * correction
             self.advantage[row], self.target[row] = advantage, self.target[row] + correction
         self._rescale(share)
-        self.advantage -= self._mean(self.advantage)
-        self.mean_square = towards(self.mean_square, self._mean(self.advantage**2), share)
+        self.advantage -= self.mean(self.advantage)
+        self.mean_square = towards(self.mean_square, self.mean(self.advantage**2), share)
         self.advantage /= sqrt(self.mean_square + 1e-290)
 
-    def _errors(self, first: int, inputs: Floats, following: float) -> float:
+    def _errors(self, v: Floats, first: int, inputs: Floats, following: float) -> float:
         """Put these rows' values in `target` and δ in `advantage`, given the next row's value."""
-        activity, errors = self.network.forward(self.v, inputs), np.empty(len(inputs))
-        luck = self.luck.of(first, activity[-2])
+        activity, errors = self.network.forward(v, inputs), np.empty(len(inputs))
+        features = activity[-2].astype(float)
+        luck = self.luck.of(first, features)
         for i in range(len(inputs) - 1, -1, -1):
             row, value = first + i, self.spread * activity[-1][i, 0]
             earned = self.reward[row] - self.level * self.cost[row] - luck[i]
             errors[i] = self.stepped[row] * (earned + self.discount[row] * following - value)
             self.advantage[row], self.target[row], following = errors[i], value, value
-        self.luck.learn(first, activity[-2], errors)
+        self.luck.learn(first, features, errors)
         return following
 
-    def _mean(self, values: Floats) -> float:
-        return mean_where(self.stepped, values)
+    def mean(self, values: Floats) -> float:
+        """Over the rows that have a step."""
+        return long_inner(self.stepped, values) / self.steps
 
     def _raise_level(self, error: float) -> None:
         """By what would take this much off the mean error."""
@@ -99,9 +109,9 @@ class Critic(Part):
 
     def _rescale(self, share: float) -> None:
         """Centre and scale the targets, and keep the values as they are (van Hasselt, 2016)."""
-        shift = share * self._mean(self.target)
+        shift = share * self.mean(self.target)
         self.target -= shift
-        variance = self._mean(self.target**2)
+        variance = self.mean(self.target**2)
         spread = sqrt(towards(self.spread**2 + shift**2, variance, share) + 1e-290)
         last = self.network.layers[-1].of(self.v)
         if self.rounds > 1:
@@ -111,8 +121,8 @@ class Critic(Part):
         self.spread = spread
         self.target /= spread
 
-    def add_gradient(self, rows: Integers, inputs: Floats, gradient: Floats) -> None:
+    def add_gradient(self, v: Floats, rows: Integers, inputs: Floats, gradient: Floats) -> None:
         """Of minus half the squared errors at these rows."""
-        activity = self.network.forward(self.v, inputs)
+        activity = self.network.forward(v, inputs)
         pull = self.stepped[rows] * (self.target[rows] - activity[-1][:, 0])
-        self.network.backward(self.v, activity, pull[:, None], gradient)
+        self.network.backward(v, activity, pull[:, None], gradient)

@@ -3,6 +3,7 @@
 A head keeps each row's choice. Its noise lasts until `renew`, so that exploration can persist.
 """
 
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
@@ -17,6 +18,9 @@ from fastac.language.rng import Rng
 from fastac.language.spaces import Box
 from fastac.learners.parts.actors import Unit
 from fastac.models.task import Task
+
+Mean = Callable[[Floats], float]
+"""Of a number for each row, over the rows that have a step."""
 
 REACH = 3.0
 """An output of 1 stands for so many standard deviations of the recent actions, within their box."""
@@ -39,7 +43,7 @@ class Head(Part):
     def likeliest(self, outputs: Floats, state: Any) -> Any:
         raise NotImplementedError
 
-    def adapt(self, stepped: Integers, share: float, *last_layers: Floats) -> None:
+    def adapt(self, mean_of: Mean, share: float, *last_layers: Floats) -> None:
         """After a rollout. It may change the last layers, so long as their policies stay."""
 
     def pull(self, outputs: Floats, rows: Integers, advantages: Floats, entropy: float) -> Floats:
@@ -113,11 +117,11 @@ class Gaussian(Head):
         mean = self.middle + self.reach * outputs[: self.dimensions]
         return mean, log_sigma, self.reach * np.vectorize(exp)(log_sigma)
 
-    def adapt(self, stepped: Integers, share: float, *last_layers: Floats) -> None:
+    def adapt(self, mean_of: Mean, share: float, *last_layers: Floats) -> None:
         for j in range(self.dimensions):
             taken = self.chosen[:, j]
-            mean = algebra.mean_where(stepped, taken)
-            deviation = sqrt(algebra.mean_where(stepped, (taken - mean) ** 2))
+            mean = mean_of(taken)
+            deviation = sqrt(mean_of((taken - mean) ** 2))
             shift = share * (mean - self.middle[j])
             reach = towards(self.reach[j], clip(REACH * deviation, 1e-6, 1.0), share)
             for weights in last_layers:

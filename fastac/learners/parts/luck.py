@@ -10,7 +10,7 @@ action depends on it.
 import numpy as np
 
 from fastac.kernels import generator
-from fastac.kernels.algebra import total
+from fastac.kernels.algebra import long_inner, strided_inner, total
 from fastac.kernels.primitives import Floats, Integers, shift_right
 from fastac.language.compiled import Array, Part
 from fastac.language.rng import Rng
@@ -34,20 +34,16 @@ class Luck(Part):
 
     def of(self, first: int, features: Floats) -> Floats:
         """For the rows from `first` on, whose `features` are [row, feature]."""
-        terms, mean_slopes = np.empty(features.shape), np.full(DRAWS * BINS, 1 / BINS) @ self.slopes
+        luck, mean_slopes = np.empty(len(features)), np.full(DRAWS * BINS, 1 / BINS) @ self.slopes
         for i in range(len(features)):
             slopes = tuple(self.slopes[self.bins[first + i, draw]] for draw in range(DRAWS))
-            terms[i] = np.vectorize(_term)(features[i], mean_slopes, *slopes)
-        return terms @ np.ones(features.shape[1])
+            luck[i] = strided_inner(features[i], total(slopes, -mean_slopes))
+        return luck
 
     def learn(self, first: int, features: Floats, errors: Floats) -> None:
         """From what luck has left of these rows' errors, by normalised least mean squares."""
-        step = STEP / (1.0 + np.sum(np.ones(len(features)) @ features**2) / len(features))
+        step = STEP / (1.0 + long_inner(features, features) / len(features))
         for i, error in enumerate(errors):
             change = step * error * features[i]
             for draw in range(DRAWS):
                 self.slopes[self.bins[first + i, draw]] += change
-
-
-def _term(feature: float, mean: float, *slopes: float) -> float:
-    return feature * (total(slopes) - mean)  # from Python 3.12, `sum` rounds otherwise

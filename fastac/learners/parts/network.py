@@ -1,16 +1,23 @@
-"""A network of leaky rectifiers whose weights lie end to end in one array, and its optimiser."""
+"""A network of leaky rectifiers whose weights lie end to end in one array, and its optimiser.
+
+The weights are float64. Products may take a copy of them in float32, and are then twice as fast.
+"""
 
 import itertools
 
 import numpy as np
 
 from fastac.kernels import networks
-from fastac.kernels.primitives import Floats, sqrt
-from fastac.language.compiled import Array, Fixed, Part, Solitary
+from fastac.kernels.primitives import Floats, Integers, halves, rarely, single_product, sqrt
+from fastac.language.compiled import Array, Fixed, InVectors, Part
 from fastac.language.rng import Rng
 
 Activity = tuple[Floats, ...]
 """[row, unit] for each layer, from the inputs to the outputs."""
+
+
+def times(a: Floats, b: Floats) -> Floats:
+    return single_product(a, b) if a.dtype == np.float32 else a @ b
 
 
 class Layer(Part):
@@ -24,19 +31,24 @@ class Layer(Part):
 
     def totals(self, w: Floats, inputs: Floats) -> Floats:
         """[row, output], without the bias."""
-        weights, half = self.of(w)[:-1], self.inputs // 2
-        if len(inputs) > 1 or half < 8:
-            return inputs @ weights
-        # With one row each addition waits for the last, and two halves can wait side by side.
-        return inputs[:, :half] @ weights[:half] + inputs[:, half:] @ weights[half:]
+        weights = self.of(w)[:-1]
+        if len(inputs) > 1 or self.inputs % 16:
+            return times(inputs, weights)
+        # With one row each addition waits for the last, and four quarters can wait side by side.
+        xs, ws = inputs.reshape(4, 1, -1), weights.reshape(4, -1, weights.shape[1])
+        a, b, c, d = tuple(times(xs[i], ws[i]) for i in range(4))
+        return (a + b) + (c + d)
 
 
-class Network(Solitary):
+class Network(InVectors):
     updates: int = Array(integer=True)
     faded: Floats = Array({"moment": 2}, initial=1.0)
     """The share of each of Adam's running means that is still its first value, 0."""
+    packed_at: int = Array(initial=-1, integer=True, hint=True)
+    """The `updates` when the weights were last put in `packed`."""
 
-    def __init__(self, sizes: list[int]) -> None:
+    def __init__(self, sizes: list[int], single: bool) -> None:
+        self.single = single
         self.size, layers = 0, []
         for inputs, outputs in itertools.pairwise(sizes):
             layers.append(Layer(self.size, inputs, outputs))
@@ -45,6 +57,7 @@ class Network(Solitary):
         self.spread = self._first_spread()
         self.mean: Floats = Array({"entry": self.size})
         self.square: Floats = Array({"entry": self.size})
+        self.packed: Integers = Array({"pair": -(-self.size // 2)}, integer=True, hint=True)
 
     def _first_spread(self) -> Floats:
         """The last layer starts near 0: a policy that is nearly uniform, or a flat critic."""
@@ -59,23 +72,40 @@ class Network(Solitary):
         for i in range(len(w)):
             w[i] = self.spread[i] * rng.standard_normal()
 
+    def rounded(self, w: Floats) -> Floats:
+        """The weights in the precision that products are to have."""
+        return np.array(w, np.float32) if self.single else w
+
+    def kept_rounded(self, w: Floats) -> Floats:
+        """The same, for weights that have not changed since just after `climb`."""
+        if not self.single:
+            return w
+        kept = halves(self.packed)[: len(w)]
+        if rarely(self.packed_at != self.updates):
+            kept[:], self.packed_at = w, self.updates
+        return kept
+
     def forward(self, w: Floats, inputs: Floats) -> Activity:
-        activity: Activity = (inputs,)
+        activity: Activity = (np.array(inputs, w.dtype),)
         for layer in self.layers[:-1]:
-            totals = layer.totals(w, activity[-1])
-            activity = (*activity, np.vectorize(networks.leaky)(totals, layer.of(w)[-1]))
+            outputs = layer.totals(w, activity[-1])
+            for row in outputs:  # in place, to spare the cache
+                row[:] = networks.leaky(row + layer.of(w)[-1])
+            activity = (*activity, outputs)
         last = self.layers[-1]
-        return (*activity, last.totals(w, activity[-1]) + last.of(w)[-1])
+        return (*activity, last.totals(w, activity[-1]).astype(float) + last.of(w)[-1])
 
     def backward(self, w: Floats, activity: Activity, pull: Floats, gradient: Floats) -> None:
         """Add to `gradient` that of the sum of `pull` times the outputs."""
+        pull = np.array(np.vectorize(networks.flushed)(pull.ravel()), w.dtype).reshape(pull.shape)
         for depth, layer in reversed(tuple(enumerate(self.layers))):
             own = layer.of(gradient)
-            own[:-1] += activity[depth].T @ pull
-            own[-1] += np.ones(len(pull)) @ pull
+            own[:-1] += times(activity[depth].T, pull)
+            own[-1:] += times(np.ones((1, len(pull)), w.dtype), pull)
             if depth:
-                pull = pull @ layer.of(w)[:-1].T
-                pull = np.vectorize(networks.through_leaky)(pull, activity[depth])
+                pull = times(pull, layer.of(w)[:-1].T)
+                for i, row in enumerate(pull):
+                    row[:] = networks.through_leaky(row, activity[depth][i])
 
     def climb(self, w: Floats, gradient: Floats, step: float, weight_decay: float) -> None:
         """One step of Adam."""
@@ -83,7 +113,7 @@ class Network(Solitary):
         self.faded[0] = networks.moment(self.faded[0], 0.0, networks.MOMENTUM)
         self.faded[1] = networks.moment(self.faded[1], 0.0, networks.MEMORY)
         unbiased = step * sqrt(1.0 - self.faded[1]) / (1.0 - self.faded[0])
-        for i, slope in enumerate(gradient):
-            mean = self.mean[i] = networks.moment(self.mean[i], slope, networks.MOMENTUM)
-            square = self.square[i] = networks.moment(self.square[i], slope**2, networks.MEMORY)
-            w[i] = networks.adam(w[i], mean, square, unbiased, 1.0 - step * weight_decay)
+        self.mean[:] = np.vectorize(networks.moment)(self.mean, gradient, networks.MOMENTUM)
+        self.square[:] = np.vectorize(networks.second_moment)(self.square, gradient)
+        kept = 1.0 - step * weight_decay
+        w[:] = np.vectorize(networks.adam)(w, self.mean, self.square, unbiased, kept)

@@ -39,9 +39,14 @@ class Senses(Part):
 
         That fails only where the moments leap, as when a coordinate first varies.
         """
+        means, variances = np.zeros(self.count), np.zeros(self.count)
+        for row in raw:
+            means += row
+        means /= len(raw)
+        for row in raw:
+            variances += (row - means) ** 2
         for i in range(self.count):
-            mean, variance = np.mean(raw[:, i]), np.var(raw[:, i])
-            shift = mean - self.centre[i]
+            shift, variance = means[i] - self.centre[i], variances[i] / len(raw)
             self.centre[i] += share * shift
             self.variance[i] = towards(self.variance[i], variance + (1 - share) * shift**2, share)
             # What is only rounding in a constant coordinate must not be magnified.
