@@ -448,6 +448,13 @@ MUTATIONS = [
         "compiler/test_peaks.py::test_any_peak_marks_the_step_at_which_it_overflows",
     ),
     Mutation(
+        "after a failure, the later groups take again the steps that they have taken",
+        "engine/crews.py",
+        "done=found.since, ",
+        "",
+        "engine/test_repeatable.py::test_the_earliest_failure_of_any_group_is_the_one_that_is_told",
+    ),
+    Mutation(
         "a write ignores the lanes' mask",
         "compiler/lanes/storage.py",
         "places = code.select(mask, places, bin_)",

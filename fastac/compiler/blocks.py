@@ -48,27 +48,39 @@ class Stopped(NamedTuple):
     """The first of the group."""
     error: Exception | None = None
     """With its traceback, if the code ran as Python."""
+    since: int = -1
+    """The step at which the groups after it are waiting for their turn."""
 
 
 def advance(run: Any, group: Replicas, first: int, end: int, block: Block) -> None:
-    """Take replicas `first` to `end` through a block, with `run.start()` and `run.step()`."""
-    for replica in range(first, end, group.lanes):
-        group.load(replica, end - 1)
-        k = prepared = block.done
-        for row, stop in enumerate(block.stops):
-            while k < stop:
-                if k >= prepared:
-                    prepared = group.look_ahead(k + 1)
-                if k < 0:
+    """Take replicas `first` to `end` through a block, with `run.start()` and `run.step()`.
+
+    The groups take turns, each as far as has been prepared, so that one preparation serves all.
+    """
+    done, recorded, last = block.done, 0, len(block.stops) - 1
+    while True:
+        until, row = block.stops[last], recorded
+        for replica in range(first, end, group.lanes):
+            group.load(replica, end - 1)
+            if replica == first and done < until:
+                until = min(until, group.look_ahead(done + 1))
+            k, row = done, recorded
+            while True:
+                pause = min(block.stops[row], until)
+                if k < 0 <= pause:
                     group.set_step(k := 0)
                     run.start()
-                pause = min(stop, prepared)
                 while k < pause:
                     group.set_step(k := k + 1)
                     run.step()
-            group.save()
-            if row + 1 < len(block.stops):
+                group.save()
+                if row == last or until < block.stops[row]:
+                    break
                 record(block, row, replica, min(replica + group.lanes, end))
+                row += 1
+        if until == block.stops[last]:
+            return
+        done, recorded = until, row
 
 
 def record(block: Block, row: int, first: int, end: int) -> None:

@@ -21,7 +21,7 @@ from fastac.compiler.blocks import Block, Stopped, advance
 from fastac.compiler.builds import explained, fitting, settle
 from fastac.compiler.lanes import sequences
 from fastac.compiler.lanes.code import Build, constant_bytes
-from fastac.compiler.lanes.group import CODE, FAULT_WORDS, REPLICA, STEP, Group
+from fastac.compiler.lanes.group import CODE, FAULT_WORDS, REPLICA, SINCE, STEP, Group
 from fastac.compiler.lanes.storage import Written
 from fastac.compiler.lanes.values import I64
 from fastac.compiler.layout import Layout
@@ -59,7 +59,7 @@ class Kernel:
         except Exception as error:
             raised = error if fault[CODE] < 0 else None
         cause = cause_of(raised) if raised else explained(self._faults, layout, fault)
-        return Stopped(int(fault[STEP]), cause, int(fault[REPLICA]), raised)
+        return Stopped(int(fault[STEP]), cause, int(fault[REPLICA]), raised, int(fault[SINCE]))
 
 
 _KERNELS: dict[str, Kernel] = {}

@@ -1,6 +1,7 @@
 """The back end for debugging: the same classes, uncompiled, one replica after another."""
 
 import math
+import sys
 from bdb import BdbQuit
 from collections.abc import Callable
 from types import MethodType, SimpleNamespace
@@ -80,7 +81,7 @@ class Interpreted:
         except BdbQuit:
             raise
         except Exception as error:
-            return Stopped(self.k, cause_of(error), self._replica, error)
+            return Stopped(self.k, cause_of(error), self._replica, error, block.done)
         return None
 
     def load(self, first: int, last: int) -> None:
@@ -101,7 +102,7 @@ class Interpreted:
         self.k = k
 
     def look_ahead(self, k: int) -> int:
-        return k
+        return sys.maxsize
 
     def overflowed(self) -> bool:
         peaks = (self._arrays[state.peak.path] for state in self.layout.states if state.peak)

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fastac.compiler.blocks import Block, Stopped
-from fastac.compiler.layout import Layout
+from fastac.compiler.layout import FAR, Layout
 from fastac.engine.shares import Stretch
 from fastac.kernels.primitives import Floats
 
@@ -33,11 +35,16 @@ class Crew:
         """The block's rows are there once the result has been called."""
 
         def work(share: list[Stretch]) -> None:
-            for lanes, first, end in share:  # a later group may go wrong at an earlier step
-                kernel = self.kernels[lanes]
-                while first < end and (found := kernel(self.layout, first, end, block)):
-                    report(found)
-                    first = found.replica + lanes
+            for lanes, first, end in share:
+                together = lanes * max(FAR // (lanes * block.width), 1)  # they stay in the caches
+                for start in range(first, end, together):
+                    take(lanes, start, min(start + together, end), block)
+
+        def take(lanes: int, first: int, end: int, rest: Block) -> None:
+            while first < end and (found := self.kernels[lanes](self.layout, first, end, rest)):
+                report(found)  # a later group may go wrong at an earlier step
+                first = found.replica + lanes
+                rest = rest._replace(done=found.since, stops=np.array([found.step], np.int64))
 
         on_threads(work, self.shares, None if self.stays_here else waiting)
         return lambda: None

@@ -8,13 +8,14 @@ import sys
 import numpy as np
 import pytest
 from following import ragged_model
+from running import WAYS, simulation
 
 import fastac
 from fastac.engine.commands import start
 from fastac.engine.job import Job
 from fastac.engine.settings import configure
 from fastac.engine.shares import share_out
-from fastac.engine.simulation import Simulation
+from fastac.engine.simulation import Failure, Simulation
 
 RUNS = {
     "two states": ("gosavi-1", "bounded", {"preset": "paper"}),
@@ -55,7 +56,7 @@ def test_block_size_changes_nothing(name):
     chosen = settings(name)
     whole, pieces = (Simulation(chosen.task, chosen.learner, 19, 3, 1, 4) for _ in range(2))
     whole.advance(STEPS)
-    for until in [0, 1, 2, 255, 256, 257, 511, 1000, 1001, STEPS]:
+    for until in [0, 1, 2, 1023, 1024, 1025, 2047, 2500, 2501, STEPS]:
         pieces.advance(until)
     assert whole.state.tobytes() == pieces.state.tobytes()
 
@@ -103,3 +104,26 @@ def test_left_over_replicas_in_a_narrower_kernel_change_nothing():
 def test_a_schedule_may_leave_its_range_just_after_the_last_step():
     trace = fastac.run("gosavi-1", steps=1000, replicas=1, actor_step="1-k/1000")
     assert trace.complete
+
+
+class Doomed(fastac.Learner):
+    rate: fastac.Formula = fastac.schedule("one that depends on k", default="1/k")
+    left = fastac.Array(integer=True)
+
+    def act(self, state, rng):
+        return 0
+
+    def update(self, t, rng):
+        self.left -= self.rate() == 1 / self.k
+        if self.left == 0:
+            raise ValueError("no steps are left")
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+@pytest.mark.parametrize("steps", [(1500, 1400, 1450), (1500, 2100, 1025), (1100, 1050, 1000)])
+def test_the_earliest_failure_of_any_group_is_the_one_that_is_told(way, steps):
+    run = simulation("gosavi-1", Doomed, 17, **way)
+    run["learner.left"][::8] = steps
+    with pytest.raises(Failure) as caught:
+        run.advance(STEPS)
+    assert caught.value.step == min(steps)

@@ -28,7 +28,7 @@ from fastac.compiler.source import Refusal
 from fastac.language import compiled, formula
 from fastac.language.blame import Fault, place
 
-STEP, CODE, REPLICA, VALUES, FAULT_WORDS = 0, 1, 2, 3, 16
+STEP, CODE, REPLICA, SINCE, VALUES, FAULT_WORDS = 0, 1, 2, 3, 4, 17
 """The places in the array in which a kernel notes why it stopped."""
 
 
@@ -117,7 +117,8 @@ class Group(Members):
     def _fill(self, k: Number, last: ir.Value) -> None:
         """The aligned stretch that holds step k. `last` is before a value out of range."""
         builder = self.builder
-        builder.store((k | (self.tape_steps - 1)).value, last)
+        self._note(SINCE, k - 1)
+        builder.store((k | (self.tape_steps - 1 if self.build.tapes else 2**63 - 1)).value, last)
         lanes, self.lanes = self.lanes, max(self.lanes, LINE)  # each lane is now a step
         for tree in self.build.tapes:  # a short loop keeps its constants in registers
             with self.counting(self.tape_steps // self.lanes) as i:

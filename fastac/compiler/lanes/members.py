@@ -58,7 +58,7 @@ def tapes(build: Build) -> list[Any]:
 class Members(Calls):
     """`pointers` has "words", "state", "rows", "k", "tapes", "fault" and the small States."""
 
-    tape_steps = 256
+    tape_steps = 1024
     """For so many, the parts of formulas that depend on k alone are worked out together."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, build: Build, lanes: int) -> None:
