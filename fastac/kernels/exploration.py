@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastac.kernels.maths import exp_negative
-from fastac.kernels.primitives import Floats, maximum, rarely, spans, where
+from fastac.kernels.primitives import Floats, maximum, minimum, rarely, spans, where
 
 
 def pick(weights: Floats, u: float) -> tuple[int, float]:
@@ -23,11 +23,11 @@ def pick(weights: Floats, u: float) -> tuple[int, float]:
 
 def greedy(row: Floats, u: float) -> tuple[int, float]:
     """Any of the best actions, with equal chances, and their preference."""
-    best, action, tied = row[0], 0, False
+    best, action, second = row[0], 0, np.nan
     for a in range(1, len(row)):
-        tied = (row[a] == best) | (tied & (row[a] < best))
+        second = maximum(second, minimum(best, row[a]))
         action, best = where(row[a] > best, a, action), maximum(row[a], best)
-    if rarely(tied):
+    if rarely(second == best):
         action, _ = pick(1.0 * (row == best), u)
     return action, best
 
