@@ -44,6 +44,8 @@ SWEPT = 256
 """Up to this many, an array that each step sweeps has its lanes side by side."""
 FAR = 1 << 16
 """An array of more words than this is not expected to stay in the processor's caches."""
+NEAR = 1 << 14
+"""With more words than this for each replica, a group outgrows a core's own caches."""
 LINE = 8
 """Words in a cache line."""
 _PAGE = 1 << 18

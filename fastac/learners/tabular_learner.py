@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastac.compiler.fingerprints import mentions
-from fastac.compiler.layout import FAR, LINE
 from fastac.errors import InputError
 from fastac.kernels import exploration
 from fastac.kernels.primitives import Floats, where
@@ -233,8 +232,7 @@ class TabularLearner(LinearLearner):
             self.visits = Counts(basis, task, "n" in read)  # type: ignore[assignment]
             updates = Counts(basis, None, True)
         is_plain = isinstance(self.H, Array)
-        far = is_plain and len(states) * len(actions) > FAR and len(actions) <= LINE
-        self._counter = Counter(updates if "m" in read else None, far)
+        self._counter = Counter(updates if "m" in read else None, size[0] * is_plain, size[1])
         self.explorer = MostlyGreedy(task, self.exploration, is_plain)
         self.criterion = _criterion(self, task, pairs, level or 0.0)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastac.compiler.layout import LINE, NEAR
 from fastac.kernels.primitives import Floats, prefetch
 from fastac.language.compiled import Part
 from fastac.learners.learner import Transition
@@ -10,17 +11,21 @@ from fastac.learners.learner import Transition
 class Counter(Part):
     """`updates` keeps a schedule's m, and is None if none reads it."""
 
-    def __init__(self, updates: Any, far: bool) -> None:
+    def __init__(self, updates: Any, states: int, actions: int) -> None:
+        """`states` is 0 where there are no plain tables."""
         self.updates: Floats | None = updates
-        self.far = far
+        self.far_values = states > NEAR
+        # H and visits have a word for each pair, and J and the explorer one for each state.
+        self.far_rows = 2 * states * (actions + 1) > NEAR and actions <= LINE
 
     def m(self, state: int) -> float:
         return 0.0 if self.updates is None else self.updates[state]
 
     def expect(self, state: int, J: Floats, H: Floats, visits: Floats) -> None:
         """Send for the next state's entries all at once, if the tables are large."""
-        if self.far:
+        if self.far_values:
             prefetch(J, state)
+        if self.far_rows:
             prefetch(H, state)
             prefetch(visits, state)
 
