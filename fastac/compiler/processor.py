@@ -31,6 +31,8 @@ def model() -> tuple[str, str]:
     if name.lower() != "generic":
         with contextlib.suppress(RuntimeError):  # LLVM cannot ask every system
             features = llvm.get_host_cpu_features().flatten()
+    if "+avx" in features and os.environ.get("NUMBA_ENABLE_AVX") == "0":
+        features = features.replace("+avx", "-avx") + ",-avx"  # or "+fma" would bring it back
     return name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 

@@ -131,16 +131,19 @@ ret <8 x i64> %found
     assert f"ret {vector(table[i & 7] for i in indices)}" in str(module)
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_it_compiles_for_other_processors(name, monkeypatch):
-    machine, features = machine_for(name), TARGETS[name][1]
-
+def assembly_for(machine, monkeypatch):
     def assembly(code, unroll):
         return machine.emit_assembly(processor.optimised(code, machine, 3, True, unroll))
 
-    monkeypatch.setattr(processor, "model", lambda: (name, features))
     monkeypatch.setattr(processor, "machine_code", assembly)
-    text = cpu._without_numba(Build(Layout(Tables(), ("start", "step")), 8, ""))
+    return cpu._without_numba(Build(Layout(Tables(), ("start", "step")), 8, ""))
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_it_compiles_for_other_processors(name, monkeypatch):
+    machine, features = machine_for(name), TARGETS[name][1]
+    monkeypatch.setattr(processor, "model", lambda: (name, features))
+    text = assembly_for(machine, monkeypatch)
     assert "advance" in text
     assert bool(re.search(r"vperm(pd|q)\s.*zmm", text)) == ("+avx512f" in features)
 
@@ -168,3 +171,13 @@ def test_a_kernel_in_numba_has_only_numbas_instructions():
         [sys.executable, "-c", script], env=os.environ | more, capture_output=True
     )
     assert not done.returncode, done.stderr.decode()
+
+
+@pytest.mark.skipif(processor.register() < 4, reason="this processor has no AVX2")
+@pytest.mark.parametrize("allowed", "01")
+def test_avx_can_be_turned_off_as_for_numba(allowed, monkeypatch):
+    monkeypatch.setenv("NUMBA_ENABLE_AVX", allowed)
+    monkeypatch.delenv("NUMBA_CPU_FEATURES", raising=False)
+    monkeypatch.setattr(processor, "model", processor.model.__wrapped__)
+    text = assembly_for(processor._machine(), monkeypatch)
+    assert bool(re.search(r"\bv\w+\s.*[xyz]mm", text)) == (allowed == "1")
