@@ -57,6 +57,9 @@ class Dcl:
     def compile(self) -> Any:
         return self.run(seed=0, samples=8, rollouts=2, horizon=2, epochs=1)
 
+    def use_cache(self) -> None:
+        """It has none."""
+
     def learn(self, budget: int, seed: int) -> Any:
         return self.run(seed, budget, ROLLOUTS, HORIZON, self.epochs)
 

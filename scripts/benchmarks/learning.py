@@ -1,11 +1,13 @@
 """`neural`: the cost of a step, and the CPU time to a good policy beside rejax and DynaPlex.
 
 Each side gets a new process on one core, with an empty cache. It doubles its budget until the
-median of three seeds reaches the mark. Imports and scoring are not timed. fastac has its default
-settings, and each peer the best that were found for that problem and mark.
+median of three seeds reaches the mark. That budget is then run again in other new processes, which
+find on disk whatever their side can cache. Imports and scoring are not timed. fastac has its
+default settings, and each peer the best that were found for that problem and mark.
 """
 
 import gc
+import math
 import multiprocessing
 import os
 import resource
@@ -13,7 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -43,6 +45,9 @@ class Side(Protocol):
     def compile(self) -> object:
         """A run that does next to no learning."""
 
+    def use_cache(self) -> None:
+        """Keep on disk what it compiles, if it can and does not already."""
+
     def learn(self, budget: int, seed: int) -> Any: ...
 
     def score(self, learnt: Any) -> float:
@@ -65,6 +70,9 @@ class Ours:
 
     def compile(self) -> fastac.Trace:
         return self.run(steps=1)
+
+    def use_cache(self) -> None:
+        """It always does."""
 
     def learn(self, budget: int, seed: int) -> fastac.Trace:
         return self.run(steps=budget, seed=seed)
@@ -90,12 +98,15 @@ def timed(job: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return seconds, result
 
 
-def afresh(job: Callable[..., Any], *arguments: Any) -> Any:
-    """In a new process, in which nothing has been compiled."""
-    spawn = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, spawn) as pool:
+def afresh(job: Callable[..., Any], *arguments: Any, times: int = 1) -> list[Any]:
+    """In one new process after another. They share a cache, which the first finds empty."""
+    spawn, results = multiprocessing.get_context("spawn"), []
+    with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache
-        return pool.submit(job, *arguments).result()
+        for _ in range(times):
+            with ProcessPoolExecutor(1, spawn) as pool:
+                results.append(pool.submit(job, *arguments).result())
+    return results
 
 
 def step_cost(model: type[fastac.Model]) -> tuple[float, float]:
@@ -107,14 +118,18 @@ def step_cost(model: type[fastac.Model]) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Result:
-    budget: str
+    budget: int
+    unit: str
     scores: list[float]
     learning: float
     compiling: float
+    cached: float = math.nan
+    """A whole run in a new process, once the cache has been filled."""
 
     def __str__(self) -> str:
         scores = "".join(f"{score:10.5g}" for score in sorted(self.scores))
-        return f"{self.budget:>16}{scores}{self.learning:10.3f}{self.compiling:11.2f}"
+        times = f"{self.learning:10.3f}{self.compiling:11.2f}{self.cached:9.3f}"
+        return f"{self.budget:>9,} {self.unit:7}{scores}{times}"
 
 
 def climb(make: Callable[[], Side], mark: float) -> Result | None:
@@ -126,9 +141,19 @@ def climb(make: Callable[[], Side], mark: float) -> Result | None:
         scores = [float(side.score(policy)) for policy in learnt]
         if median(scores) >= mark:
             again = min(timed(side.compile)[0] for _ in SEEDS) if side.compiles_every_run else 0
-            return Result(f"{budget:,} {side.unit}", scores, min(times) - again, compiling)
+            return Result(budget, side.unit, scores, min(times) - again, compiling)
     print(f"  {type(side).__name__} did not reach {mark:g} in {budget:,} {side.unit}.", flush=True)
     return None
+
+
+def whole_run(make: Callable[[], Side], budget: int) -> float:
+    (side := make()).use_cache()
+    return timed(side.learn, budget, SEEDS[0])[0]
+
+
+def contend(make: Callable[[], Side], mark: float) -> Result | None:
+    [found] = afresh(climb, make, mark)
+    return found and replace(found, cached=min(afresh(whole_run, make, found.budget, times=4)[1:]))
 
 
 def ppo(env: str) -> Side:
@@ -157,23 +182,23 @@ def main() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # or idle threads would count as work
     print(f"{'two layers of 32':16}{'ns a step':>12}{'compiling, s':>14}")
     for model in (CartPole, Pendulum, CrissCross, LostSales):
-        nanoseconds, compiling = afresh(step_cost, model)
+        [(nanoseconds, compiling)] = afresh(step_cost, model)
         print(f"{model.__name__:16}{nanoseconds:12.0f}{compiling:14.2f}", flush=True)
 
-    print(f"\n{'CPU seconds':12}{'budget':>16}{'scores':>30}{'learning':>10}{'compiling':>11}")
+    print(f"\n{'CPU seconds':12}{'budget':>17}{'scores':>30}  learning  compiling   cached")
     for model, mark, peer in CONTESTS:
         name, *_ = packages = PEERS[peer.func]
-        ours = afresh(climb, partial(Ours, model), mark)
+        ours = contend(partial(Ours, model), mark)
         print(f"{model.__name__}, to {mark:.5g}\n  {'fastac':10}{ours}", flush=True)
         if not all(map(find_spec, packages)):
             print(f"  {name} is skipped: it takes `pip install {' '.join(packages)}`")
             continue
-        if not (theirs := afresh(climb, peer, mark)) or not ours:
+        if not (theirs := contend(peer, mark)) or not ours:
             continue
         whole = (theirs.learning + theirs.compiling) / (ours.learning + ours.compiling)
         print(f"  {name:10}{theirs}")
         print(f"  {name} ÷ fastac: {theirs.learning / ours.learning:.2f} for learning, ", end="")
-        print(f"{whole:.2f} with compiling", flush=True)
+        print(f"{whole:.2f} with compiling, {theirs.cached / ours.cached:.2f} cached", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """rejax's PPO on gymnax's control problems, in float32, as a side of `learning`."""
 
+import os
+
 import jax
+from jax.experimental.compilation_cache import compilation_cache
 from rejax import PPO
 from rejax.evaluate import evaluate
 
@@ -17,12 +20,13 @@ SETTINGS = {
         "agent_kwargs": {"hidden_layer_sizes": (32, 32), "activation": "relu"},
         "num_envs": 16,
         "num_steps": 64,
-        "num_epochs": 6,
-        "num_minibatches": 4,
-        "learning_rate": 0.0015,
-        "gamma": 0.97,
-        "gae_lambda": 0.7,
-        "ent_coef": 0.0,
+        "num_epochs": 4,
+        "num_minibatches": 8,
+        "learning_rate": 0.003,
+        "gamma": 0.95,
+        "gae_lambda": 0.8,
+        "ent_coef": 0.06,
+        "clip_eps": 0.1,
         "max_grad_norm": 0.5,
     },
 }
@@ -57,6 +61,11 @@ class Ppo:
 
     def compile(self):
         return self.learn(0, 0)
+
+    def use_cache(self) -> None:
+        compilation_cache.reset_cache()  # making `ppo` has compiled, and so found that it had none
+        jax.config.update("jax_compilation_cache_dir", os.environ["NUMBA_CACHE_DIR"])
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
     def learn(self, budget: int, seed: int):
         return jax.block_until_ready(self.train(budget, seed))
