@@ -3,8 +3,6 @@
 Each entry is still summed from its first term to its last, so the bits are the same.
 """
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -12,7 +10,6 @@ from llvmlite import ir
 from fastac.compiler.lanes import sequences, singles
 from fastac.compiler.lanes.code import Code
 from fastac.compiler.lanes.values import F32, I64, View
-from fastac.compiler.lanes.vectors import _shuffle
 from fastac.compiler.layout import LINE, SMALL
 
 STRIP = 32
@@ -66,36 +63,14 @@ def product(code: Code, a: View, b: View) -> View:
 
 
 def _by_rows(code: Code, view: View) -> View:
-    """A copy. Of a transposed matrix, it is made a block at a time in registers."""
-    side = 4 if code.real is F32 else 2  # what half a register of AVX2 holds
-    if view.strides[0] != 1 or view.shape[0] < side or view.shape[1] < 2 * side:
-        return sequences.copy(code, view)
-    builder, found = code.builder, sequences.new(code, "f", view.shape)
-    source, target = (x.storage.address(x.offset) for x in (view, found))
+    """A copy, made one number at a time: gathering vectors is three times slower."""
+    found = sequences.new(code, "f", view.shape)
 
-    @contextlib.contextmanager
-    def blocks(length: int, step: int) -> Iterator[Any]:
-        """The last may overlap the one before."""
-        with code.counting(-(-length // step), "disable_nonforced") as i:
-            yield code.call(min, i * step, length - step) if length % step else i * step
+    def move(*at: Any) -> None:
+        found.storage.put(sequences.offset_at(found, at), sequences.entry(view, at), True)
 
-    with blocks(view.shape[1], 2 * side) as column, blocks(view.shape[0], side) as row:
-        places = (row + (column + j) * view.strides[1] for j in range(2 * side))
-        pieces = [builder.load(_at(code, source, place, side), align=4) for place in places]
-        lines = [
-            _shuffle(builder, pieces[j], pieces[j + side], range(2 * side)) for j in range(side)
-        ]
-        # Evens before odds, log2(side) times. No number crosses between a register's halves.
-        evens = [
-            half + i + j for half in (0, side) for i in (0, 2 * side) for j in range(0, side, 2)
-        ]
-        for _ in range(side // 2):
-            pairs = [*zip(lines[::2], lines[1::2], strict=True)]
-            lines = [
-                _shuffle(builder, *x, [i + odd for i in evens]) for odd in (0, 1) for x in pairs
-            ]
-        for i, line in enumerate(lines):
-            builder.store(line, _at(code, target, (row + i) * view.shape[1] + column, 2 * side), 4)
+    with code.counting(view.shape[0], "disable_nonforced") as i:
+        code.repeat(view.shape[1], lambda j: move(i, j), hint="disable_nonforced")
     return found
 
 
@@ -120,19 +95,17 @@ def _routine(caller: Code, sizes: Sizes) -> ir.Function:
     registers = -(-min(sizes.columns, STRIP) // (code.register * (2 if real is F32 else 1)))
     together = min(max((16 if code.register == LINE else 8) // registers, 1), 8)
     whole, rest = divmod(sizes.rows, together)
+
+    def rows(first: Any, count: int) -> None:
+        for column in range(0, sizes.columns, STRIP):
+            _tile(code, sizes, first, count, column)
+
     if whole:
-        code.repeat(
-            whole, lambda i: _rows(code, sizes, i * together, together), False, "disable_nonforced"
-        )
+        code.repeat(whole, lambda i: rows(i * together, together), False, "disable_nonforced")
     if rest:
-        _rows(code, sizes, sizes.rows - rest, rest)
+        rows(sizes.rows - rest, rest)
     code.builder.ret_void()
     return function
-
-
-def _rows(code: Code, sizes: Sizes, first: Any, count: int) -> None:
-    for column in range(0, sizes.columns, STRIP):
-        _tile(code, sizes, first, count, column)
 
 
 def _tile(code: Code, sizes: Sizes, first: Any, count: int, column: int) -> None:
