@@ -158,8 +158,9 @@ class Storage:
             builder = self.code.builder
             signature = ir.FunctionType(ir.VoidType(), [POINTER, I32, I32, I32])
             hint = builder.module.declare_intrinsic("llvm.prefetch", [POINTER], signature)
+            manner = I32(int(isinstance(self, Own))), I32(3), I32(1)  # to be written, kept, data
             for place in addresses(self.code, self.base, self.places(index)):
-                builder.call(hint, [builder.bitcast(place, POINTER), I32(0), I32(3), I32(1)])
+                builder.call(hint, [builder.bitcast(place, POINTER), *manner])
 
 
 class Written(Storage):
