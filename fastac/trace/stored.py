@@ -111,9 +111,10 @@ class StoredTrace:
     def _shapes(self, file: h5py.File) -> dict[str, tuple[int, ...]]:
         """Those at the root. HDF5 lets a dataset stand for other files, which are never read."""
         links: dict[bytes, int] = {}
-        file.id.links.visit(lambda name, info: links.update({name: info.type}), info=True)
+        order = h5py.h5.ITER_NATIVE  # HDF5 before version 2 crashes as it sorts a damaged group
+        file.id.links.visit(lambda name, of: links.update({name: of.type}), info=True, order=order)
         shapes = {}
-        for name, kind in links.items():
+        for name, kind in sorted(links.items()):
             if b"/" in name and not self.path:  # what is in memory is of our own making
                 continue
             item = h5py.h5o.open(file.id, name) if kind == h5py.h5l.TYPE_HARD else None
