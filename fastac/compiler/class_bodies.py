@@ -10,7 +10,7 @@ from typing import Any
 from fastac.compiler.source import parsed, text_of
 from fastac.errors import InputError
 from fastac.language.compiled import Part
-from fastac.language.component import Component, holds
+from fastac.language.component import Component, Home, holds
 
 
 def under_parameters(model: Component) -> dict[str, Any]:
@@ -25,8 +25,8 @@ def under_parameters(model: Component) -> dict[str, Any]:
 
 
 def _again(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
-    file, text, line, scope = vars(cls)["__home__"]
-    statements = _body(text or text_of(file), line, cls.__name__) if parameters else []
+    home = vars(cls)["__home__"]
+    statements = _body(home) if parameters else []
     changed, needed = {*parameters}, {n for n, member in vars(cls).items() if holds(member, Part)}
     affected = []
     for node in statements:
@@ -38,10 +38,10 @@ def _again(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
             needed |= _names(node, ast.Load)
         else:
             affected.remove(node)
-    scope = {**scope, **vars(cls), **parameters}
+    scope = {**home.scope, **vars(cls), **parameters}
     for node in affected:
         try:
-            exec(compile(ast.Module([node], []), file, "exec"), scope)
+            exec(compile(ast.Module([node], []), home.file, "exec"), scope)
         except Exception as error:
             raise InputError(
                 f"{cls.__name__} (line {node.lineno}) fails with these parameters: {error}."
@@ -51,9 +51,18 @@ def _again(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _body(text: str, line: int, name: str) -> list[ast.stmt]:
-    classes = (node for node in ast.walk(parsed(text)) if isinstance(node, ast.ClassDef))
-    body = next((c.body for c in classes if (c.name, c.lineno) == (name, line)), [])
+def portable(home: Home) -> Home:
+    """For another process: with its text, and no more of the user's variables than it reads."""
+    body = ast.Module(_body(home), [])
+    read = _names(body, ast.Load) & home.scope.keys()
+    scope = {name: home.scope[name] for name in sorted(read)}
+    return home._replace(text=home.text or text_of(home.file), scope=scope)
+
+
+def _body(home: Home) -> list[ast.stmt]:
+    tree = parsed(home.text or text_of(home.file))
+    classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    body = next((c.body for c in classes if (c.name, c.lineno) == (home.name, home.line)), [])
     return [node for node in body if isinstance(node, ast.Assign | ast.AnnAssign)]
 
 

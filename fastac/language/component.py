@@ -7,7 +7,7 @@ import inspect
 import linecache
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from fastac.errors import InputError
 from fastac.language.blame import blaming, is_ours, place
@@ -28,6 +28,17 @@ def declared() -> Any:
     return _DECLARED
 
 
+class Home(NamedTuple):
+    """Where a class is written."""
+
+    file: str
+    text: str
+    line: int
+    name: str
+    scope: Mapping[str, Any]
+    """The names in sight."""
+
+
 class Component(Parameters, Part):
     """A Part that users can configure. Its annotated attributes are parameters, except Arrays.
 
@@ -35,8 +46,8 @@ class Component(Parameters, Part):
     """
 
     name: ClassVar[str]
-    __home__: ClassVar[tuple[str, str, int, Mapping[str, Any]]]
-    """If its body makes Parts: its file, the text of that, its line, and the names in sight."""
+    __home__: ClassVar[Home]
+    """Only if its body makes Parts."""
 
     def __init_subclass__(cls) -> None:
         frame: Any = sys._getframe()
@@ -45,7 +56,8 @@ class Component(Parameters, Part):
         if any(holds(member, Part) for member in vars(cls).values()):
             scope = collections.ChainMap(frame.f_locals, frame.f_globals)
             linecache.checkcache(file := frame.f_code.co_filename)
-            cls.__home__ = file, "".join(linecache.getlines(file)), frame.f_lineno, scope
+            text = "".join(linecache.getlines(file))
+            cls.__home__ = Home(file, text, frame.f_lineno, cls.__name__, scope)
         initialise = cls.__init__
         by_hand = "__init__" in vars(cls) or cls.__setattr__ is object.__setattr__  # or inherited
         cls.__annotations__ = {} if by_hand else _parameters(cls)

@@ -19,8 +19,10 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from fastac.compiler.class_bodies import portable
 from fastac.compiler.source import text_of
 from fastac.errors import InputError, require
+from fastac.language.component import Home
 
 
 def _users_modules(settled: set[str]) -> list[Any]:
@@ -60,6 +62,8 @@ def packing() -> Iterator[Callable[[Any], bytes]]:
     class Packer(cloudpickle.Pickler):  # type: ignore[name-defined]
         def reducer_override(self, value: Any) -> Any:
             """Code is known by its text, which cloudpickle leaves behind."""
+            if isinstance(value, Home):
+                return Home, tuple(portable(value))
             written = isinstance(value, CodeType) and "__create_fn__" not in value.co_qualname
             if written and (text := source(value.co_filename)):
                 return _with_source, (marshal.dumps(value), text)

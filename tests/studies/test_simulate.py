@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -321,3 +322,21 @@ def test_a_study_with_a_rule_apart_can_be_sent_to_a_worker():
     with parcels.packing() as pack:
         sent = pickle.loads(pack(setting))
     assert sent.configured().description == setting.configured().description
+
+
+def test_a_worker_is_sent_only_the_variables_that_a_model_reads():
+    pytest.importorskip("cloudpickle")
+    spare, client = 2, threading.Lock()
+
+    class Branch(Bank):
+        servers: int = 1
+        tellers = fastac.Resource(servers + spare)
+
+    with client, parcels.packing() as pack:
+        parcel = pack(Branch(servers=3))
+    script = """
+import pickle, sys
+from fastac.compiler.class_bodies import under_parameters
+print(under_parameters(pickle.load(sys.stdin.buffer))["tellers"].given[0])
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=parcel)) == 5
