@@ -93,8 +93,10 @@ class Destination:
     def check(self) -> None:
         if not self.name or self.name.endswith(("/", os.sep)):
             raise InputError(f'cannot write "{self.name}": it does not end in a file\'s name.')
-        with refusing(f"cannot write {self.name}"):
-            exists = self.path.exists()
+        absent = contextlib.suppress(FileNotFoundError, NotADirectoryError)
+        with refusing(f"cannot write {self.name}"), absent:
+            self.path.stat()  # from Python 3.14, `exists` hides a name too long or a closed folder
+        exists = self.path.exists()
         if not self.path.parent.is_dir():
             raise InputError(f"cannot write {self.name}: its folder does not exist.")
         if exists and not self.path.is_file():
