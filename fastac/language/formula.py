@@ -109,7 +109,7 @@ class Formula:
     def check(self, name: str, discount: float, choices: list[int], steps: int) -> None:
         """Internal: refuse values that a run is sure to meet. The rest are checked in it."""
         sure = 1 if self.variables & {"n", "m"} else steps
-        k = np.sort(np.r_[1 : min(sure, 100) + 1, np.geomspace(1, sure, 200).round()])
+        k = np.unique(np.r_[1 : min(sure, 100) + 1, np.geomspace(1, sure, 200).round()])
         for count in choices:
             known = {"k": k, "n": 0.0, "m": 0.0, "A": float(count), "discount": discount}
             values = np.broadcast_to(_fold(self.tree, known), k.shape)

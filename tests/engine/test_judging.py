@@ -130,3 +130,18 @@ def test_runs_on_one_problem_follow_it_once(monkeypatch):
     assert best_reward() == best_reward(seed=1, actor_step=0.1) == 2 and len(followed) == 1
     assert best_reward(price=3) == best_reward(price=3, horizon=2) == 6 and len(followed) == 3
     assert best_reward("python") == best_reward("python") == 2 and len(followed) == 5
+
+
+def test_a_later_process_knows_that_a_model_was_too_large_to_follow(monkeypatch, tmp_path):
+    followed, follow = [], judging.tables_for
+    monkeypatch.setattr(judging, "tables_for", lambda *x: followed.append(x) or follow(*x))
+    monkeypatch.setattr(judging, "FEWEST", 0)
+    monkeypatch.setattr(judging, "LARGE", 0)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    def is_judged(steps):
+        judging._last.clear()
+        return "loss" in fastac.inspect(fastac.run(Shop, "bounded", **SIZES | {"steps": steps}))
+
+    assert [is_judged(steps) for steps in (20, 20, 20_000, 20_000)] == [False, False, True, True]
+    assert len(followed) == 3

@@ -1,8 +1,13 @@
 """A simulator's tables as a measure for its runs. They never change what a run does."""
 
 import contextlib
+import functools
+from pathlib import Path
 from typing import Any
 
+import fastac
+from fastac.compiler import processor
+from fastac.compiler.fingerprints import digest
 from fastac.errors import InputError
 from fastac.language.spaces import Discrete
 from fastac.models.events.event_model import EventModel
@@ -14,6 +19,8 @@ FEWEST, MOST = 200_000, 2_000_000
 """A run affords a transition for each of its steps, within these."""
 WORK = 20
 """For each transition that can be afforded."""
+LARGE = 5000
+"""From so many states on, finding that there are no tables can outlast a run, and so is cached."""
 _last: dict[str, FiniteMDP | None] = {}
 
 
@@ -25,10 +32,23 @@ def tables_of_run(task: Task, about: dict[str, Any], backend: str) -> FiniteMDP 
     steps, known = about["steps"] * about["replicas"], {} if backend == "python" else dict(_last)
     problem = (about.get(name) for name in ("model", "discount", "horizon", "time_limit"))
     key = repr((*problem, task.model.timed, task.model.terminates, min(max(steps, FEWEST), MOST)))
-    if key not in known:
-        _last.clear()
-        _last[key] = known[key] = tables_for(task, steps)
-    return known[key]
+
+    def follow() -> bytes:
+        if key not in known:
+            _last.clear()
+            _last[key] = known[key] = tables_for(task, steps)
+        return b"it has tables" if known[key] else b""
+
+    is_large = isinstance(task.model.states, Discrete) and len(task.model.states) >= LARGE
+    if backend == "python" or not is_large or processor.cached(key + _edition(), follow):
+        follow()
+    return known.get(key)
+
+
+@functools.cache
+def _edition() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return digest([fastac.__version__, *map(Path.read_bytes, sources)])
 
 
 def tables_for(task: Task, steps: float | None = MOST) -> FiniteMDP | None:
