@@ -28,7 +28,10 @@ class Dcl:
     first_rung, unit, compiles_every_run = 2**8, "samples", True
 
     def __init__(self, gain: Callable, epochs: int) -> None:
-        import torch._dynamo  # noqa: F401  Adam would import it while the clock runs.
+        # These three would be imported while the clock runs.
+        import dynaplex.dcl.collect
+        import dynaplex.interpreter  # noqa: F401
+        import torch._dynamo  # noqa: F401
         from dynaplex.nn import MLP
 
         self.gain, self.epochs, self.mdp, self.network = gain, epochs, lost_sales(), MLP

@@ -25,6 +25,8 @@ from typing import Any, Protocol
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import numpy as np
+import numpy.ma  # NumPy would import these two while the clock runs.
+import numpy.random
 from policies_trial import solved
 from problems.control import CartPole, Pendulum
 from problems.tuning import CrissCross, LostSales

@@ -3,6 +3,7 @@
 import os
 
 import jax
+import jaxlib.mlir.dialects.mhlo  # noqa: F401  JAX would import it while the clock runs.
 from jax.experimental.compilation_cache import compilation_cache
 from rejax import PPO
 from rejax.evaluate import evaluate
