@@ -133,7 +133,8 @@ def _reader(field: dataclasses.Field[Any]) -> Reader:
         return read
     # Under a looser annotation, such as `float | None`, only what was typed needs reading.
     words = set(re.findall(r"\w+", str(field.type)))
-    kinds = ("tuple", "list", "Sequence", "ndarray", "Floats", "Integers", "float", "int", "bool")
+    arrays = "tuple", "list", "Sequence", "ndarray", "NDArray", "ArrayLike", "Floats", "Integers"
+    kinds = *arrays, "float", "int", "bool"
     kind = None if words & {"str", "Literal"} else next((k for k in kinds if k in words), None)
 
     def loosely(given: Any) -> Any:

@@ -39,6 +39,12 @@ class Loose(Parameters):
     word: str | int = "a"
 
 
+@pytest.mark.parametrize("note", ["NDArray[np.float64]", "ArrayLike", "NDArray[float] | None"])
+def test_numpys_names_for_arrays_take_several_numbers(note):
+    cls = type("Mix", (Parameters,), {"__annotations__": {"shares": note}, "shares": None})
+    assert cls(shares="0.5,1.5").shares == (0.5, 1.5)
+
+
 def test_what_is_typed_is_read_under_a_loose_annotation():
     typed = {"cap": "2", "count": "none", "rates": "1.5,2", "weights": "3.0", "word": "7"}
     assert repr([*vars(changed(Loose(), typed)).values()]) == "[2.0, None, (1.5, 2.0), (3.0,), '7']"
