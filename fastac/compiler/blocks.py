@@ -66,13 +66,13 @@ def advance(run: Any, group: Replicas, first: int, end: int, block: Block) -> No
                 until = min(until, group.look_ahead(done + 1))
             k, row = done, recorded
             while True:
-                pause = min(block.stops[row], until)
-                if k < 0 <= pause:
-                    group.set_step(k := 0)
-                    run.start()
-                while k < pause:
-                    group.set_step(k := k + 1)
-                    run.step()
+                if k < (pause := min(block.stops[row], until)):
+                    if k < 0:  # from here on LLVM knows its sign, and divides it more cheaply
+                        group.set_step(k := 0)
+                        run.start()
+                    while k < pause:
+                        group.set_step(k := k + 1)
+                        run.step()
                 group.save()
                 if row == last or until < block.stops[row]:
                     break
