@@ -576,7 +576,7 @@ MUTATIONS = [
     Mutation(
         "a packed run replaces a file that took its name",
         "engine/job.py",
-        "writer.last = _own_file(self.destination.path, self.blueprint)",
+        "writer.last = self.old if first else _own_file(path, self.blueprint)",
         "pass",
         "trace/test_snapshots.py::test_a_file_that_takes_its_name_is_not_replaced",
     ),

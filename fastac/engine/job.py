@@ -148,11 +148,12 @@ class Job:
             self._medium = Disk(destination.path, "r+")
         else:
             self._medium = Disk(destination.draft, "x+")
-        if not self.in_place:
-            self._places = lay_out(self._medium, plan, old)
         if destination and isinstance(self._medium, Memory):
+            self._places = lay_out(self._medium, plan, None)  # each commit takes the additions
             self.writer = Snapshots(self._medium, self._places, plan, destination.draft)
         else:
+            if not self.in_place:
+                self._places = lay_out(self._medium, plan, old)
             self.writer = Writer(self._medium, self._places, plan)
         self.published = self.in_place
         if old and self.in_place:
@@ -224,8 +225,10 @@ class Job:
         first = not self.published
         if first and self.destination:
             writer.blank(self.selection.series, self.grid.pieces(run.done), self._pause)
-        elif self.destination and isinstance(writer, Snapshots):
-            writer.last = _own_file(self.destination.path, self.blueprint)
+        if self.destination and isinstance(writer, Snapshots):
+            path, writer.last = self.destination.path, None
+            if path.exists():  # it, or its folder, may have been moved
+                writer.last = self.old if first else _own_file(path, self.blueprint)
         arrays = run.state, run.diverged_at, run["episodes"], run.episode_words
         writer.commit(Commit(run.done, *arrays, failure), wait=wait or first, draft=first)
         finished = run.done == self.settings.steps
@@ -266,10 +269,8 @@ def _failed_by(path: Path, step: int) -> bool:
         return False
 
 
-def _own_file(path: Path, plan: Blueprint) -> Trace | None:
-    """A commit may replace only its own run. Its file, or its folder, may have been moved."""
-    if not path.exists():
-        return None
+def _own_file(path: Path, plan: Blueprint) -> Trace:
+    """A commit may replace only its own run."""
     with contextlib.suppress(InputError):
         if (last := Trace(path)).attributes["settings"] == plan.attributes["settings"]:
             return last

@@ -17,7 +17,7 @@ from fastac.trace.blueprint import Blueprint, Extent, places
 from fastac.trace.compress import copy_all
 from fastac.trace.format import PLAYED
 from fastac.trace.raw_io import Disk, Memory
-from fastac.trace.states import pack
+from fastac.trace.states import SLOTS, pack
 from fastac.trace.stored import StoredTrace
 from fastac.trace.writer import Commit, Writer
 
@@ -45,7 +45,7 @@ class Snapshots(Writer):
                 copy_all(source, self._copy, self.output, True, begun)
             if self.last:
                 with self.last.opened() as source:
-                    carry_over(source, self._copy)
+                    carry_over(source, self._copy, but=[SLOTS])
             self._played = places(self._copy, [PLAYED])[PLAYED]
         self.output.sync()
         self.commit_seconds = time.perf_counter() - began

@@ -190,6 +190,26 @@ def test_what_is_added_during_the_run_is_kept(packing, often, tmp_path):
         assert file.attrs["last"] == 5000
 
 
+@pytest.mark.parametrize("was_packed", [True, False])
+def test_additions_may_be_changed_during_a_resumed_run(was_packed, packing, often, tmp_path):
+    packing(was_packed)
+    with h5py.File(path := small(out=tmp_path / "a.h5").path, "r+") as file:
+        file["kept"] = file["dropped"] = file.attrs["note"] = 1
+        file["alias"] = h5py.SoftLink("/kept")
+    packing(True)
+
+    def revise(done, total):
+        if done == 3000:
+            with h5py.File(path, "r+") as file:
+                file["kept"][()] = file.attrs["note"] = 2
+                del file["dropped"]
+
+    assert_same(fastac.resume(path, 5000, progress=revise), small(steps=5000))
+    with h5py.File(path) as file:
+        assert file["alias"][()] == file.attrs["note"] == 2 and "dropped" not in file
+    assert forms(path) == {"packed"}
+
+
 def test_a_failure_keeps_the_steps_before_it(packing, tmp_path):
     with pytest.raises(fastac.RunError, match="at step 701"):
         small(actor_step="0.5+max(0, k-700)*(1+0*n)", out=tmp_path / "a.h5")
