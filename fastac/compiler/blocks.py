@@ -65,14 +65,15 @@ def advance(run: Any, group: Replicas, first: int, end: int, block: Block) -> No
             if replica == first and done < until:
                 until = min(until, group.look_ahead(done + 1))
             k, row = done, recorded
+            if k < 0 <= until:
+                group.set_step(k := 0)
+                run.start()
+            k = max(k, 0)  # so that LLVM knows its sign, and divides it more cheaply
             while True:
-                if k < (pause := min(block.stops[row], until)):
-                    if k < 0:  # from here on LLVM knows its sign, and divides it more cheaply
-                        group.set_step(k := 0)
-                        run.start()
-                    while k < pause:
-                        group.set_step(k := k + 1)
-                        run.step()
+                pause = min(block.stops[row], until)
+                while k < pause:
+                    group.set_step(k := k + 1)
+                    run.step()
                 group.save()
                 if row == last or until < block.stops[row]:
                     break
