@@ -116,8 +116,10 @@ def _in_memory(origin: str, data: Any, naming: Naming) -> Any:
 
 
 def _in_file(path: Path, naming: Naming) -> Any:
-    if not path.exists():
-        raise InputError(f"{path}: no such file.")
+    try:
+        path.stat()
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
     match container(path):
         case Container.CASSANDRA:
             return read_cassandra(path)

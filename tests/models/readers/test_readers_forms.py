@@ -265,7 +265,7 @@ DOUBTS = [
     ((FRAME[:0],), "no rows"),
     (([RECORDS[2] | {"reward": True}, *RECORDS],), 'row 1: the reward "True" is not a number'),
     ((b'[{"state": 1, "state": 2}]',), 'the key "state" stands twice'),
-    ((b'[{"state": 1},\n]',), "line 2: this is not JSON"),
+    ((b'[{"state": 1},\n;]',), "line 2: this is not JSON"),
     ((b"[" * 10**5,), "nested too deeply"),
     ((dumped({"transitions": RECORDS, "start": "dry"}),), '"start" could be part of the model'),
     (({0: {0: [(1.0, 0, 5)]}},), "found no header"),
