@@ -267,6 +267,21 @@ def test_a_gain_is_right_however_long_it_takes_to_go_round(depth, axes):
     assert policy_values(mdp, 1.0, [[0] * len(mdp.states)]) == pytest.approx(exact, rel=1e-10)
 
 
+def test_a_gain_is_that_of_a_well_too_deep_to_leave_and_not_of_a_steeper_one():
+    at = np.arange(3000)
+    up, both = np.where(at < 100, 0.1, 0.6), np.r_[at, at]
+    mdp = FiniteMDP.from_transitions(
+        len(at),
+        1,
+        state=both,
+        action=0 * both,
+        next_state=np.r_[at + 1, at - 1].clip(0, at[-1]),
+        probability=np.r_[up, 1 - up],
+        reward=both,
+    )
+    assert policy_values(mdp, 1.0, [0 * at]) == pytest.approx(at[-1] - 2, rel=1e-10)
+
+
 def test_a_slow_chain_that_would_fill_in_is_solved_as_others_are(monkeypatch):
     monkeypatch.setattr(elimination, "DENSE_STATES", 0)
     monkeypatch.setattr(elimination, "FREE_ENTRIES", -(10**9))

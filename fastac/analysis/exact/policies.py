@@ -163,11 +163,15 @@ def _by_cycles(within: Any, classes: Any, reward: Floats, time: Floats) -> Float
     chance = np.ones(len(reward))
     for _ in range(100):
         chance += chance @ within
-    order = np.argsort(-chance)
-    names, first = np.unique(classes[order], return_index=True)
-    heads = order[first][names.searchsorted(classes)]
-    is_head = heads == np.arange(len(heads))
-    cycle = eliminated(within.multiply(~is_head).tocsr(), np.c_[within @ is_head, reward, time])
+    stuck = np.zeros(len(reward), bool)
+    for _ in range(2):  # states from which the way back does overflow lie in a deeper well
+        order = np.lexsort((-chance, ~stuck))
+        names, first = np.unique(classes[order], return_index=True)
+        heads = order[first][names.searchsorted(classes)]
+        is_head = heads == np.arange(len(heads))
+        cycle = eliminated(within.multiply(~is_head).tocsr(), np.c_[within @ is_head, reward, time])
+        if (stuck := np.isnan(cycle[:, 0])).all() or not stuck.any():
+            break
     return np.asarray(cycle[heads, 0] / cycle[heads, 1])
 
 
