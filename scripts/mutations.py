@@ -343,6 +343,27 @@ MUTATIONS = [
         "learners/test_neural.py::test_it_follows_its_twin_with_continuous_actions",
     ),
     Mutation(
+        "rounding steers a network",
+        "learners/parts/critic.py",
+        "self.mean_square + rounding**2",
+        "self.mean_square",
+        "learners/test_neural.py::test_it_prefers_nothing_until_rewards_differ",
+    ),
+    Mutation(
+        "a network's critic forgets the time limit",
+        "learners/parts/critic.py",
+        "self.limit is not None",
+        "False",
+        "learners/test_neural.py::test_it_learns_a_total_whose_time_the_state_does_not_show",
+    ),
+    Mutation(
+        "an action that is ruled out stays so",
+        "learners/parts/heads.py",
+        "LIFT, 0.0)",
+        "0.0, 0.0)",
+        "learners/test_neural.py::test_it_comes_back_to_an_action_that_it_had_ruled_out",
+    ),
+    Mutation(
         "an untried action keeps its guess",
         "learners/parts/beginnings.py",
         "where(a == t.action, target, worst)",

@@ -17,6 +17,12 @@ class Network:
             layer[:-1] *= math.sqrt(2 / (len(layer) - 1))
         self.layers[-1][:-1] *= 0.01
         self.layers[0][-1] *= 0.75
+        if sizes[1] >= 4 * sizes[0]:
+            self.layers[0] *= 0.05
+            for unit in range(sizes[1]):
+                kink = 3.4 * unit / (sizes[1] - 1) - 1.7
+                self.layers[0][unit % sizes[0], unit] += 1.5 if kink > 0 else -1.5
+                self.layers[0][-1, unit] -= 1.5 * abs(kink)
         for layer in self.layers[1:]:
             layer[-1] = 0
         self.means, self.squares, self.updates = [0] * len(shapes), [0] * len(shapes), 0
@@ -73,7 +79,9 @@ class Softmax:
         p = self.chances(outputs, state)
         logs = np.log(np.where(p > 0, p, 1))
         score = np.eye(len(p))[action] - p
-        return clipped(advantage, p[action] / then) * score - entropy * p * (logs - p @ logs)
+        lift = sum(np.eye(len(p))[rare] - p for rare in np.flatnonzero((p > 0) & (p < 1e-4)))
+        bonus = 0.01 * lift - p * (logs - p @ logs)
+        return clipped(advantage, p[action] / then) * score + entropy * bonus
 
 
 class Gaussian:
@@ -119,13 +127,16 @@ class Gaussian:
 class Neural:
     """`coordinates` gives a state's inputs. The schedules are constants."""
 
+    limit = math.inf
+    """The time limit, if it ends a total."""
+
     def __init__(self, head, coordinates, inputs, least_variance, average, **settings):
         self.head, self.coordinates, self.average = head, coordinates, average
         self.inputs, self.least_variance = inputs, least_variance
         vars(self).update(settings)
         self.centre, self.variance, self.scale = np.zeros((3, inputs))
         self.slopes = np.zeros((3, 32, self.width))
-        self.rows, self.rounds = [], 0
+        self.rows, self.rounds, self.timed_out = [], 0, 1.0
         self.level = self.spread = self.mean_cost = self.mean_square = 0.0
 
     w = property(lambda self: self.actor.flat())
@@ -140,14 +151,15 @@ class Neural:
         self.head.renew(rng)
 
     def begin(self):
-        if self.rows and self.rows[-1].get("discount"):  # the episode was cut short
+        if self.rows and (self.rows[-1].get("discount") or self.age == self.limit):  # cut short
             self.close()
+        self.age = 0
 
     def seen(self, raw):
         return np.clip((np.array(raw) - self.centre) * self.scale, -10, 10)
 
     def act(self, k, state, rng):
-        if rng.random() >= self.persistence:
+        if rng.random() >= self.persistence or len(self.rows) >= self.rollout / 2:
             self.head.renew(rng)
         action, choice = self.head.draw(self.actor(self.seen(self.coordinates(state))), state)
         ahead = copy.deepcopy(rng)
@@ -156,7 +168,12 @@ class Neural:
         return action
 
     def update(self, k, state, action, reward, elapsed, following, discount, rng):
-        cost = elapsed if self.average else 1 - discount
+        self.age += 1
+        before, after = (1 - self.timed_out * age / self.limit for age in (self.age - 1, self.age))
+        discount = discount if self.age < self.limit else 0.0
+        if not discount:
+            self.timed_out += 0.05 * ((self.age == self.limit) - self.timed_out)
+        cost = elapsed if self.average else before - discount * after
         self.rows[-1] |= {"reward": reward, "cost": cost, "discount": discount}
         self.following = following
         if len(self.rows) >= self.rollout - 1:
@@ -183,7 +200,8 @@ class Neural:
         advantages, targets = self.judge(rows, x, stepped, share)
 
         stride = next(n for n in range(int(0.618 * len(x)), len(x)) if math.gcd(n, len(x)) == 1)
-        for batch in (np.arange(len(x)) * stride % len(x)).reshape(-1, self.batch):
+        order = np.arange(int(self.passes * len(x))) * stride % len(x)
+        for batch in order.reshape(-1, self.batch):
             errors = stepped[batch] * (targets[batch] - self.critic(x[batch])[:, 0])
             self.critic.climb(errors[:, None], self.critic_step, self.weight_decay)
             pull = np.zeros((len(batch), self.head.outputs))

@@ -74,8 +74,7 @@ class Loop(Part):
 
         self.time_limit, self.restarts = float(task.time_limit or math.inf), Restarts(task)
         self.may_cut = bool(task.time_limit or task.restart or outside)
-        # A simulator's total reward is what it earns within its time limit, and may have no other.
-        self.limit_is_end = task.total and not task.mdp
+        self.limit_is_end = task.limit_is_end
         self.revisits = Revisits(task) if task.revisit else None
         self.keep_episodes, self.replicas = task.keep_episodes, replicas
         self.keeps_any = task.keep_episodes > 0

@@ -1,7 +1,7 @@
 """An actor-critic on two small networks.
 
 It acts for `rollout` steps. Its critic then gives each step an advantage, and both networks go over
-those steps once, in mixed order, with a step of Adam after each `batch` of them.
+those steps `passes` times, in mixed order, with a step of Adam after each `batch` of them.
 """
 
 import math
@@ -41,26 +41,32 @@ class Neural(Learner):
     critic_step: Formula = schedule("Adam's step size for the critic", uses=NO_COUNTS)
     entropy: Formula = schedule("the bonus for a random policy", high=math.inf, uses=NO_COUNTS)
     persistence: Formula = schedule(
-        "chance that a step reuses the last one's noise", uses=NO_COUNTS
+        "chance of reusing the last step's noise, in a rollout's first half", uses=NO_COUNTS
+    )
+    passes: Formula = schedule(
+        "times over each rollout; auto: 1, but more at first on a Box",
+        low=1,
+        high=100,
+        uses=NO_COUNTS,
     )
     trace_decay: float = parameter(
-        None, "λ of the actor's advantages; auto: 0.8, or 0.94 on a Box or with memory", real(0, 1)
+        None, "λ of the actor's advantages; auto: 0.85 or more", real(0, 1)
     )
-    critic_trace_decay: float = parameter(None, "λ of the critic's targets", real(0, 1))
-    weight_decay: float = parameter(0.007, "the share lost at a step, over its size", real(0, 1))
+    critic_trace_decay: float = parameter(
+        None, "λ of the critic's targets; auto: 0.85 or more", real(0, 1)
+    )
+    weight_decay: float = parameter(0.015, "the share lost at a step, over its size", real(0, 1))
     averaging: float = parameter(6.0, "the frozen policy averages about 1/this of the run", real(1))
     rollout: int = parameter(2048, "steps between bouts of learning", count(CHUNK, 2**13))
     batch: int = parameter(128, "steps in each gradient", count(CHUNK))
     single: bool = parameter(True, "whether its products are in single precision while it learns")
 
     defaults: ClassVar = {
-        "actor_step": "0.0025/(1+k/1e6)",
-        "critic_step": "0.005/sqrt(1+k/1e6)",
-        "entropy": "0.25/(1+k/4e5)",
-        "persistence": "0.97/(1+k*k/4e10)",
-        "critic_trace_decay": 0.85,
+        "actor_step": "0.004/(1+k/4e5)",
+        "critic_step": "0.007/(1+k/6e5)",
+        "entropy": "0.15/(1+k/4e5)",
+        "persistence": "0.96/(1+k*k/6e10)",
     }
-    total_defaults: ClassVar = {"trace_decay": 0.995, "critic_trace_decay": 0.995}
 
     w: Floats = Array(record=True, peak=True, role=Role.WEIGHTS)
     played: Floats = Array()
@@ -79,8 +85,11 @@ class Neural(Learner):
         self.played[:] = self.w
         self.head.renew(rng)
 
+    def begin(self, state: Any) -> None:
+        self.critic.age = 0.0
+
     def act(self, state: Any, rng: Rng) -> Any:
-        if rng.random() >= self.persistence():
+        if rng.random() >= self.persistence() or 2 * self.row >= self.rollout:
             self.head.renew(rng)
         self.inputs[self.row] = self.senses.coordinates(state)
         outputs = self.actor.forward(self.actor.kept_rounded(self.w), self.seen(state))[-1][0]
@@ -117,8 +126,8 @@ class Neural(Learner):
         for row in range(self.rollout):
             self.inputs[row] = self.senses.standardised(self.inputs[row])
         self.critic.judge(self.inputs, self.trace_decay, self.critic_trace_decay)
-        for first in range(0, self.rollout, self.batch):
-            self.learn_from(first)
+        for batch in range(int(self.passes() * self.rollout / self.batch)):
+            self.learn_from(batch * self.batch)
         last = self.actor.layers[-1]
         self.head.adapt(
             self.critic.mean, self.rollout / ACTION_MEMORY, last.of(self.w), last.of(self.played)
@@ -149,13 +158,23 @@ class Neural(Learner):
         self.actor.backward(w, activity, pull, gradient)
 
     def automatic(self, task: Task) -> dict[str, Any]:
-        """A critic can be trusted sooner where states are finite, and are all that there is."""
-        return {
-            "trace_decay": 0.94 if task.has_memory or isinstance(task.model.states, Box) else 0.8
-        }
+        """A critic can be trusted soonest where states are finite, and are all that there is.
+
+        It is trusted least with a total, which may all come at the end of a long episode.
+        """
+        box = isinstance(task.model.states, Box)
+        decays = 0.94 if box or task.has_memory else 0.85, 0.85
+        if task.total and not (box and task.limit_is_end):
+            decays = 0.995, 0.995
+        passes = "1+3/(1+k*k/4e9)" if box else "1"
+        return {"trace_decay": decays[0], "critic_trace_decay": decays[1], "passes": passes}
 
     def restarts(self, task: Task) -> dict[str, float]:
-        return fading_restarts(task)
+        """Under a discount the start is what counts, so they come sooner and last longer."""
+        usual = fading_restarts(task)
+        if not usual or task.discount == 1:
+            return usual
+        return {"restart": min(max(1 - task.discount, 0.001), 0.03), "restart_fading": 7e5}
 
     def declare(self, task: Task) -> Members:
         actions = task.model.actions
@@ -174,7 +193,7 @@ class Neural(Learner):
         self.head = Gaussian(actions, rows) if isinstance(actions, Box) else Softmax(task, rows)
         hidden = [self.senses.count, *[self.width] * self.layers]
         self.actor = Network([*hidden, self.head.outputs], self.single)
-        self.critic = Critic(Network([*hidden, 1], self.single), rows, task.average)
+        self.critic = Critic(Network([*hidden, 1], self.single), rows, task)
         if self.actor.size > MAX_WEIGHTS:
             raise InputError(
                 f"layers = {self.layers} and width = {self.width} give {self.actor.size:,} "

@@ -142,6 +142,11 @@ class Task(Parameters):
         """The time limit that is set, or else the model's; 0 for none."""
         return self.model.default_time_limit if self.time_limit is None else self.time_limit
 
+    @property
+    def limit_is_end(self) -> bool:
+        """A simulator's total reward is what it earns within its time limit, if it has one."""
+        return self.total and bool(self.limit) and not self.mdp
+
     @cached_property
     def mdp(self) -> FiniteMDP | None:
         """The model's tables, if it gives any."""

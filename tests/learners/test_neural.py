@@ -21,6 +21,7 @@ SETTINGS = {
     "critic_step": 0.02,
     "entropy": 0.05,
     "persistence": 0.3,
+    "passes": 1.5,
     "trace_decay": 0.9,
     "critic_trace_decay": 0.7,
     "weight_decay": 0.1,
@@ -57,10 +58,18 @@ def test_it_follows_its_twin_with_continuous_actions():
     follows(twin, "lqr", "neural", ARRAYS, model_twin=twins.LQR(), **RECORDED, **settings)
 
 
+def test_it_follows_its_twin_where_a_time_limit_ends_the_total():
+    def twin(task):
+        return plain.Neural(plain.Gaussian(4), list, 1, 0, False, limit=20, **SETTINGS)
+
+    options = RECORDED | SETTINGS | {"discount": 1, "time_limit": 20}
+    follows(twin, "lqr", "neural", ARRAYS, model_twin=twins.LQR(), **options)
+
+
 @pytest.mark.parametrize("model", ["lost-sales", "gym:Pendulum-v1"])
 @pytest.mark.parametrize("width", [9, 48])
 def test_single_precision_changes_only_the_last_digits(model, width):
-    options = {"steps": 1000, "replicas": 1, "rollout": 256, "width": width}
+    options = {"steps": 1000, "replicas": 1, "rollout": 256, "width": width, "passes": 1}
     one, two = (fastac.run(model, "neural", single=x, **options) for x in (True, False))
     for name in ("w", "v"):
         errors, moves = (np.abs(two[name][-1] - x) for x in (one[name][-1], two[name][0]))
@@ -197,6 +206,76 @@ def test_a_time_limit_ends_a_simulators_total_reward():
     trace = fastac.run(Stock, discount=1, time_limit=2, steps=2e6, replicas=1)
     assert fastac.evaluate(trace, model=Stock).episode_return.mean > -100
     assert trace.level[-1, 0] == pytest.approx(-60, abs=30)
+
+
+def test_it_learns_a_total_whose_time_the_state_does_not_show():
+    trace = fastac.run("gym:Pendulum-v1", discount=1, steps=3e5, replicas=4)
+    assert fastac.evaluate(trace).episode_return.by_replica.min() > -190
+
+
+class Flat(fastac.Model):
+    states, actions = fastac.Box(-1, 1), fastac.Discrete(3)
+    pay: float = 0.0
+
+    def reset(self, rng):
+        return 0.0
+
+    def step(self, x, push, rng):
+        return 0.9 * x + 0.05 * (push - 1), self.pay, False
+
+
+@pytest.mark.parametrize("pay", [0, -1, 0.3])
+@pytest.mark.parametrize(
+    "criterion",
+    [
+        {"discount": 0.99},
+        {"average": True},
+        *({"discount": 1, "time_limit": n} for n in (200, 9999)),
+    ],
+)
+def test_it_prefers_nothing_until_rewards_differ(pay, criterion):
+    trace = fastac.run(Flat, steps=50_000, replicas=4, pay=pay, **criterion)
+    np.testing.assert_allclose(trace.final("chance")[:, :1000], 1 / 3, atol=0.05)
+
+
+class Walk(fastac.Model):
+    """A short step earns 1 and a long one nothing. Every walk ends with the same prize."""
+
+    states, actions, default_discount = fastac.Box(0, 42), fastac.Discrete(2), 1
+
+    def reset(self, rng):
+        return 20 * rng.random()
+
+    def step(self, x, long, rng):
+        x += 1 + long
+        return x, 1.0 - long + 1000 * (x >= 40), x >= 40
+
+
+def test_a_time_limit_that_is_never_met_is_no_reason_to_hurry():
+    trace = fastac.run(Walk, time_limit=100, steps=3e5, replicas=3)
+    assert fastac.evaluate(trace, model=Walk).episode_return.by_replica.min() > 1030  # of 1030.5
+
+
+def test_a_run_that_starts_from_another_begins_its_episode_anew():
+    options = {"discount": 1, "time_limit": 100, "replicas": 1}
+    old = fastac.run(Flat, steps=90, **options)
+    assert fastac.run(Flat, steps=5, start_from=old, **options).final("age") == 5
+
+
+class Misled(Neural):
+    def start(self, rng):
+        super().start(rng)
+        self.w[-1] = -40.0  # the last action's bias
+
+
+class Paid(Flat):
+    def step(self, x, push, rng):
+        return 2 * rng.random() - 1, push + rng.random(), False
+
+
+def test_it_comes_back_to_an_action_that_it_had_ruled_out():
+    trace = fastac.run(Paid, Misled, discount=0.5, steps=3e5, replicas=2)
+    assert np.median(trace.final("chosen"), axis=1).tolist() == [2, 2]
 
 
 def test_rewards_that_never_vary_leave_it_finite():

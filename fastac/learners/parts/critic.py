@@ -5,11 +5,15 @@
 Under average reward `level` is the gain, and a step's cost is its time. Otherwise the values are
 level + V, and the cost is 1 − γ. Either way V stays centred on 0 and near `spread` in size, so the
 network learns the same whatever the rewards' units or origin.
+
+A total that a time limit ends depends on the episode's age, which the state may not show. There the
+values are level · (1 − timed_out · age / limit) + V.
 """
 
 import numpy as np
 
 from fastac.kernels.algebra import long_inner
+from fastac.kernels.networks import moment
 from fastac.kernels.primitives import Floats, Integers, maximum, minimum, sqrt, where
 from fastac.kernels.updates import towards
 from fastac.language.compiled import Array, Part
@@ -17,6 +21,7 @@ from fastac.language.roles import Role
 from fastac.learners.learner import Transition
 from fastac.learners.parts.luck import Luck
 from fastac.learners.parts.network import Network
+from fastac.models.task import Task
 
 CHUNK = 64
 """Rows that go through a network together: enough to share its chores, and few for the cache."""
@@ -38,14 +43,16 @@ class Critic(Part):
     mean_square: float = Array()
     """Of the advantages."""
 
-    def __init__(self, network: Network, rows: int, average: bool) -> None:
-        self.network, self.luck, self.average = (
-            network,
-            Luck(rows, network.layers[-1].inputs),
-            average,
-        )
+    age: float = Array()
+    timed_out: float = Array(initial=1.0)
+    """The share of recent episodes that met the time limit. To the others, age is nothing."""
+
+    def __init__(self, network: Network, rows: int, task: Task) -> None:
+        self.network, self.luck = network, Luck(rows, network.layers[-1].inputs)
+        self.average = task.average
+        self.limit = float(task.limit) if task.limit_is_end else None
         self.v: Floats = Array({"critic_weight": self.network.size}, record=True, peak=True)
-        self.level: float = Array(record=True, peak=True, role=Role.GAIN if average else None)
+        self.level: float = Array(record=True, peak=True, role=Role.GAIN if self.average else None)
         self.stepped: Floats = Array({"row": rows})
         self.reward: Floats = Array({"row": rows})
         self.cost: Floats = Array({"row": rows})
@@ -56,6 +63,12 @@ class Critic(Part):
     def note(self, row: int, t: Transition) -> None:
         self.stepped[row], self.reward[row], self.discount[row] = True, t.reward, t.discount
         self.cost[row] = t.elapsed if self.average else 1.0 - t.discount
+        if self.limit is not None:
+            self.age += 1
+            left = 1.0 - self.timed_out * (self.age / self.limit)
+            self.cost[row] = self.timed_out / self.limit + self.cost[row] * left
+            if t.discount == 0.0:
+                self.timed_out = moment(self.timed_out, float(self.age >= self.limit), 0.95)
 
     def value(self, inputs: Floats) -> float:
         """Of one row of inputs."""
@@ -84,7 +97,9 @@ class Critic(Part):
         self._rescale(share)
         self.advantage -= self.mean(self.advantage)
         self.mean_square = towards(self.mean_square, self.mean(self.advantage**2), share)
-        self.advantage /= sqrt(self.mean_square + 1e-290)
+        # Until rewards first differ, the errors are only rounding, which must not steer the actor.
+        rounding = 1e-13 * self.level * self.mean_cost
+        self.advantage /= sqrt(self.mean_square + rounding**2 + 1e-290)
 
     def _errors(self, v: Floats, first: int, inputs: Floats, following: float) -> float:
         """Put these rows' values in `target` and δ in `advantage`, given the next row's value."""

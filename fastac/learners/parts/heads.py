@@ -29,6 +29,11 @@ NARROWEST = -3.0
 
 With less, a step of Adam moves the mean by many σ, and the rewards then say little of the way back.
 """
+RAREST, LIFT = 1e-4, 0.01
+"""The log of a chance below RAREST joins the entropy, with the weight LIFT.
+
+The entropy's own slope vanishes with the chance, so an action once ruled out would stay so.
+"""
 
 
 class Head(Part):
@@ -86,7 +91,9 @@ class Softmax(Head):
         for i, row in enumerate(rows):
             chances, action = weights[i] * (1.0 / np.sum(weights[i])), self.chosen[row]
             weight = networks.trusted(advantages[i], chances[action] / self.chance[row])
-            pull[i] = -chances * (weight + entropy * (outputs[i] - chances @ outputs[i]))
+            lifts = np.where((chances > 0.0) & (chances < RAREST), LIFT, 0.0)
+            spreading = lifts - chances * (np.sum(lifts) + outputs[i] - chances @ outputs[i])
+            pull[i] = entropy * spreading - weight * chances
             pull[i, action] += weight
         return pull
 

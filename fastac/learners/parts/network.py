@@ -54,23 +54,35 @@ class Network(InVectors):
             layers.append(Layer(self.size, inputs, outputs))
             self.size = int(layers[-1].end)
         self.layers = tuple(layers)
-        self.spread = self._first_spread()
+        self.first_mean, self.first_spread = self._first_law()
         self.mean: Floats = Array({"entry": self.size})
         self.square: Floats = Array({"entry": self.size})
         self.packed: Integers = Array({"pair": -(-self.size // 2)}, integer=True, hint=True)
 
-    def _first_spread(self) -> Floats:
-        """The last layer starts near 0: a policy that is nearly uniform, or a flat critic."""
-        spread = np.zeros(self.size)
+    def _first_law(self) -> tuple[Floats, Floats]:
+        """The mean and the deviation of each weight at the start.
+
+        The last layer starts near 0: a policy that is nearly uniform, or a flat critic. Where the
+        inputs are few, each unit of the first starts as a hinge in just one of them. Random
+        directions take long to make a sharp turn in one coordinate, such as the hour of a tariff.
+        """
+        mean, spread = np.zeros(self.size), np.zeros(self.size)
         for layer in self.layers[:-1]:
             layer.of(spread)[:-1] = sqrt(2.0 / layer.inputs)
         self.layers[-1].of(spread)[:-1] = 0.01
-        self.layers[0].of(spread)[-1] = 0.75  # spreads the kinks over the inputs
-        return spread
+        hinges, noise = self.layers[0].of(mean), self.layers[0].of(spread)
+        noise[-1] = 0.75  # spreads the kinks over the inputs
+        inputs, units = len(hinges) - 1, np.arange(hinges.shape[1])
+        if 4 * inputs <= len(units):
+            kinks = np.linspace(-1.7, 1.7, len(units))
+            slopes = np.copysign(1.5, kinks)
+            hinges[units % inputs, units], hinges[-1] = slopes, -slopes * kinks
+            noise *= 0.05
+        return mean, spread
 
     def start(self, w: Floats, rng: Rng) -> None:
         for i in range(len(w)):
-            w[i] = self.spread[i] * rng.standard_normal()
+            w[i] = self.first_mean[i] + self.first_spread[i] * rng.standard_normal()
 
     def rounded(self, w: Floats) -> Floats:
         """The weights in the precision that products are to have."""
