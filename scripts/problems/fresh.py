@@ -1,188 +1,190 @@
 """Problems that were written after the defaults were frozen, and that nothing may be tuned on."""
 
-import math
-
 from problems.fields import wander
+from problems.more_fields import rounded
 
 import fastac
 from fastac import Discrete, MultiDiscrete
 
 
-class Microgrid(fastac.Model):
-    """Energy: an island has wind, a battery, and a generator that costs money to start."""
+class GasStorage(fastac.Model):
+    """Energy: trade gas for a year. A full cavern fills slowly, and an empty one yields slowly."""
 
-    states = MultiDiscrete([8, 25, 7, 2])  # time of day, charge, wind, whether the generator runs
-    actions = Discrete(6)  # the generator's output
-    default_average = True
-    loads = (2, 2, 4, 5, 4, 5, 7, 4)
-
-    def reset(self, rng):
-        return 0, 12, 3, 0
-
-    def step(self, state, output, rng):
-        hour, charge, wind, running = state
-        charge += wind + output - self.loads[hour] - rng.integers(2)
-        fuel = (3 + 2.0 * output + 8 * (1 - running)) * (output > 0)
-        cost = fuel + 25 * max(-charge, 0)
-        charge, wind = min(max(charge, 0), 24), wander(wind, 6, 0.25, rng)
-        return ((hour + 1) % 8, charge, wind, int(output > 0)), -cost, False
-
-
-class Wards(fastac.Model):
-    """Health: how many waiting patients to admit each day, when emergencies need the same beds."""
-
-    states = MultiDiscrete([7, 25, 21])  # weekday, waiting list, beds in use
-    actions = Discrete(7)
-    default_discount = 0.99
-
-    def available(self, state):
-        return [n <= state[1] and n + state[2] <= 20 and (state[0] < 5 or n == 0) for n in range(7)]
-
-    def reset(self, rng):
-        return 0, 8, 12
-
-    def step(self, state, admitted, rng):
-        day, waiting, beds = state
-        beds += admitted
-        beds += rng.binomial(4, 0.45) - rng.binomial(beds // 3, 0.7)
-        waiting += 2 * (rng.random() < 0.75) - admitted
-        cost = waiting + 60.0 * max(beds - 20, 0) + 20 * max(waiting - 24, 0) + 0.8 * admitted**2
-        return ((day + 1) % 7, min(waiting, 24), min(beds, 20)), -cost, False
-
-
-class Rentals(fastac.Model):
-    """Pricing: 40 cars for hire, a rival whose price moves, and busy weekends."""
-
-    states = MultiDiscrete([7, 41, 9])  # weekday, cars out, the rival's price
-    actions = Discrete(10)
-    default_average = True
-
-    def reset(self, rng):
-        return 0, 20, 4
-
-    def step(self, state, level, rng):
-        day, out, rival = state
-        price = 30.0 + 10 * level
-        appeal = (45 + 6 * rival + 25 * (day >= 4) - price) / 15
-        hired = min(rng.binomial(12, 1 / (1 + math.exp(-appeal))), 40 - out)
-        out += hired - (out + rng.integers(2) * 4) // 8
-        return ((day + 1) % 7, out, wander(rival, 8, 0.1, rng)), (price - 12) * hired, False
-
-
-class Spares(fastac.Model):
-    """Maintenance: two pumps wear, and each replacement needs a spare that takes weeks to come."""
-
-    states = MultiDiscrete([13, 13, 4, 5])  # each one's wear (12: failed), spares, weeks to wait
-    actions = Discrete(8)  # bits: replace the first, replace the second, order two spares
-    default_discount = 0.995
-
-    def available(self, state):
-        spares, due = state[2], state[3]
-        return [(a & 1) + (a >> 1 & 1) <= spares and (a < 4 or due == 0) for a in range(8)]
-
-    def reset(self, rng):
-        return 0, 0, 1, 0
-
-    def step(self, state, action, rng):
-        wear, spares, due = [state[0], state[1]], state[2], state[3]
-        cost = 6.0 * (action & 3 > 0) + 0.4 * spares + 30 * (action >= 4)
-        for i in range(2):
-            if action >> i & 1:
-                cost += 25 if wear[i] == 12 else 3
-                wear[i], spares = 0, spares - 1
-            cost += 12 * (wear[i] == 12)
-            wear[i] = min(wear[i] + rng.binomial(3, 0.2 + 0.01 * wear[i]), 12)
-        spares = min(spares + 2, 3) if due == 1 else spares
-        return (wear[0], wear[1], spares, 4 if action >= 4 else max(due - 1, 0)), -cost, False
-
-
-class Oven(fastac.Model):
-    """Scheduling: an oven bakes up to six jobs of one of three kinds, each for its own time."""
-
-    states = MultiDiscrete([15, 15, 15])
-    actions = Discrete(["wait", "first", "second", "third"])
-    default_average = True
-
-    def available(self, state):
-        return [True, state[0] > 0, state[1] > 0, state[2] > 0]
-
-    def reset(self, rng):
-        return 0, 0, 0
-
-    def step(self, state, action, rng):
-        queues, time = [state[0], state[1], state[2]], action + 1
-        if action > 0:
-            queues[action - 1] = max(queues[action - 1] - 6, 0)
-        cost = 8.0 * (action > 0)
-        for i in range(3):
-            arrivals = rng.binomial(time, 0.55 - 0.1 * i)
-            cost += (0.5 + 0.25 * i) * time * (queues[i] + arrivals / 2)
-            cost += 40 * max(queues[i] + arrivals - 14, 0)
-            queues[i] = min(queues[i] + arrivals, 14)
-        return (queues[0], queues[1], queues[2]), -cost, 1.0 * time, False
-
-
-class Fishery(fastac.Model):
-    """Ecology: set each year's catch from a stock of young and adult fish, as the sea warms."""
-
-    states = MultiDiscrete([31, 41, 3])  # young, adults, the sea's state
-    actions = Discrete(13)
-    default_discount = 0.95
-
-    def available(self, state):
-        return [catch <= state[1] for catch in range(13)]
-
-    def reset(self, rng):
-        return 8, 14, 1
-
-    def step(self, state, catch, rng):
-        young, adults, sea = state
-        profit = 10 * catch - 0.25 * catch**2 - 40 * catch / (adults + 4)
-        adults -= catch
-        born = rng.binomial(30, (0.5 + 0.2 * sea) * adults**2 / (adults**2 + 200))
-        adults = min((8 * adults + 5 * young + 5 * rng.integers(2)) // 10, 40)
-        return (born, adults, wander(sea, 2, 0.15, rng)), profit, False
-
-
-class Liquidation(fastac.Model):
-    """Finance: sell 40 lots in 20 periods. Selling depresses the price, which recovers slowly."""
-
-    states = MultiDiscrete([21, 41, 9, 5])  # periods left, lots, the depression, a forecast
-    actions = Discrete(9)
+    states = MultiDiscrete([27, 31, 11])  # fortnights left, gas in store, the price's level
+    actions = Discrete(range(-4, 4))
     default_discount = 1
 
     def available(self, state):
-        return [lots <= state[1] for lots in range(9)]
+        most_out, most_in = (
+            min(state[1], 2 + state[1] // 12),
+            min(30 - state[1], 3 - state[1] // 15),
+        )
+        return [-most_out <= flow <= most_in for flow in range(-4, 4)]
 
     def reset(self, rng):
-        return 20, 40, 0, 2
+        return 26, 6, 5
 
-    def step(self, state, sold, rng):
-        left, lots, depression, forecast = state
-        lots -= sold
-        cost = sold * (1 + 0.5 * depression + 0.4 * sold) + 0.004 * lots**2
-        cost += 0.6 * lots**2 * (left == 1) - 0.05 * (forecast - 2) * lots
-        depression = min(max(depression + sold // 2 - rng.integers(3), 0), 8)
-        following = left - 1, lots, depression, wander(forecast, 4, 0.25, rng)
-        return following, -cost, left == 1 or lots == 0
+    def step(self, state, action, rng):
+        left, stored, level = state
+        flow, price = action - 4, 14 + 1.5 * level + 7 * (4 <= left <= 11)
+        cash = -price * flow - 0.4 * abs(flow) - 35 * max(6 - stored - flow, 0) * (left == 1)
+        level += rng.binomial(2, 0.5 + 0.04 * (5 - level)) - 1
+        return (left - 1, stored + flow, min(max(level, 0), 10)), cash, left == 1
 
 
-class Autoscaling(fastac.Model):
-    """Computing: servers take a period to boot and cost while on, and the load swings."""
+class Triage(fastac.Model):
+    """Health: share a scanner's six daily slots among urgent and routine cases, or add overtime."""
 
-    states = MultiDiscrete([41, 9, 4, 4])  # jobs waiting, servers on, servers booting, the load
-    actions = Discrete(range(-2, 4))
+    states = MultiDiscrete([13, 13, 31])  # urgent cases that are new, and overdue; routine ones
+    actions = Discrete(21)  # 3 × the slots for routine cases, plus the pairs of extra slots
+    default_discount = 0.98
+
+    def available(self, state):
+        return [action // 3 <= state[2] for action in range(21)]
+
+    def reset(self, rng):
+        return 3, 0, 10
+
+    def step(self, state, action, rng):
+        new, overdue, routine = state
+        slots = 6 + 2 * (action % 3) - action // 3
+        overdue = max(overdue + new - slots, 0)
+        routine += rng.binomial(7, 0.45) - action // 3
+        cost = 9.0 * (action % 3) ** 1.5 + overdue * (2 + overdue) + 0.5 * routine
+        cost += 25 * max(routine - 30, 0) + 100 * max(overdue - 12, 0)
+        return (rng.binomial(12, 0.27), min(overdue, 12), min(routine, 30)), -cost, False
+
+
+class Subscribers(fastac.Model):
+    """Pricing: a high price drives subscribers away, and so does one above the usual."""
+
+    states = MultiDiscrete([61, 10, 5])  # subscribers, the price they are used to, the market
+    actions = Discrete(10)
+    default_discount = 0.98
+
+    def reset(self, rng):
+        return 10, 4, 2
+
+    def step(self, state, level, rng):
+        members, usual, market = state
+        profit = members * (2.0 + level) - 0.02 * members**2
+        churn = 0.03 + 0.012 * level + 0.04 * max(level - usual, 0)
+        joined = rng.binomial(8, (0.5 + 0.1 * market) * 0.85**level)
+        members = min(rounded(members * (1 - churn), rng) + joined, 60)
+        if rng.random() < 0.3:
+            usual += (level > usual) - (level < usual)
+        return (members, usual, wander(market, 4, 0.1, rng)), profit, False
+
+
+class Tooling(fastac.Model):
+    """Maintenance: a cutter wears unseen, faster at speed. Measure it, or change it blind."""
+
+    states = MultiDiscrete([10, 25, 12])  # its wear when last measured, the use since, jobs waiting
+    actions = Discrete(["slow", "fast", "measure", "change"])
+    default_average = True
+
+    def reset(self, rng):
+        return 0, 0, 3
+
+    def step(self, state, action, rng):
+        wear, use, jobs = state
+        cost, time = 0.0, (2, 1, 1, 2)[action]
+        if action == 3:
+            wear, use, cost = 0, 0, 14.0
+        elif action == 2:
+            wear, use, cost = (
+                min(wear + rounded(use * (0.1 + 0.2 * rng.integers(3)), rng), 9),
+                0,
+                1.0,
+            )
+        elif jobs > 0:
+            scrap = min(0.006 * (wear + 0.3 * use) ** 2 + 0.02 * action, 1.0)
+            jobs, use, cost = jobs - 1, min(use + 1 + action, 24), 12 * scrap
+        jobs += rng.binomial(time, 0.45)
+        cost += 0.25 * time * jobs + 20 * max(jobs - 11, 0)
+        return (wear, use, min(jobs, 11)), -cost, 1.0 * time, False
+
+
+class Junction(fastac.Model):
+    """Scheduling: traffic lights for three approaches, which lose time whenever they change."""
+
+    states = MultiDiscrete([16, 13, 11, 3])  # the queues, and which has green
+    actions = Discrete(3)
+    default_average = True
+
+    def reset(self, rng):
+        return 0, 0, 0, 0
+
+    def step(self, state, green, rng):
+        queues, cost = [state[0], state[1], state[2]], 0.0
+        queues[green] = max(queues[green] - (4 if green == state[3] else 1), 0)
+        for i in range(3):
+            room = (15, 12, 10)[i]
+            queues[i] += rng.binomial(3, (0.4, 0.25, 0.15)[i])
+            cost += queues[i] + 25 * max(queues[i] - room, 0)
+            queues[i] = min(queues[i], room)
+        return (queues[0], queues[1], queues[2], green), -cost, False
+
+
+class Bikes(fastac.Model):
+    """Transport: a van moves bikes between a suburb and the centre, against the commuters' tide."""
+
+    states = MultiDiscrete([12, 17, 17])  # time of day, and the bikes at each; the van has the rest
+    actions = Discrete(range(-4, 5))  # left at the suburb at even times, and else at the centre
     default_average = True
 
     def available(self, state):
-        return [state[1] + n >= 0 and state[1] + state[2] + n <= 8 for n in range(-2, 4)]
+        here, in_van = state[1 + state[0] % 2], 20 - state[1] - state[2]
+        return [n == 0 or (0 <= here + n <= 16 and 0 <= in_van - n <= 8) for n in range(-4, 5)]
 
     def reset(self, rng):
-        return 0, 3, 0, 1
+        return 0, 10, 6
 
     def step(self, state, action, rng):
-        jobs, on, booting, load = state
-        on, started = on + min(action - 2, 0), max(action - 2, 0)
-        jobs = max(jobs + rng.binomial(16, 0.12 + 0.22 * load) - 2 * on, 0)
-        cost = 2.0 * (on + booting) + 7 * started + 0.5 * jobs + 10 * max(jobs - 40, 0)
-        return (min(jobs, 40), on + booting, started, wander(load, 3, 0.04, rng)), -cost, False
+        time, bikes = state[0], [state[1], state[2]]
+        bikes[time % 2] += action - 4
+        inward = rng.binomial(6, 0.8 if 2 <= time <= 4 else 0.15)
+        outward = rng.binomial(6, 0.7 if 7 <= time <= 10 else 0.15)
+        moved = max(min(inward - outward, bikes[0], 16 - bikes[1]), -bikes[1], bikes[0] - 16)
+        cost = 4.0 * abs(inward - outward - moved) + 1.5 * (action != 4) + 0.2 * abs(action - 4)
+        return ((time + 1) % 12, bikes[0] - moved, bikes[1] + moved), -cost, False
+
+
+class Outbreak(fastac.Model):
+    """Public health: tighten or ease measures against an infection, while people tire of them."""
+
+    states = MultiDiscrete([61, 4, 11, 3])  # cases, the measures in force, fatigue, the season
+    actions = Discrete(4)
+    default_discount = 0.99
+
+    def reset(self, rng):
+        return 5, 0, 0, 1
+
+    def step(self, state, measures, rng):
+        cases, before, fatigue, season = state
+        cost = cases + 3.0 * max(cases - 35, 0) + 9 * measures**1.5 + 20 * (measures > before)
+        growth = (1.05 + 0.12 * season) * (1 - 0.2 * measures * (1 - 0.06 * fatigue))
+        cases = min(rounded(cases * growth, rng) + (rng.random() < 0.4), 60)
+        fatigue = min(max(rounded(fatigue + 0.25 * measures - 0.3, rng), 0), 10)
+        return (cases, measures, fatigue, wander(season, 2, 0.04, rng)), -cost, False
+
+
+class MarketMaker(fastac.Model):
+    """Finance: quote a bid and an offer, and end the day with little stock, long or short."""
+
+    states = MultiDiscrete([41, 21, 5])  # periods left, the position plus 10, which way orders lean
+    actions = Discrete(16)  # 4 × the bid's distance from the price, plus the offer's
+    default_discount = 1
+
+    def reset(self, rng):
+        return 40, 10, 2
+
+    def step(self, state, action, rng):
+        left, position, lean = state[0], state[1] - 10, state[2] - 2
+        bid, offer = action // 4, action % 4
+        bought = min(rng.binomial(2, (0.7 - 0.1 * lean) * 0.55**bid), 10 - position)
+        sold = min(rng.binomial(2, (0.7 + 0.1 * lean) * 0.55**offer), 10 + position)
+        position += bought - sold
+        profit = bought * (0.5 + bid) + sold * (0.5 + offer) + 0.15 * lean * position
+        profit -= (0.5 if left == 1 else 0.03) * position**2
+        return (left - 1, position + 10, wander(lean + 2, 4, 0.2, rng)), profit, left == 1
