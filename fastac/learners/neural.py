@@ -163,11 +163,11 @@ class Neural(Learner):
         It is trusted least with a total, which may all come at the end of a long episode.
         """
         box = isinstance(task.model.states, Box)
-        decays = 0.94 if box or task.has_memory else 0.85, 0.85
+        actors, critics = (0.94 if box or task.has_memory else 0.85), 0.85
         if task.total and not (box and task.limit_is_end):
-            decays = 0.995, 0.995
+            actors = critics = 0.995
         passes = "1+3/(1+k*k/4e9)" if box else "1"
-        return {"trace_decay": decays[0], "critic_trace_decay": decays[1], "passes": passes}
+        return {"trace_decay": actors, "critic_trace_decay": critics, "passes": passes}
 
     def restarts(self, task: Task) -> dict[str, float]:
         """Under a discount the start is what counts, so they come sooner and last longer."""
