@@ -343,6 +343,13 @@ MUTATIONS = [
         "learners/test_neural.py::test_it_follows_its_twin_with_continuous_actions",
     ),
     Mutation(
+        "a network cannot tell neighbours apart",
+        "learners/parts/senses.py",
+        "return x % self.most",
+        "return 0",
+        "learners/test_bins.py::test_it_learns_an_action_for_each_value_of_a_coordinate",
+    ),
+    Mutation(
         "rounding steers a network",
         "learners/parts/critic.py",
         "self.mean_square + rounding**2",

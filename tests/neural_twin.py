@@ -10,11 +10,13 @@ import numpy as np
 class Network:
     """A list of matrices, each with its bias as the last row."""
 
-    def __init__(self, sizes, rng):
+    def __init__(self, sizes, rng, bins=0):
         shapes = [(n + 1, m) for n, m in itertools.pairwise(sizes)]
+        shapes[0] = sizes[0] + bins + 1, sizes[1]
         self.layers = [np.reshape([rng.normal() for _ in range(n * m)], (n, m)) for n, m in shapes]
-        for layer in self.layers[:-1]:
-            layer[:-1] *= math.sqrt(2 / (len(layer) - 1))
+        for layer, inputs in zip(self.layers[:-1], sizes, strict=False):
+            layer[:-1] *= math.sqrt(2 / inputs)
+        self.layers[0][sizes[0] : -1] = 0
         self.layers[-1][:-1] *= 0.01
         self.layers[0][-1] *= 0.75
         if sizes[1] >= 4 * sizes[0]:
@@ -125,14 +127,17 @@ class Gaussian:
 
 
 class Neural:
-    """`coordinates` gives a state's inputs. The schedules are constants."""
+    """`coordinates` gives a state's inputs, and `flags` from those a 1 for each bin that it is in.
+
+    The schedules are constants.
+    """
 
     limit = math.inf
     """The time limit, if it ends a total."""
 
-    def __init__(self, head, coordinates, inputs, least_variance, average, **settings):
+    def __init__(self, head, coordinates, flags, inputs, least_variance, average, **settings):
         self.head, self.coordinates, self.average = head, coordinates, average
-        self.inputs, self.least_variance = inputs, least_variance
+        self.flags, self.inputs, self.least_variance = flags, inputs, least_variance
         vars(self).update(settings)
         self.centre, self.variance, self.scale = np.zeros((3, inputs))
         self.slopes = np.zeros((3, 32, self.width))
@@ -145,7 +150,7 @@ class Neural:
 
     def start(self, rng):
         hidden = [self.inputs] + [self.width] * self.layers
-        self.actor = Network([*hidden, self.head.outputs], rng)
+        self.actor = Network([*hidden, self.head.outputs], rng, len(self.flags([0] * self.inputs)))
         self.critic = Network([*hidden, 1], rng)
         self.average_actor = copy.deepcopy(self.actor)
         self.head.renew(rng)
@@ -158,10 +163,13 @@ class Neural:
     def seen(self, raw):
         return np.clip((np.array(raw) - self.centre) * self.scale, -10, 10)
 
+    def binned(self, raw):
+        return np.append(self.seen(raw), 2 * self.flags(raw))
+
     def act(self, k, state, rng):
         if rng.random() >= self.persistence or len(self.rows) >= self.rollout / 2:
             self.head.renew(rng)
-        action, choice = self.head.draw(self.actor(self.seen(self.coordinates(state))), state)
+        action, choice = self.head.draw(self.actor(self.binned(self.coordinates(state))), state)
         ahead = copy.deepcopy(rng)
         bins = [ahead.bits() >> 59 for _ in range(3)]
         self.rows.append({"x": self.coordinates(state), "choice": choice, "bins": bins})
@@ -194,8 +202,8 @@ class Neural:
         old, self.scale = self.scale, (self.variance + self.least_variance) ** -0.5
         kept = (old > self.scale / 2) & (old < 2 * self.scale)
         for first in (each.layers[0] for each in (self.actor, self.average_actor, self.critic)):
-            first[-1] += (kept * old * share * shift) @ first[:-1]
-            first[:-1] *= np.where(kept, old / self.scale, 1)[:, None]
+            first[-1] += (kept * old * share * shift) @ first[: self.inputs]
+            first[: self.inputs] *= np.where(kept, old / self.scale, 1)[:, None]
         x, stepped = self.seen(raw), np.array(["reward" in row for row in rows])
         advantages, targets = self.judge(rows, x, stepped, share)
 
@@ -205,7 +213,8 @@ class Neural:
             errors = stepped[batch] * (targets[batch] - self.critic(x[batch])[:, 0])
             self.critic.climb(errors[:, None], self.critic_step, self.weight_decay)
             pull = np.zeros((len(batch), self.head.outputs))
-            for i, (j, outputs) in enumerate(zip(batch, self.actor(x[batch]), strict=True)):
+            binned = np.array([*map(self.binned, raw[batch])])
+            for i, (j, outputs) in enumerate(zip(batch, self.actor(binned), strict=True)):
                 if stepped[j]:
                     pull[i] = self.head.pull(
                         outputs, rows[j]["choice"], advantages[j], self.entropy

@@ -17,7 +17,7 @@ from fastac.language.formula import Formula, schedule
 from fastac.language.parameters import count, parameter, real
 from fastac.language.rng import Rng
 from fastac.language.roles import Role
-from fastac.language.spaces import Box
+from fastac.language.spaces import Box, Space
 from fastac.learners.learner import NO_COUNTS, Learner, Transition, fading_restarts
 from fastac.learners.parts.critic import CHUNK, Critic
 from fastac.learners.parts.heads import Gaussian, Head, Softmax
@@ -25,7 +25,7 @@ from fastac.learners.parts.network import Network
 from fastac.learners.parts.senses import Coverage, Senses, senses_for
 from fastac.models.task import Task
 
-MAX_WEIGHTS, MAX_ACTIONS = 20_000, 512
+MAX_WEIGHTS, MAX_BIASES, MAX_ACTIONS = 20_000, 16_384, 512
 STATE_MEMORY, ACTION_MEMORY = 1e6, 5e4
 """The steps over which the moments of states and of actions are averaged."""
 
@@ -37,6 +37,9 @@ class Neural(Learner):
 
     layers: int = parameter(2, "hidden layers in each network", count(1, 4))
     width: int = parameter(32, "units in each hidden layer", count(1, 256))
+    bins: int = parameter(
+        None, "of each coordinate, with biases of their own; auto: 128, or 32 on a Box", count(1)
+    )
     actor_step: Formula = schedule("Adam's step size for the actor", uses=NO_COUNTS)
     critic_step: Formula = schedule("Adam's step size for the critic", uses=NO_COUNTS)
     entropy: Formula = schedule("the bonus for a random policy", high=math.inf, uses=NO_COUNTS)
@@ -53,9 +56,9 @@ class Neural(Learner):
         None, "λ of the actor's advantages; auto: 0.85 or more", real(0, 1)
     )
     critic_trace_decay: float = parameter(
-        None, "λ of the critic's targets; auto: 0.85 or more", real(0, 1)
+        None, "λ of the critic's targets; auto: 0.9 or more", real(0, 1)
     )
-    weight_decay: float = parameter(0.015, "the share lost at a step, over its size", real(0, 1))
+    weight_decay: float = parameter(0.025, "the share lost at a step, over its size", real(0, 1))
     averaging: float = parameter(6.0, "the frozen policy averages about 1/this of the run", real(1))
     rollout: int = parameter(2048, "steps between bouts of learning", count(CHUNK, 2**13))
     batch: int = parameter(128, "steps in each gradient", count(CHUNK))
@@ -64,7 +67,7 @@ class Neural(Learner):
     defaults: ClassVar = {
         "actor_step": "0.004/(1+k/4e5)",
         "critic_step": "0.007/(1+k/6e5)",
-        "entropy": "0.15/(1+k/4e5)",
+        "entropy": "0.15/(1+k/5e5)",
         "persistence": "0.96/(1+k*k/6e10)",
     }
 
@@ -91,7 +94,7 @@ class Neural(Learner):
     def act(self, state: Any, rng: Rng) -> Any:
         if rng.random() >= self.persistence() or 2 * self.row >= self.rollout:
             self.head.renew(rng)
-        self.inputs[self.row] = self.senses.coordinates(state)
+        self.inputs[self.row] = self.senses.of(state)
         outputs = self.actor.forward(self.actor.kept_rounded(self.w), self.seen(state))[-1][0]
         self.critic.luck.peek(self.row, rng)
         return self.head.draw(outputs, state, self.row)
@@ -104,14 +107,16 @@ class Neural(Learner):
 
     def seen(self, state: Any) -> Floats:
         """[1, input]"""
-        return self.senses.standardised(np.array(self.senses.coordinates(state))[None])
+        inputs = np.array(self.senses.of(state), float)[None]
+        self.senses.standardise(inputs)
+        return inputs
 
     def update(self, t: Transition, rng: Rng) -> None:
         self.coverage.note(t.state)
         self.critic.note(self.row, t)
         self.row += 1
         if t.truncated or self.row >= self.rollout - 1:
-            self.inputs[self.row] = self.senses.coordinates(t.next_state)
+            self.inputs[self.row] = self.senses.of(t.next_state)
             self.row += 1
         if rarely(self.row >= self.rollout - 1):
             self.learn()
@@ -123,8 +128,7 @@ class Neural(Learner):
         actors, critics = self.actor.layers[0], self.critic.network.layers[0]
         layers = actors.of(self.w), actors.of(self.played), critics.of(self.critic.v)
         self.senses.adapt(self.inputs, share, *layers)
-        for row in range(self.rollout):
-            self.inputs[row] = self.senses.standardised(self.inputs[row])
+        self.senses.standardise(self.inputs)
         self.critic.judge(self.inputs, self.trace_decay, self.critic_trace_decay)
         for batch in range(int(self.passes() * self.rollout / self.batch)):
             self.learn_from(batch * self.batch)
@@ -138,7 +142,7 @@ class Neural(Learner):
         w, v = self.actor.rounded(self.w), self.critic.network.rounded(self.critic.v)
         for_actor, for_critic = np.zeros(len(w), w.dtype), np.zeros(len(v), v.dtype)
         for start in range(first, first + self.batch, CHUNK):
-            rows, inputs = np.empty(CHUNK, np.int64), np.empty((CHUNK, self.senses.count))
+            rows, inputs = np.empty(CHUNK, np.int64), np.empty((CHUNK, 2 * self.senses.count))
             for i in range(CHUNK):
                 rows[i] = (start + i) * self.stride % self.rows
                 inputs[i] = self.inputs[rows[i]]
@@ -163,11 +167,12 @@ class Neural(Learner):
         It is trusted least with a total, which may all come at the end of a long episode.
         """
         box = isinstance(task.model.states, Box)
-        actors, critics = (0.94 if box or task.has_memory else 0.85), 0.85
+        actors, critics = (0.94 if box or task.has_memory else 0.85), 0.9
         if task.total and not (box and task.limit_is_end):
             actors = critics = 0.995
         passes = "1+3/(1+k*k/4e9)" if box else "1"
-        return {"trace_decay": actors, "critic_trace_decay": critics, "passes": passes}
+        decays = {"trace_decay": actors, "critic_trace_decay": critics}
+        return {**decays, "passes": passes, "bins": 32 if box else 128}
 
     def restarts(self, task: Task) -> dict[str, float]:
         """Under a discount the start is what counts, so they come sooner and last longer."""
@@ -175,6 +180,13 @@ class Neural(Learner):
         if not usual or task.discount == 1:
             return usual
         return {"restart": min(max(1 - task.discount, 0.001), 0.03), "restart_fading": 7e5}
+
+    def senses_for(self, states: Space) -> Senses:
+        return senses_for(states, self.bins, MAX_BIASES // self.width)
+
+    def actor_for(self, senses: Senses, outputs: int) -> Network:
+        sizes = [senses.count, *[self.width] * self.layers, outputs]
+        return Network(sizes, self.single, sum(senses.bins))
 
     def declare(self, task: Task) -> Members:
         actions = task.model.actions
@@ -188,20 +200,21 @@ class Neural(Learner):
                 f"{self.name} takes at most {MAX_ACTIONS:,} actions, and {task.model.name} has "
                 f"{len(actions):,}. Make them a fastac.Box, or use --learner bounded."
             )
-        self.senses, rows = senses_for(task.model.states), self.rollout
+        self.senses, rows = self.senses_for(task.model.states), self.rollout
         self.coverage = Coverage(task.model.states)
         self.head = Gaussian(actions, rows) if isinstance(actions, Box) else Softmax(task, rows)
-        hidden = [self.senses.count, *[self.width] * self.layers]
-        self.actor = Network([*hidden, self.head.outputs], self.single)
-        self.critic = Critic(Network([*hidden, 1], self.single), rows, task)
-        if self.actor.size > MAX_WEIGHTS:
+        self.actor = self.actor_for(self.senses, self.head.outputs)
+        # Bins would let the critic fit its noise, and the actor would then follow that.
+        sizes = [self.senses.count, *[self.width] * self.layers, 1]
+        self.critic = Critic(Network(sizes, self.single), rows, task)
+        if (weights := self.actor.size - sum(self.senses.bins) * self.width) > MAX_WEIGHTS:
             raise InputError(
-                f"layers = {self.layers} and width = {self.width} give {self.actor.size:,} "
+                f"layers = {self.layers} and width = {self.width} give {weights:,} "
                 f"weights, which is above the limit of {MAX_WEIGHTS:,}."
             )
         self.w = sized(self.w, {"weight": self.actor.size})
         self.played = sized(self.played, {"weight": self.actor.size})
-        self.inputs = sized(self.inputs, {"row": rows, "input": self.senses.count})
+        self.inputs = sized(self.inputs, {"row": rows, "input": 2 * self.senses.count})
         self.rows = Fixed(rows)  # `rollout`, compiled in so that `%` needs no division
         # Steps of the golden ratio spread every batch evenly over the rollout.
         self.stride = next(n for n in range(int(0.618 * rows), rows) if math.gcd(n, rows) == 1)

@@ -17,6 +17,7 @@ from fastac.models.task import Task
 SETTINGS = {
     "layers": 2,
     "width": 16,
+    "bins": 12,
     "actor_step": 0.01,
     "critic_step": 0.02,
     "entropy": 0.05,
@@ -44,23 +45,31 @@ def test_it_follows_its_twin_with_masks_and_random_times(criterion):
         def digits(state):
             return [state, *(state >> place & 1 for place in range(5))]
 
-        return plain.Neural(plain.Softmax(task.mdp.available), digits, 6, 0.05, average, **SETTINGS)
+        def flags(x):
+            return np.hstack([np.eye(12)[int(x[0]) % 12], *(np.eye(2)[int(bit)] for bit in x[1:])])
+
+        head = plain.Softmax(task.mdp.available)
+        return plain.Neural(head, digits, flags, 6, 0.05, average, **SETTINGS)
 
     follows(twin, model, "neural", ARRAYS, **RECORDED, **SETTINGS, **criterion)
+
+
+def twelfths(x):
+    return np.eye(12)[np.digitize(x[0], np.linspace(-4, 4, 13)[1:-1])]
 
 
 def test_it_follows_its_twin_with_continuous_actions():
     settings = SETTINGS | {"layers": 1}
 
     def twin(task):
-        return plain.Neural(plain.Gaussian(4), list, 1, 0, False, **settings)
+        return plain.Neural(plain.Gaussian(4), list, twelfths, 1, 0, False, **settings)
 
     follows(twin, "lqr", "neural", ARRAYS, model_twin=twins.LQR(), **RECORDED, **settings)
 
 
 def test_it_follows_its_twin_where_a_time_limit_ends_the_total():
     def twin(task):
-        return plain.Neural(plain.Gaussian(4), list, 1, 0, False, limit=20, **SETTINGS)
+        return plain.Neural(plain.Gaussian(4), list, twelfths, 1, 0, False, limit=20, **SETTINGS)
 
     options = RECORDED | SETTINGS | {"discount": 1, "time_limit": 20}
     follows(twin, "lqr", "neural", ARRAYS, model_twin=twins.LQR(), **options)
@@ -94,10 +103,12 @@ def slopes(function, point):
 
 @pytest.mark.parametrize("sizes", [[3, 5, 2], [2, 16, 16, 4, 3]])
 @pytest.mark.parametrize("rows", [1, 7])
-def test_the_networks_gradient_agrees_with_finite_differences(sizes, rows):
-    rng, network = np.random.default_rng(0), Network(sizes, single=False)
+@pytest.mark.parametrize("bins", [0, 4])
+def test_the_networks_gradient_agrees_with_finite_differences(sizes, rows, bins):
+    rng, network = np.random.default_rng(0), Network(sizes, single=False, bins=bins)
     w, gradient = rng.normal(size=network.size), np.zeros(network.size)
     inputs, pull = rng.normal(size=(rows, sizes[0])), rng.normal(size=(rows, sizes[-1]))
+    inputs = np.hstack([inputs, rng.integers(4, size=inputs.shape)])
     network.backward(w, network.forward(w, inputs), pull, gradient)
     expected = slopes(lambda w: (pull * network.forward(w, inputs)[-1]).sum(), w)
     np.testing.assert_allclose(gradient, expected, 1e-6, 1e-6)

@@ -18,7 +18,7 @@ from fastac.learners.eligibility import Eligibility
 from fastac.learners.neural import Neural
 from fastac.learners.parts.beginnings import FirstTries
 from fastac.learners.parts.criteria import Average, Paced
-from fastac.learners.parts.senses import MOST_MARKS, Coverage, OfPositions
+from fastac.learners.parts.senses import MOST_MARKS, Coverage, OfPositions, Senses
 from fastac.learners.tabular_learner import TabularLearner
 
 FEWEST = {Role.VISITS: 100, Role.UPDATES: 1000}
@@ -60,21 +60,21 @@ class Refit:
             states.more_periods or not states.keeps_places
         ):
             raise InputError("a network knows states by their positions, and these have moved.")
-        old["learner.senses.centre"][:, 0] += states.more_periods
-        last = learner.actor.layers[-1]
-        fits = old["learner.w"].shape[1] == last.first + (last.inputs + 1) * actions.old_size
-        for name in (
-            ("w", "played", "actor.mean", "actor.square") if fits and not actions.is_same else ()
-        ):
-            hidden, outputs = np.hsplit(old[f"learner.{name}"], [last.first])
-            outputs = outputs.reshape(len(hidden), last.inputs + 1, -1)
-            outputs = np.where(
-                actions.source >= 0,
-                outputs[..., actions.source],
-                outputs.mean(axis=2, keepdims=True),
-            )
-            outputs[:, -1] -= HANDICAP * ~actions.matched * ("." not in name)
-            old[f"learner.{name}"] = np.hstack([hidden, outputs.reshape(len(hidden), -1)])
+        for name in ["centre"] + ["low"] * (not states.finite):
+            old[f"learner.senses.{name}"][:, 0] += states.more_periods
+        before = learner.senses_for(old_states)
+        outputs = actions.old_size if actions.finite else learner.head.outputs
+        actor = learner.actor_for(before, outputs)
+        fits = old["learner.w"].shape[1] == actor.size and before.count == learner.senses.count
+        for name in ("w", "played", "actor.mean", "actor.square") if fits else ():
+            layers = [np.array([*map(each.of, old[f"learner.{name}"])]) for each in actor.layers]
+            if states.finite:
+                layers[0] = layers[0][:, _rows(before, learner.senses, states.more_periods)]
+            if not actions.is_same:
+                usual = layers[-1].mean(axis=2, keepdims=True)
+                layers[-1] = np.where(actions.source >= 0, layers[-1][..., actions.source], usual)
+                layers[-1][:, -1] -= HANDICAP * ~actions.matched * ("." not in name)
+            old[f"learner.{name}"] = np.hstack([each.reshape(len(each), -1) for each in layers])
         old["learner.coverage.marks"] = self._marks(old["learner.coverage.marks"], old_states)
 
     def _marks(self, old: NDArray[Any], old_states: Space) -> NDArray[Any]:
@@ -144,9 +144,22 @@ def _soften(logits: NDArray[Any]) -> None:
     logits[allowed] = (best - np.minimum(gaps, widest + 1e-6 * gaps))[allowed]
 
 
+def _rows(old: Senses, new: Senses, more_periods: int) -> list[int]:
+    """For each row of a first layer, the old one. A new value takes its nearest's bin."""
+    bins = np.zeros(sum(new.bins), int)
+    for i, (size, count) in enumerate(zip(new.sizes, new.bins, strict=True)):
+        shift = more_periods * (i == 0)
+        values = np.arange(count) + np.clip(shift, 0, size - count)  # one in each bin
+        olds = np.clip(values - shift, 0, old.sizes[i] - 1)
+        bins[new.first_bins[i] + new.bin(i, values)] = old.first_bins[i] + old.bin(i, olds)
+    return [*range(new.count), *(new.count + bins), -1]
+
+
 def _soften_network(learner: Neural, w: NDArray[Any]) -> None:
     """The same for a network's, as they are on typical inputs. The likeliest actions stay."""
-    inputs = np.random.default_rng(0).standard_normal((32, learner.senses.count))
+    rng, firsts = np.random.default_rng(0), learner.senses.first_bins
+    shape = 32, learner.senses.count
+    inputs = np.hstack([rng.standard_normal(shape), rng.integers(firsts[:-1], firsts[1:], shape)])
     spread = np.ptp(learner.actor.forward(w, inputs)[-1], axis=1).mean()
     widest = WIDEST_GAP + 2 * np.log(max(learner.head.outputs - 1, 1))  # from best to worst
     learner.actor.layers[-1].of(w)[:] *= widest / max(spread, widest)

@@ -14,6 +14,8 @@ from fastac.language.rng import Rng
 
 Activity = tuple[Floats, ...]
 """[row, unit] for each layer, from the inputs to the outputs."""
+BIN_GAIN = 2.0
+"""Multiplies a bin's bias, and so how far a step of Adam moves it."""
 
 
 def times(a: Floats, b: Floats) -> Floats:
@@ -21,23 +23,41 @@ def times(a: Floats, b: Floats) -> Floats:
 
 
 class Layer(Part):
-    def __init__(self, first: int, inputs: int, outputs: int) -> None:
-        self.first, self.end = Fixed(first), Fixed(first + (inputs + 1) * outputs)
-        self.inputs = Fixed(inputs)
+    """If it has `bins`, each input is followed by the number of its bin, which has a bias too."""
+
+    def __init__(self, first: int, inputs: int, outputs: int, bins: int) -> None:
+        self.first, self.end = Fixed(first), Fixed(first + (inputs + bins + 1) * outputs)
+        self.inputs, self.bins = Fixed(inputs), Fixed(bins)
 
     def of(self, w: Floats) -> Floats:
-        """Its weights, as [input + 1, output]: the last row is the bias."""
-        return w[self.first : self.end].reshape(self.inputs + 1, -1)
+        """Its weights, as [input + bin + 1, output]: the last row is the bias."""
+        return w[self.first : self.end].reshape(self.inputs + self.bins + 1, -1)
 
     def totals(self, w: Floats, inputs: Floats) -> Floats:
-        """[row, output], without the bias."""
-        weights = self.of(w)[:-1]
+        """[row, output], without the last row of the weights."""
+        totals = self._product(inputs[:, : self.inputs], self.of(w)[: self.inputs])
+        if self.bins:
+            for i, row in enumerate(totals):
+                for j in range(self.inputs):
+                    row += BIN_GAIN * self.of(w)[self.inputs + int(inputs[i, self.inputs + j])]
+        return totals
+
+    def _product(self, inputs: Floats, weights: Floats) -> Floats:
         if len(inputs) > 1 or self.inputs % 16:
             return times(inputs, weights)
         # With one row each addition waits for the last, and four quarters can wait side by side.
         xs, ws = inputs.reshape(4, 1, -1), weights.reshape(4, -1, weights.shape[1])
         a, b, c, d = tuple(times(xs[i], ws[i]) for i in range(4))
         return (a + b) + (c + d)
+
+    def add_gradient(self, gradient: Floats, inputs: Floats, pull: Floats) -> None:
+        own = self.of(gradient)
+        own[: self.inputs] += times(inputs[:, : self.inputs].T, pull)
+        own[-1:] += times(np.ones((1, len(pull)), pull.dtype), pull)
+        if self.bins:
+            for i, row in enumerate(pull):
+                for j in range(self.inputs):
+                    own[self.inputs + int(inputs[i, self.inputs + j])] += BIN_GAIN * row
 
 
 class Network(InVectors):
@@ -47,11 +67,12 @@ class Network(InVectors):
     packed_at: int = Array(initial=-1, integer=True, hint=True)
     """The `updates` when the weights were last put in `packed`."""
 
-    def __init__(self, sizes: list[int], single: bool) -> None:
+    def __init__(self, sizes: list[int], single: bool, bins: int = 0) -> None:
         self.single = single
-        self.size, layers = 0, []
+        self.size = 0
+        layers: list[Layer] = []
         for inputs, outputs in itertools.pairwise(sizes):
-            layers.append(Layer(self.size, inputs, outputs))
+            layers.append(Layer(self.size, inputs, outputs, 0 if layers else bins))
             self.size = int(layers[-1].end)
         self.layers = tuple(layers)
         self.first_mean, self.first_spread = self._first_law()
@@ -68,11 +89,11 @@ class Network(InVectors):
         """
         mean, spread = np.zeros(self.size), np.zeros(self.size)
         for layer in self.layers[:-1]:
-            layer.of(spread)[:-1] = sqrt(2.0 / layer.inputs)
+            layer.of(spread)[: layer.inputs] = sqrt(2.0 / layer.inputs)
         self.layers[-1].of(spread)[:-1] = 0.01
         hinges, noise = self.layers[0].of(mean), self.layers[0].of(spread)
         noise[-1] = 0.75  # spreads the kinks over the inputs
-        inputs, units = len(hinges) - 1, np.arange(hinges.shape[1])
+        inputs, units = self.layers[0].inputs, np.arange(hinges.shape[1])
         if 4 * inputs <= len(units):
             kinks = np.linspace(-1.7, 1.7, len(units))
             slopes = np.copysign(1.5, kinks)
@@ -111,9 +132,7 @@ class Network(InVectors):
         """Add to `gradient` that of the sum of `pull` times the outputs."""
         pull = np.array(np.vectorize(networks.flushed)(pull.ravel()), w.dtype).reshape(pull.shape)
         for depth, layer in reversed(tuple(enumerate(self.layers))):
-            own = layer.of(gradient)
-            own[:-1] += times(activity[depth].T, pull)
-            own[-1:] += times(np.ones((1, len(pull)), w.dtype), pull)
+            layer.add_gradient(gradient, activity[depth], pull)
             if depth:
                 pull = times(pull, layer.of(w)[:-1].T)
                 for i, row in enumerate(pull):

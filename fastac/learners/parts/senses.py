@@ -1,5 +1,10 @@
-"""A state as a network's inputs: its coordinates, standardised by their running moments."""
+"""A state as a network's inputs: its coordinates, and then the bin that each falls in.
 
+Coordinates are standardised by their running moments, and show what is near what. Bins let a
+network tell neighbours apart: the hours of a tariff, odd from even, one machine from the next.
+"""
+
+import itertools
 from typing import Any
 
 import numpy as np
@@ -17,22 +22,33 @@ MOST_MARKS, BOX_MARKS = 1 << 22, 1 << 14
 
 
 class Senses(Part):
-    """For a Box."""
+    """For whole numbers, each of which has a bin to itself. Past the last, the bins begin again."""
 
-    least_variance = 0.0
+    least_variance = 0.05
 
-    def __init__(self, count: int) -> None:
-        self.count = Fixed(count)
-        self.centre: Floats = Array({"input": count})
-        self.variance: Floats = Array({"input": count})
-        self.scale: Floats = Array({"input": count})
+    def __init__(self, sizes: tuple[int, ...], each: int, in_all: int) -> None:
+        self.count, self.most = Fixed(len(sizes)), Fixed(max(min(each, in_all // len(sizes)), 1))
+        self.sizes, self.bins = sizes, tuple(min(size, self.most) for size in sizes)
+        self.first_bins = tuple(itertools.accumulate(self.bins, initial=0))
+        self.centre: Floats = Array({"input": len(sizes)})
+        self.variance: Floats = Array({"input": len(sizes)})
+        self.scale: Floats = Array({"input": len(sizes)})
 
     def coordinates(self, state: Any) -> Point:
         return state
 
-    def standardised(self, raw: Floats) -> Floats:
-        """[row, input]"""
-        return np.vectorize(clip)((raw - self.centre) * self.scale, -FURTHEST, FURTHEST)
+    def bin(self, i: int, x: Any) -> int:
+        return x % self.most
+
+    def of(self, state: Any) -> Point:
+        xs = self.coordinates(state)
+        return (*xs, *(self.first_bins[i] + self.bin(i, xs[i]) for i in range(self.count)))
+
+    def standardise(self, raw: Floats) -> None:
+        """[row, input], in place."""
+        for row in raw:
+            for i in range(self.count):
+                row[i] = clip((row[i] - self.centre[i]) * self.scale[i], -FURTHEST, FURTHEST)
 
     def adapt(self, raw: Floats, share: float, *first_layers: Floats) -> None:
         """Give the rows of `raw` this share in the moments. The layers' outputs stay as they are.
@@ -41,10 +57,10 @@ class Senses(Part):
         """
         means, variances = np.zeros(self.count), np.zeros(self.count)
         for row in raw:
-            means += row
+            means += row[: self.count]
         means /= len(raw)
         for row in raw:
-            variances += (row - means) ** 2
+            variances += (row[: self.count] - means) ** 2
         for i in range(self.count):
             shift, variance = means[i] - self.centre[i], variances[i] / len(raw)
             self.centre[i] += share * shift
@@ -59,10 +75,8 @@ class Senses(Part):
 
 
 class OfCells(Senses):
-    least_variance = 0.05
-
-    def __init__(self, states: MultiDiscrete) -> None:
-        super().__init__(len(states.sizes))
+    def __init__(self, states: MultiDiscrete, each: int, in_all: int) -> None:
+        super().__init__(states.sizes, each, in_all)
         self.grid = Lattice(states.sizes)
 
     def coordinates(self, state: int) -> Point:
@@ -72,19 +86,36 @@ class OfCells(Senses):
 class OfPositions(Senses):
     """A state with no coordinates is known by its position, and by that's binary digits."""
 
-    least_variance = 0.05
-
-    def __init__(self, states: Discrete) -> None:
-        super().__init__(1 + (len(states) - 1).bit_length())
+    def __init__(self, states: Discrete, each: int, in_all: int) -> None:
+        super().__init__((len(states), *[2] * (len(states) - 1).bit_length()), each, in_all)
 
     def coordinates(self, state: int) -> Point:
         return (state, *(state >> place & 1 for place in range(self.count - 1)))
 
 
-def senses_for(states: Space) -> Senses:
+class OfBox(Senses):
+    """Its bins divide each side evenly."""
+
+    least_variance = 0.0
+
+    def __init__(self, states: Box, each: int, in_all: int) -> None:
+        super().__init__((each,) * len(states), each, in_all)
+        # Arrays, so that a run that starts from this one keeps its bins in another box.
+        density = self.most / (states.high - states.low)
+        self.low: Floats = Array({"input": len(states)}, initial=states.low)
+        self.density: Floats = Array({"input": len(states)}, initial=density)
+
+    def bin(self, i: int, x: Any) -> int:
+        return box_of((x,), self.low[i:], self.density[i:], float(self.most))
+
+
+def senses_for(states: Space, each: int, in_all: int) -> Senses:
+    """With at most so many bins for `each` coordinate, and `in_all`."""
     if isinstance(states, Box):
-        return Senses(len(states))
-    return OfCells(states) if isinstance(states, MultiDiscrete) else OfPositions(states)
+        return OfBox(states, each, in_all)
+    if isinstance(states, MultiDiscrete):
+        return OfCells(states, each, in_all)
+    return OfPositions(states, each, in_all)
 
 
 class Coverage(Part):
