@@ -350,6 +350,13 @@ MUTATIONS = [
         "learners/test_bins.py::test_it_learns_an_action_for_each_value_of_a_coordinate",
     ),
     Mutation(
+        "a network never sees a rare trap",
+        "learners/neural.py",
+        '"revisit": 0.2',
+        '"revisit": 0.0',
+        "learners/test_neural_revisits.py",
+    ),
+    Mutation(
         "rounding steers a network",
         "learners/parts/critic.py",
         "self.mean_square + rounding**2",

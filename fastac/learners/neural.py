@@ -26,6 +26,8 @@ from fastac.learners.parts.senses import Coverage, Senses, senses_for
 from fastac.models.task import Task
 
 MAX_WEIGHTS, MAX_BIASES, MAX_ACTIONS = 20_000, 16_384, 512
+MAX_REVISITED = 2**18
+"""States. Revisits take 16 bytes for each, in every replica."""
 STATE_MEMORY, ACTION_MEMORY = 1e6, 5e4
 """The steps over which the moments of states and of actions are averaged."""
 
@@ -175,8 +177,14 @@ class Neural(Learner):
         return {**decays, "passes": passes, "bins": 32 if box else 128}
 
     def restarts(self, task: Task) -> dict[str, float]:
-        """Under a discount the start is what counts, so they come sooner and last longer."""
+        """Under a discount the start is what counts, so they come sooner and last longer.
+
+        An average is lost for good in one rare state that the likeliest action never leaves, so
+        rare states are revisited. More often than this, and the usual ones are learned less well.
+        """
         usual = fading_restarts(task)
+        if usual and task.average and task.can_revisit and len(task.model.states) <= MAX_REVISITED:
+            return usual | {"restart_fading": 7e5, "revisit": 0.2}
         if not usual or task.discount == 1:
             return usual
         return {"restart": min(max(1 - task.discount, 0.001), 0.03), "restart_fading": 7e5}
