@@ -1,7 +1,7 @@
 """How good a policy `fastac run` finds with default settings, as a Markdown table.
 
     python scripts/policies_trial.py tuning control
-    python scripts/policies_trial.py fields.Battery --set width=64
+    python scripts/policies_trial.py average.Battery --set width=64
 
 Each name is a module of scripts/problems/, or one model in it. Where a simulator's outcomes can be
 followed, its policies are valued exactly, and a cell is the loss in percent of the optimum.

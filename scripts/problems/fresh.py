@@ -1,197 +1,178 @@
 """Problems that were written after the defaults were frozen, and that nothing may be tuned on."""
 
-from problems.fields import wander
-from problems.more_fields import rounded
+from problems.chance import rounded, wander
 
 import fastac
 from fastac import Discrete, MultiDiscrete
 
 
-class Depot(fastac.Model):
-    """Energy: charge two vans overnight through one connection, whose price moves by the hour."""
+class Chiller(fastac.Model):
+    """Energy: a cold store pays for its power, and once a day for the most that it drew at once."""
 
-    states = MultiDiscrete([15, 17, 17, 5])  # hours left, each van's charge, the price's level
-    actions = Discrete(16)  # 4 × the first van's power, plus the second's
+    states = MultiDiscrete([12, 25, 6, 4])  # time of day, warmth, today's peak, the weather
+    actions = Discrete(6)
+    default_average = True
+
+    def reset(self, rng):
+        return 0, 10, 0, 1
+
+    def step(self, state, power, rng):
+        time, warmth, peak, weather = state
+        daytime = 4 <= time <= 8
+        warmth += 1 + daytime * (1 + rng.binomial(2, 0.3 + 0.15 * weather)) - power
+        peak = max(peak, power)
+        cost = power * (1 + 0.8 * daytime) + 4 * peak * (time == 11) + 2 * max(warmth - 18, 0) ** 2
+        cost += 0.5 * max(4 - warmth, 0)
+        warmth, weather = min(max(warmth, 0), 24), wander(weather, 3, 0.05, rng)
+        return ((time + 1) % 12, warmth, peak * (time < 11), weather), -cost, False
+
+
+class Vaccines(fastac.Model):
+    """Health: a vial of ten doses spoils at nightfall. Open one for this patient, or not?"""
+
+    states = MultiDiscrete([10, 16, 9, 10])  # days left, slots left today, vials, doses in the open
+    actions = Discrete(["send away", "serve"])
     default_discount = 1
+
+    def reset(self, rng):
+        return 9, 15, 6 + rng.integers(3), 0
+
+    def step(self, state, serve, rng):
+        days, slots, vials, doses = state
+        served = 0.0
+        if serve and rng.random() < (0.8 if slots >= 10 else 0.45) and vials + doses > 0:
+            vials, doses, served = vials - (doses == 0), (doses + 9) % 10, 1.0
+        if slots > 0:
+            return (days, slots - 1, vials, doses), served, False
+        return (max(days - 1, 0), 15, vials, 0), served, days == 0
+
+
+class Rides(fastac.Model):
+    """Pricing: a surge puts riders off at once, and slowly draws drivers onto the road."""
+
+    states = MultiDiscrete([21, 21, 7])  # idle drivers, busy ones, demand
+    actions = Discrete(8)
+    default_discount = 0.98
+
+    def reset(self, rng):
+        return 8, 6, 3
+
+    def step(self, state, surge, rng):
+        idle, busy, demand = state
+        asked = rng.binomial(8, (0.35 + 0.1 * demand) * 0.82**surge)
+        matched, freed = min(asked, idle, 20 - busy), rounded(0.3 * busy, rng)
+        profit = matched * (5 + 1.5 * surge - 8 / (2 + idle)) - 4 * (asked - matched)
+        idle += freed - matched + rounded(0.1 + 0.15 * surge - 0.08 * idle, rng)
+        busy += matched - freed
+        return (min(max(idle, 0), 20), busy, wander(demand, 6, 0.15, rng)), profit, False
+
+
+class Dredging(fastac.Model):
+    """Maintenance: two channels silt up, most in storms. A dredger is dear to call, and to keep."""
+
+    states = MultiDiscrete([25, 25, 2, 4])  # the silt in each, whether the dredger is here, season
+    actions = Discrete(["nothing", "keep it", "the first", "the second"])
+    default_discount = 0.99
+
+    def reset(self, rng):
+        return 8, 5, 0, 0
+
+    def step(self, state, action, rng):
+        first, second, here, season = state
+        cost = (action > 0) * (4 + 45 * (1 - here)) + 8 * (action > 1)
+        dug = (action > 1) * (3 if season == 3 else 7)
+        storm = rng.random() < (0.05, 0.05, 0.15, 0.4)[season]
+        first = max(first - dug * (action == 2), 0) + rng.binomial(2, 0.3) + 3 * storm
+        second = max(second - dug * (action == 3), 0) + rng.binomial(1, 0.5) + storm
+        cost += 0.35 * max(first - 10, 0) ** 2 + 2 * max(second - 12, 0)
+        season = (season + (rng.random() < 0.33)) % 4
+        return (min(first, 24), min(second, 24), 1 * (action > 0), season), -cost, False
+
+
+class Runway(fastac.Model):
+    """Scheduling: landings and take-offs share a runway, and a light plane must wait out a wake."""
+
+    states = MultiDiscrete([8, 8, 13, 4])  # heavy and light arrivals, departures, who went last
+    actions = Discrete(["heavy", "light", "departure", "wait"])
+    default_average = True
 
     def available(self, state):
-        return [
-            a // 4 + a % 4 <= 4 and state[1] + a // 4 <= 16 and state[2] + a % 4 <= 16
-            for a in range(16)
-        ]
+        return [state[0] > 0, state[1] > 0, state[2] > 0, True]
 
     def reset(self, rng):
-        return 14, rng.integers(6), rng.integers(6), 2
+        return 0, 0, 0, 3
 
     def step(self, state, action, rng):
-        left, level, first, second = state[0], state[3], action // 4, action % 4
-        price = (0.6 if 4 <= left <= 8 else 1.0) * (8 + 2 * level)
-        cost = price * (first + second) + 0.8 * (first**2 + second**2)
-        first, second = state[1] + first * (left > 3), state[2] + second  # the first leaves early
-        cost += 30 * (left == 1) * (max(14 - first, 0) + max(12 - second, 0))
-        return (left - 1, first, second, wander(level, 4, 0.25, rng)), -cost, left == 1
+        queues, last = [state[0], state[1], state[2]], state[3]
+        gap = 3 * (last == 0 and action == 1) + (last == 2 and action < 2)
+        time, cost = 1 if action == 3 else 2 + gap, 0.0
+        for i in range(3):
+            room = (7, 7, 12)[i]
+            queues[i] += rng.binomial(time, (0.09, 0.11, 0.16)[i]) - (action == i)
+            cost += time * (4, 2, 1)[i] * queues[i] + 150 * max(queues[i] - room, 0)
+            queues[i] = min(queues[i], room)
+        return (queues[0], queues[1], queues[2], action), -cost, 1.0 * time, False
 
 
-class Insulin(fastac.Model):
-    """Health: dose every two hours against meals. A dose acts for hours, and a low is dangerous."""
+class Treasury(fastac.Model):
+    """Finance: move money between cash and a deposit, with a fee each time and a weekly payroll."""
 
-    states = MultiDiscrete([12, 36, 9])  # time of day, blood sugar, insulin still to act
-    actions = Discrete(5)
-    default_average = True
-
-    def reset(self, rng):
-        return 0, 12, 1
-
-    def step(self, state, dose, rng):
-        time, sugar, active = state[0], state[1], state[2] + dose
-        meal = time == 3 or time == 6 or time == 9
-        acting = rounded(0.5 * active, rng)
-        sugar += 1 + (3 * rng.binomial(3, 0.6) if meal else rng.integers(3) - 1) - 2 * acting
-        sugar = min(max(sugar, 0), 35)
-        cost = 0.5 * (dose > 0) + 0.08 * max(sugar - 13, 0) ** 2 + 1.5 * max(8 - sugar, 0) ** 2
-        return ((time + 1) % 12, sugar, min(active - acting, 8)), -cost, False
-
-
-class Hotel(fastac.Model):
-    """Pricing: rooms for a Friday and a Saturday. Some guests want one night, and some both."""
-
-    states = MultiDiscrete([41, 13, 13])  # periods left, and the free rooms on each night
-    actions = Discrete(25)  # 5 × Friday's rate, plus Saturday's
-    default_discount = 1
-
-    def reset(self, rng):
-        return 40, 12, 12
-
-    def step(self, state, action, rng):
-        left, friday, saturday = state
-        u = rng.random()
-        first, second = 1 * (u < 0.55), 1 * (u >= 0.2)
-        price = first * (70 + 25 * (action // 5)) + second * (70 + 25 * (action % 5))
-        most = (first + second) * (170 + 80 * (left <= 10))
-        sold = first <= friday and second <= saturday and rng.random() < 1.3 * (1 - price / most)
-        return (left - 1, friday - first * sold, saturday - second * sold), price * sold, left == 1
-
-
-class Line(fastac.Model):
-    """Maintenance: two machines in series, with a buffer that covers for one under repair."""
-
-    states = MultiDiscrete([11, 11, 21])  # each one's wear (8 broken, 9 and 10 in repair), buffer
-    actions = Discrete(4)  # 2 to service the first, plus 1 to service the second
-    default_average = True
-
-    def reset(self, rng):
-        return 0, 0, 5
-
-    def step(self, state, action, rng):
-        wear, stock, profit = [state[0], state[1]], state[2], -0.1 * state[2]
-        for i in range(2):
-            if wear[i] >= 9:
-                wear[i] = 0 if rng.random() < (0.5 if wear[i] == 9 else 0.15) else wear[i]
-            elif wear[i] == 8:
-                wear[i], profit = 10, profit - 40
-            elif (action // 2, action % 2)[i]:
-                wear[i], profit = 9, profit - 10
-            else:
-                made = min(3 - (wear[i] >= 4), (20 - stock, stock)[i])
-                stock, profit = stock + made * (1 - 2 * i), profit + 4 * made * i
-                u = rng.random()
-                wear[i] = 8 if u < 0.002 * wear[i] ** 2 else wear[i] + (u > 1 - 0.1 * made)
-        return (wear[0], wear[1], stock), profit, False
-
-
-class CallCentre(fastac.Model):
-    """Scheduling: call in agents for the next hour, and split them between calls and e-mails."""
-
-    states = MultiDiscrete([8, 7, 11, 21])  # hour, agents present, callers waiting, e-mails
-    actions = Discrete(12)  # 4 × (the change in agents, plus 1), plus those put on e-mail
+    states = MultiDiscrete([5, 41, 21])  # weekday, cash plus 10, the deposit in lots of two
+    actions = Discrete(range(-5, 6))  # lots to deposit
     default_discount = 0.99
 
     def available(self, state):
-        return [1 <= state[1] + a // 4 - 1 <= 6 and a % 4 <= state[1] for a in range(12)]
+        return [0 <= state[2] + n <= 20 and 2 * n <= max(state[1] - 10, 0) for n in range(-5, 6)]
 
     def reset(self, rng):
-        return 0, 3, 0, 5
+        return 0, 18, 8
 
     def step(self, state, action, rng):
-        hour, agents, callers, mails = state
-        change, writers = action // 4 - 1, action % 4
-        callers += rng.binomial(9, (0.3, 0.6, 0.8, 0.5, 0.35, 0.6, 0.5, 0.2)[hour])
-        callers = max(callers - 2 * (agents - writers), 0)
-        mails = max(mails - 3 * writers, 0) + rng.binomial(4, 0.6)
-        cost = 4.0 * agents + 2 * (change > 0) + 3 * callers + 0.3 * mails + 8 * max(mails - 20, 0)
-        callers = min(rounded(0.6 * callers, rng), 10)
-        return ((hour + 1) % 8, agents + change, callers, min(mails, 20)), -cost, False
+        day, lots = state[0], action - 5
+        cash = state[1] - 10 - 2 * lots + rng.binomial(8, 0.5) - 2 - 10 * (day == 4)
+        cost = 0.6 * (lots != 0) + 0.03 * abs(lots) + 0.08 * max(cash, 0) + 0.5 * max(-cash, 0)
+        cost += 5 * max(-10 - cash, 0)
+        return ((day + 1) % 5, min(max(cash, -10), 30) + 10, state[2] + lots), -cost, False
 
 
-class Lift(fastac.Model):
-    """Transport: a lift collects people from four floors, and takes them to the ground."""
+class Recruiting(fastac.Model):
+    """Staffing: hire juniors, who learn from seniors and in time become them, as orders swing."""
 
-    states = MultiDiscrete([5, 7, 4, 4, 4, 4])  # its floor, its load, and who waits on each floor
-    actions = Discrete(["down", "open", "up"])
-    default_average = True
-
-    def reset(self, rng):
-        return 0, 0, 0, 0, 0, 0
-
-    def step(self, state, action, rng):
-        floor, load, waiting = state[0], state[1], [state[2], state[3], state[4], state[5]]
-        if action == 1 and floor == 0:
-            load = 0
-        elif action == 1:
-            boarding = min(waiting[floor - 1], 6 - load)
-            waiting[floor - 1] -= boarding
-            load += boarding
-        cost = load + 0.3 * (action != 1)
-        for i in range(4):
-            waiting[i] += rng.random() < (0.05, 0.08, 0.05, 0.12)[i]
-            cost += waiting[i] + 15 * (waiting[i] > 3)
-            waiting[i] = min(waiting[i], 3)
-        floor = min(max(floor + action - 1, 0), 4)
-        return (floor, load, waiting[0], waiting[1], waiting[2], waiting[3]), -cost, False
-
-
-class Herd(fastac.Model):
-    """Farming: sell or buy cattle each season. Too many graze the pasture down in a drought."""
-
-    states = MultiDiscrete([41, 21, 3, 3])  # cattle, grass, the rains, the price's level
-    actions = Discrete(range(-6, 4))
+    states = MultiDiscrete([16, 21, 9])  # juniors, seniors, the orders
+    actions = Discrete(range(-2, 5))
     default_discount = 0.97
 
     def available(self, state):
-        return [0 <= state[0] + bought <= 40 for bought in range(-6, 4)]
+        return [0 <= state[0] + hired <= 15 for hired in range(-2, 5)]
 
     def reset(self, rng):
-        return 15, 14, 1, 1
+        return 3, 6, 4
 
     def step(self, state, action, rng):
-        bought, grass, rains, level = action - 6, state[1], state[2], state[3]
-        cattle = state[0] + bought
-        eaten = min(0.15 * cattle, 0.5 * grass)
-        hay = 0.15 * cattle - eaten
-        profit = -bought * (8 + 2 * level) - 3 * max(bought, 0) - 0.3 * cattle - 14 * hay
-        grass += 0.5 + (0.2 + 0.2 * rains) * grass * (1 - grass / 22) - eaten
-        grass, cattle = min(rounded(grass, rng), 20), min(rounded(1.12 * cattle, rng), 40)
-        return (
-            (cattle, grass, wander(rains, 2, 0.2, rng), wander(level, 2, 0.2, rng)),
-            profit,
-            False,
-        )
+        hired, seniors, level = action - 2, state[1], state[2]
+        juniors = state[0] + hired
+        work = min(2 * seniors + 0.6 * juniors, 10.0 + 3 * level)
+        profit = 5 * work - 6 * seniors - 4 * juniors - 2 * abs(hired) - 0.7 * hired**2
+        promoted = rounded(0.15 * min(juniors, seniors + 1), rng)
+        seniors = min(rounded(0.94 * seniors, rng) + promoted, 20)
+        return (juniors - promoted, seniors, wander(level, 8, 0.15, rng)), profit, False
 
 
-class Streaming(fastac.Model):
-    """Computing: pick the quality of each piece of a video, over a link whose speed wanders."""
+class Race(fastac.Model):
+    """Sport: when to stop for tyres, and how hard to push them, in a race where it may rain."""
 
-    states = MultiDiscrete([41, 6, 9])  # half seconds buffered, the last quality, the link's speed
-    actions = Discrete(6)
-    default_discount = 0.99
+    states = MultiDiscrete([41, 21, 2, 4])  # laps left, wear, whether on wet tyres, how wet it is
+    actions = Discrete(["save", "push", "fit dry", "fit wet"])
+    default_discount = 1
 
     def reset(self, rng):
-        return 8, 0, 4
+        return 40, 0, 0, rng.integers(2)
 
-    def step(self, state, quality, rng):
-        buffered, last, speed = state
-        size, rate = (1.0, 1.6, 2.5, 4.0, 6.0, 9.0)[quality], 0.8 * 1.35**speed
-        taken = rounded(4 * size / rate * (0.7 + 0.3 * rng.integers(3)), rng)
-        score = 1.0 + quality - 0.7 * abs(quality - last) - 2.0 * max(taken - buffered, 0)
-        buffered = min(max(buffered - taken, 0) + 4, 40)
-        return (buffered, quality, wander(speed, 8, 0.2, rng)), score, False
+    def step(self, state, action, rng):
+        laps, wear, wets, rain = state
+        lost = 20.0 * (action >= 2) + 1.0 * (action != 1)
+        if action >= 2:
+            wear, wets = 0, action - 2
+        lost += 0.02 * wear**2 + ((0, 1, 5, 12), (5, 3, 3, 4))[wets][rain]
+        wear += rounded(0.5 + 0.6 * (action == 1) + 0.7 * (wets and rain == 0), rng)
+        return (laps - 1, min(wear, 20), wets, wander(rain, 3, 0.08, rng)), -lost, laps == 1
