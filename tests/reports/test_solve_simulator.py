@@ -71,7 +71,7 @@ def test_two_problems_from_the_literature_have_their_optimal_costs(name, cost):
 
 
 def finite_problems():
-    for module in ("tuning", "fields", "fresh"):
+    for module in ("tuning", "average", "total", "fresh"):
         text = (PROBLEMS / f"{module}.py").read_text()
         yield from (
             f"{module}.py:{name}" for name in re.findall(r"class (\w+)\(fastac.Model", text)
