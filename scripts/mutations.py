@@ -357,6 +357,20 @@ MUTATIONS = [
         "learners/test_neural_revisits.py",
     ),
     Mutation(
+        "a network revisits its dead ends",
+        "engine/restarts.py",
+        "self.failures**2 > self.episodes",
+        "False",
+        "learners/test_ruin.py",
+    ),
+    Mutation(
+        "ruined states drag a table's gain down",
+        "learners/parts/criteria.py",
+        "where(self.is_open != 0, error, 0.0)",
+        "error",
+        "learners/test_ruin.py",
+    ),
+    Mutation(
         "rounding steers a network",
         "learners/parts/critic.py",
         "self.mean_square + rounding**2",

@@ -17,7 +17,7 @@ INEXACT = re.compile(
 """Arithmetic that names no rounding may be fused, and `abs` leaves a NaN its sign. The rest is not
 float64's."""
 OF_NETWORKS = {"add.rn.f32", "mul.rn.f32", "fma.rn.f32", "cvt.rn.f32.f64", "cvt.f64.f32"}
-OF_NETWORKS |= {"setp.gt.f32", "selp.f32"}
+OF_NETWORKS |= {"setp.gt.f32", "selp.f32", "cvt.rzi.s64.f32"}
 """A network's float32, which is rounded as the processor's is."""
 
 

@@ -9,8 +9,9 @@ import twins
 class Tabular(twins.Tabular):
     """With a `gain_step` it learns the average reward. With `paced`, a discount, it counts time."""
 
-    def __init__(self, available, gain_step=None, paced=None, warm_up=0, **settings):
+    def __init__(self, available, gain_step=None, paced=None, warm_up=0, sifting=False, **settings):
         super().__init__(available, **settings)
+        self.sifting, self.mean_value, self.mean_error = sifting, 0.0, 0.0
         self.available, self.gain_step, self.paced = available, gain_step, paced
         self.warm_up, self.seen, self.times, self.rho = warm_up, [], {}, 0.0
         self.pace, self.greedy_discounts = 1.0, []
@@ -23,9 +24,14 @@ class Tabular(twins.Tabular):
             self.greedy_discounts.append(discount)
             self.pace = (1 - np.mean(self.greedy_discounts)) / (1 - self.paced)
         reward -= self.rho * np.mean(self.times[i, a])
+        value, worth = self.J[i], self.J[i] if hasattr(self, "temperature") else self.H[i, a]
         error = self.learn(k, i, a, reward, j, discount, rng)
         if self.gain_step:
-            self.rho += self.gain_step(k) * error / times.mean()
+            self.mean_value += self.gain_step(k) * (value - self.mean_value)
+            shortfall = max(self.mean_value - value, (self.mean_value - worth) / 30)
+            if not self.sifting or shortfall <= self.mean_error:
+                self.rho += self.gain_step(k) * error / times.mean()
+            self.mean_error += self.gain_step(k) * (abs(error) - self.mean_error)
         if k == self.warm_up and discounts.all():
             level = rewards.sum() / (1 - discounts).sum()
             self.J[self.available.any(axis=1)] = self.H[self.available] = level

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from fastac.engine.guard import Guard, Unguarded
-from fastac.engine.restarts import Restarts, Revisits
+from fastac.engine.restarts import Restarts, Returns, Revisits
 from fastac.kernels.maths import exp
 from fastac.kernels.primitives import Floats, Integers, alone, minimum, rarely, to_bits, where
 from fastac.language.blame import is_ours
@@ -15,6 +15,7 @@ from fastac.language.roles import GREEDY, Role
 from fastac.language.spaces import Box, MultiDiscrete
 from fastac.learners.frozen_form import Frozen
 from fastac.learners.learner import Learner, Transition
+from fastac.learners.neural import Neural
 from fastac.models.outside.environment import environment_in
 from fastac.models.task import Task
 
@@ -75,7 +76,9 @@ class Loop(Part):
         self.time_limit, self.restarts = float(task.time_limit or math.inf), Restarts(task)
         self.may_cut = bool(task.time_limit or task.restart or outside)
         self.limit_is_end = task.limit_is_end
-        self.revisits = Revisits(task) if task.revisit else None
+        # Under an average a dead end's value sinks for ever, which would swamp a network's others.
+        kind = Returns if task.average and isinstance(self.learner, Neural) else Revisits
+        self.revisits = kind(task) if task.revisit else None
         self.keep_episodes, self.replicas = task.keep_episodes, replicas
         self.keeps_any = task.keep_episodes > 0
         # [episode, its length or the bits of its return, replica]

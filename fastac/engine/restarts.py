@@ -62,3 +62,39 @@ class Revisits(Part):
         """One of them, or -1 for the model's own start."""
         place = rng.random() / self.share * self.count
         return self.met[to_index(place)] if place < self.count else -1
+
+
+class Returns(Revisits):
+    """Seldom one from which no way back to a start has been found.
+
+    Such a state may be a dead end, or the policy may only need to learn the way out. So it is tried
+    while the tries that found none are fewer than the square root of all episodes.
+    """
+
+    first: int = Array(integer=True)
+    """The episode's first state, or -1 until a start is noted."""
+    last: int = Array(integer=True)
+    episodes: int = Array(integer=True)
+    failures: int = Array(integer=True)
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.leads_back: Integers = Array({"state": self.states}, integer=True)
+
+    def note(self, state: int, age: int) -> None:
+        super().note(state, age)
+        if rarely(self.first < 0):
+            self.first = self.last = state
+            self.leads_back[state] = True
+        if self.leads_back[state]:
+            self.leads_back[self.first] = self.leads_back[self.last] = True
+        self.last = state
+
+    def draw(self, rng: Rng) -> int:
+        self.episodes += 1
+        self.failures += not self.leads_back[self.first]
+        known = super().draw(rng)
+        if known >= 0 and not self.leads_back[known] and self.failures**2 > self.episodes:
+            known = -1
+        self.first = self.last = known
+        return known

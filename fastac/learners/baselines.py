@@ -107,9 +107,10 @@ class Sarsa(_ActionValues):
         self.kept = -1
 
     def act(self, state: int, rng: Rng) -> int:
+        """A first try overrules the kept action, so that no target rests on an untried one."""
         if self.kept < 0:
-            self.kept = super().act(state, rng)
-        return self.kept
+            self.kept = self._choose(self.H[state], state, self._opens(), rng)
+        return self._or_untried(self.kept, state)
 
     def update(self, t: Transition, rng: Rng) -> None:
         # A terminal state's row is -inf, which a discount of 0 would turn into NaN.

@@ -51,9 +51,8 @@ class Classical(TabularLearner):
         "temperature": 1,
     }
     average_defaults: ClassVar = {
-        "actor_step": 0.001,
         "critic_step": TabularLearner.defaults["critic_step"],
-        "exploration": "1/(1+k*3e-6)",
+        "exploration": "0.35/(1+k*3e-6)",
     }
     feature_defaults: ClassVar = {"actor_step": "{unit}*0.03", "exploration": None}
     paper: ClassVar = {"exploration": 0, "scale_error": False}

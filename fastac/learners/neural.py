@@ -27,7 +27,7 @@ from fastac.models.task import Task
 
 MAX_WEIGHTS, MAX_BIASES, MAX_ACTIONS = 20_000, 16_384, 512
 MAX_REVISITED = 2**18
-"""States. Revisits take 16 bytes for each, in every replica."""
+"""States. Revisits take 24 bytes for each, in every replica."""
 STATE_MEMORY, ACTION_MEMORY = 1e6, 5e4
 """The steps over which the moments of states and of actions are averaged."""
 

@@ -23,7 +23,7 @@ from fastac.learners.learner import Transition, fading_restarts, formulas
 from fastac.learners.linear_learner import LinearLearner
 from fastac.learners.parts.beginnings import ExploringStarts, FirstTries, Levelling, usual_level
 from fastac.learners.parts.counter import Counter
-from fastac.learners.parts.criteria import Average, Discounted, Impatient, Paced, WarmUp
+from fastac.learners.parts.criteria import Average, Discounted, Impatient, Paced, Sieve, WarmUp
 from fastac.learners.parts.explorers import Explorer, MostlyGreedy
 from fastac.learners.parts.weighted import Counts, Weighted
 from fastac.models.mdp import check_size
@@ -58,6 +58,9 @@ class TabularLearner(LinearLearner):
     exploring_starts: bool = parameter(
         None, "whether an episode's first action is random; auto: if on-policy, under `revisit`"
     )
+    sifting: bool = parameter(
+        None, "whether rho learns only from the better states; auto: unless you set gain_step"
+    )
 
     defaults: ClassVar = {
         "actor_step": "1/(1+0.15*n)",
@@ -78,6 +81,7 @@ class TabularLearner(LinearLearner):
         "initial": 0,
         "levelling": False,
         "exploring_starts": False,
+        "sifting": False,
     }
 
     J: Floats = Array(record=True, peak=True, role=Role.OPTIMAL_VALUE)
@@ -95,6 +99,7 @@ class TabularLearner(LinearLearner):
     _first_tries: FirstTries | None = declared()
     _starts: ExploringStarts | None = declared()
     _levelling: Levelling | None = declared()
+    _sieve: Sieve | None = declared()
     _H_is_value: bool = declared()
     _acts_otherwise: bool = declared()
 
@@ -103,7 +108,7 @@ class TabularLearner(LinearLearner):
             self._starts.began = self.k
 
     def act(self, state: int, rng: Rng) -> int:
-        return self._choose(self.H[state], state, self._opens(), rng)
+        return self._or_untried(self._choose(self.H[state], state, self._opens(), rng), state)
 
     @property
     def exploit(self) -> Any:
@@ -126,6 +131,9 @@ class TabularLearner(LinearLearner):
         action, self.best = self.explorer.choose(row, state, self._counter.m(state), rng)
         if at_random:
             action = self.explorer.nth(state, rng.random() * self.explorer.choices(state))
+        return action
+
+    def _or_untried(self, action: int, state: int) -> int:
         if self._first_tries is not None and self._first_tries.go_on():
             action = self._first_tries.choose(action, state, self.explorer)
         return action
@@ -150,7 +158,7 @@ class TabularLearner(LinearLearner):
 
     def learn_gain(self, error: float) -> None:
         """Under `--average`, move rho, the estimated gain, by this error. Else do nothing."""
-        self.criterion.learn_gain(error)
+        self.criterion.learn_gain(error if self._sieve is None else self._sieve.passed(error))
 
     def learn_level(self, t: Transition, error: float, counts: bool) -> None:
         """Tell `levelling` the critic's error, which should average 0 over the steps that count."""
@@ -164,6 +172,9 @@ class TabularLearner(LinearLearner):
         self.criterion.note(t, self.visits)
         if self._first_tries is not None and self._first_tries.go_on():
             self._try_first(self._first_tries, t)
+        if self._sieve is not None:
+            value = self._value(t.state)
+            self._sieve.note(value, self.H[t.state, t.action] if self._H_is_value else value)
         self.update(t, rng)
         if self._first_tries is not None:
             self._first_tries.after(t, self.J)
@@ -196,11 +207,12 @@ class TabularLearner(LinearLearner):
         on_policy = getattr(self.J, "role", None) is Role.POLICY_VALUE
         if self.idle_loss and not task.total:
             raise InputError("idle_loss is for --discount 1.")
-        may_loop = task.total and not task.horizon
+        may_loop, keeps_apart = task.total and not task.horizon, is_table or self.features is None
         return {
             "idle_loss": "0.04/sqrt(1+m)" if may_loop and untouched and is_table else None,
             "levelling": untouched and endless and is_table and not self.warm_up,
             "exploring_starts": on_policy and bool(task.revisit) and self.exploration is None,
+            "sifting": task.average and self.gain_step is None and keeps_apart,
         }
 
     def restarts(self, task: Task) -> dict[str, float]:
@@ -243,6 +255,7 @@ class TabularLearner(LinearLearner):
         self._first_tries = FirstTries(task) if tries and is_table else None
         self._starts = ExploringStarts() if self.exploring_starts else None
         self._levelling = Levelling(*size) if self.levelling and task.discount < 1 else None
+        self._sieve = Sieve(self.gain_step) if self.sifting and task.average else None
         return super().declare(task)
 
     def _declare_values(self, task: Task, j: float, h: float) -> None:

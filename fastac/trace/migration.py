@@ -37,7 +37,7 @@ def migrate(settings: dict[str, Any], layout: dict[str, Any]) -> None:
     model, learner = settings["model"], settings["learner"]
     built_in = None if learner["code"] else learner["name"]
     learner.setdefault("bounds", Bounds.THEOREM_2 if built_in == "bounded" else None)
-    for name in ("levelling", "exploring_starts") if "warm_up" in learner["parameters"] else ():
+    for name in ("levelling", "exploring_starts", "sifting") * ("warm_up" in learner["parameters"]):
         learner["parameters"].setdefault(name, False)
     roles: dict[str, Role | None] = {**_ANY_LEARNER, **_BUILT_IN.get(built_in or "", {})}
     if built_in == "eligibility":

@@ -176,3 +176,48 @@ class Race(fastac.Model):
         lost += 0.02 * wear**2 + ((0, 1, 5, 12), (5, 3, 3, 4))[wets][rain]
         wear += rounded(0.5 + 0.6 * (action == 1) + 0.7 * (wets and rain == 0), rng)
         return (laps - 1, min(wear, 20), wets, wander(rain, 3, 0.08, rng)), -lost, laps == 1
+
+
+class Orchard(fastac.Model):
+    """Farming: a well waters the trees, and is salty for decades once it is pumped dry."""
+
+    states = MultiDiscrete([21, 10, 12, 2])  # the water table, the soil's moisture, month, salt
+    actions = Discrete(5)
+    default_average = True
+
+    def reset(self, rng):
+        return 14, 5, 0, 0
+
+    def step(self, state, pumped, rng):
+        table, soil, month, salt = state
+        summer, pumped = 4 <= month <= 8, min(pumped, table)
+        rain = rng.binomial(3, 0.15 if summer else 0.55)
+        table = min(table - pumped + rng.binomial(rain, 0.7), 20)
+        salt = rng.random() < (0.999 if salt else 0.1 * (3 - table))
+        soil = min(max(soil + pumped + rain - 1 - 2 * summer, 0), 9)
+        crop = (1 + 2 * summer) * min(soil, 5) * (0.4 if salt else 1)
+        following = table, soil, (month + 1) % 12, int(salt)
+        return following, crop - pumped * (0.2 + 0.04 * (20 - table)), False
+
+
+class Kiln(fastac.Model):
+    """Manufacturing: a kiln fires one kind of ware at a time, and takes longer when it is cold."""
+
+    states = MultiDiscrete([21, 16, 4, 3])  # tiles and pots that wait, warmth, the price of gas
+    actions = Discrete(["wait", "keep warm", "tiles", "pots"])
+    default_average = True
+
+    def reset(self, rng):
+        return 0, 0, 0, 1
+
+    def step(self, state, action, rng):
+        tiles, pots, warmth, gas = state
+        time = 1 if action < 2 else action + (3 - warmth + 1) // 2
+        fuel = (0, 1, 9 - 2 * warmth, 11 - 2 * warmth)[action] * (1 + 0.5 * gas)
+        cost = fuel + time * (0.1 * tiles + 0.25 * pots)
+        tiles = max(tiles - 12 * (action == 2), 0) + rng.binomial(2 * time, 0.4)
+        pots = max(pots - 8 * (action == 3), 0) + rng.binomial(time, 0.45)
+        cost += 4 * max(tiles - 20, 0) + 8 * max(pots - 15, 0)
+        warmth = 3 if action >= 2 else max(warmth - (action == 0), 0)
+        following = min(tiles, 20), min(pots, 15), warmth, wander(gas, 2, 0.05, rng)
+        return following, -cost, 1.0 * time, False

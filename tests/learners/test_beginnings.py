@@ -89,6 +89,10 @@ def test_a_shop_whose_random_orders_fill_the_shelves():
     assert loss(TABLES["shop"](), discount=0.98, steps=5e6) < 0.06
 
 
+def test_sarsas_first_tries_do_not_drive_its_gain_away():
+    assert loss(TABLES["shop"](), "sarsa", steps=2e6) < 0.04
+
+
 def test_a_discount_near_1_gives_the_right_policy_and_values():
     assert loss("garnet", discount=0.999, steps=2e6) < 0.005
     trace = fastac.run("garnet", discount=0.999, steps=2e6, replicas=4)

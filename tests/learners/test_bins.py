@@ -68,8 +68,14 @@ def test_bins_go_by_the_periods_that_are_left(model, first, second):
 
 def test_other_bins_are_refused():
     old = fastac.run(Lock, "neural", steps=10, bins=8, **FEW)
-    with pytest.raises(fastac.InputError, match="was run with bins=8"):
+    with pytest.raises(fastac.InputError, match="has bins=8, and this run's has 9"):
         fastac.run(Lock, steps=10, start_from=old, bins=9, **FEW)
+
+
+def test_positions_with_more_digits_are_refused():
+    old = fastac.run("garnet", "neural", size=20, steps=10, **FEW)
+    with pytest.raises(fastac.InputError, match="positions in binary"):
+        fastac.run("garnet", size=40, steps=10, start_from=old, **FEW)
 
 
 def test_the_bins_of_many_coordinates_are_fewer():

@@ -37,7 +37,10 @@ def test_baselines_with_terminals_restarts_and_a_time_limit(learner, cls):
         ),
     ],
 )
-def test_average_reward_with_random_times(learner, cls, text, extra):
+@pytest.mark.parametrize("sifting", [False, True])
+def test_average_reward_with_random_times(learner, cls, text, extra, sifting):
+    text, extra = text | {"sifting": sifting}, extra | {"sifting": sifting}
+
     def twin(task):
         return cls(task.mdp.available, gain_step=lambda k: 0.2 / (1 + 0.05 * k), **COUNTED, **extra)
 

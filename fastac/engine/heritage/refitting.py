@@ -40,6 +40,7 @@ class Refit:
         assert settings.start and settings.origin
         self._task, self._owners, self._learner = settings.task, owners, owners["learner."]
         self._states, self._actions, start = states, actions, settings.start
+        self._theirs = settings.origin.settings["learner"]["parameters"]
         clock = max(settings.origin.age + start["steps"], 1)
         self._share, self._ageing = start["weight"] / clock, start["age"] / clock
         self._has_floor, self._is_changed = "age_given" not in start, start["changed"]
@@ -56,16 +57,22 @@ class Refit:
         learner, states, actions = self._learner, self._states, self._actions
         if not isinstance(learner, Neural):
             return
+        for name in ("layers", "width", "bins"):
+            if (theirs := self._theirs.get(name)) != (ours := getattr(learner, name)):
+                raise InputError(f"its network has {name}={theirs}, and this run's has {ours}.")
+        before = learner.senses_for(old_states)
         if isinstance(learner.senses, OfPositions) and (
-            states.more_periods or not states.keeps_places
+            states.more_periods or not states.keeps_places or before.count != learner.senses.count
         ):
-            raise InputError("a network knows states by their positions, and these have moved.")
+            raise InputError(
+                "a network knows states by their positions in binary, and these have moved or "
+                "have other lengths."
+            )
         for name in ["centre"] + ["low"] * (not states.finite):
             old[f"learner.senses.{name}"][:, 0] += states.more_periods
-        before = learner.senses_for(old_states)
         outputs = actions.old_size if actions.finite else learner.head.outputs
         actor = learner.actor_for(before, outputs)
-        fits = old["learner.w"].shape[1] == actor.size and before.count == learner.senses.count
+        fits = old["learner.w"].shape[1] == actor.size
         for name in ("w", "played", "actor.mean", "actor.square") if fits else ():
             layers = [np.array([*map(each.of, old[f"learner.{name}"])]) for each in actor.layers]
             if states.finite:

@@ -4,12 +4,16 @@ from math import inf
 from typing import Any
 
 from fastac.kernels.primitives import Floats, fma, maximum, where
+from fastac.kernels.updates import towards
 from fastac.language.blame import Fault
 from fastac.language.compiled import Array, Fixed, Part, Wording
 from fastac.language.formula import Formula
 from fastac.language.roles import Role
 from fastac.learners.learner import Transition
 from fastac.models.task import Task
+
+RUIN = 30.0
+"""An action is ruinous if its value is so many mean errors below that of the mean state."""
 
 
 class Discounted(Part):
@@ -96,6 +100,31 @@ class Average(Discounted):
         """Move rho by the error per unit time, with a step size of its own."""
         change = self.gain_step() * error * self.k / self.time_so_far
         self.rho += where(self.time_so_far > 0.0, change, 0.0)
+
+
+class Sieve(Part):
+    """Lets rho learn only in states that are worth about the mean or more, and from no ruinous act.
+
+    Where a mistake lowers the gain for good, no one rho suits all states. The ruined ones would
+    drag it down, and all other values would then rise for ever. Here they sink out of the count.
+    """
+
+    mean_value: float = Array()
+    margin: float = Array()
+    """The mean size of an error. With no margin, values would be picked for their noise."""
+    is_open: int = Array(integer=True)
+
+    def __init__(self, step: Formula) -> None:
+        self.step = step
+
+    def note(self, of_state: float, of_action: float) -> None:
+        """The values before an update."""
+        mean = self.mean_value = towards(self.mean_value, of_state, self.step())
+        self.is_open = (of_state >= mean - self.margin) & (of_action >= mean - RUIN * self.margin)
+
+    def passed(self, error: float) -> float:
+        self.margin = towards(self.margin, abs(error), self.step())
+        return where(self.is_open != 0, error, 0.0)
 
 
 class WarmUp(Part):
