@@ -28,7 +28,7 @@ def test_a_networks_rescaling_is_no_divergence_whatever_its_shape(kind, monkeypa
         found.kind[:], found.pace[:] = kind, 1.0
         return found
 
-    trace = fastac.run(Plain, steps=2e5, replicas=1)
+    trace = fastac.run(Plain, steps=4e5, replicas=1)
     assert trace.final("peak_v") > 30 * trace.peak_v[0]
     monkeypatch.setattr(growth, "classify", suspicious)
     found = fastac.inspect(trace)
