@@ -134,9 +134,10 @@ class Network(InVectors):
         for depth, layer in reversed(tuple(enumerate(self.layers))):
             layer.add_gradient(gradient, activity[depth], pull)
             if depth:
-                pull = times(pull, layer.of(w)[:-1].T)
-                for i, row in enumerate(pull):
-                    row[:] = networks.through_leaky(row, activity[depth][i])
+                back = times(pull, layer.of(w)[:-1].T)
+                pull = np.empty(back.shape, w.dtype)  # in place takes masked stores, slow on AVX2
+                for i, row in enumerate(back):
+                    pull[i] = networks.through_leaky(row, activity[depth][i])
 
     def climb(self, w: Floats, gradient: Floats, step: float, weight_decay: float) -> None:
         """One step of Adam."""
