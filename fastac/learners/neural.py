@@ -21,7 +21,7 @@ from fastac.language.spaces import Box, Space
 from fastac.learners.learner import NO_COUNTS, Learner, Transition, fading_restarts
 from fastac.learners.parts.critic import CHUNK, Critic
 from fastac.learners.parts.heads import Gaussian, Head, Softmax
-from fastac.learners.parts.network import Network
+from fastac.learners.parts.network import Network, in_blocks
 from fastac.learners.parts.senses import Coverage, Senses, senses_for
 from fastac.models.task import Task
 
@@ -152,7 +152,8 @@ class Neural(Learner):
             self.add_gradient(w, rows, inputs, for_actor)
         self.critic.network.climb(self.critic.v, for_critic, self.critic_step(), self.weight_decay)
         self.actor.climb(self.w, for_actor, self.actor_step(), self.weight_decay)
-        self.played += minimum(self.averaging / self.actor.updates, 1.0) * (self.w - self.played)
+        share = minimum(self.averaging / self.actor.updates, 1.0)
+        in_blocks(_follow, (self.played, self.w), share)
 
     def add_gradient(self, w: Floats, rows: Integers, inputs: Floats, gradient: Floats) -> None:
         """Of the actor's objective at these rows."""
@@ -227,3 +228,7 @@ class Neural(Learner):
         # Steps of the golden ratio spread every batch evenly over the rollout.
         self.stride = next(n for n in range(int(0.618 * rows), rows) if math.gcd(n, rows) == 1)
         return super().declare(task)
+
+
+def _follow(played: Floats, w: Floats, share: float) -> None:
+    played += share * (w - played)

@@ -4,6 +4,7 @@ The weights are float64. Products may take a copy of them in float32, and are th
 """
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,10 +17,21 @@ Activity = tuple[Floats, ...]
 """[row, unit] for each layer, from the inputs to the outputs."""
 BIN_GAIN = 2.0
 """Multiplies a bin's bias, and so how far a step of Adam moves it."""
+BLOCK = 16
+"""Entries that fit in registers."""
 
 
 def times(a: Floats, b: Floats) -> Floats:
     return single_product(a, b) if a.dtype == np.float32 else a @ b
+
+
+def in_blocks(work: Callable[..., None], arrays: tuple[Floats, ...], *numbers: float) -> None:
+    """Entrywise `work(*arrays, *numbers)` in one pass, with no array as long as these made."""
+    whole = len(arrays[0]) // BLOCK * BLOCK
+    for i in range(0, whole, BLOCK):
+        work(*(each[i : i + BLOCK] for each in arrays), *numbers)
+    if whole < len(arrays[0]):
+        work(*(each[whole:] for each in arrays), *numbers)
 
 
 class Layer(Part):
@@ -145,7 +157,11 @@ class Network(InVectors):
         self.faded[0] = networks.moment(self.faded[0], 0.0, networks.MOMENTUM)
         self.faded[1] = networks.moment(self.faded[1], 0.0, networks.MEMORY)
         unbiased = step * sqrt(1.0 - self.faded[1]) / (1.0 - self.faded[0])
-        self.mean[:] = np.vectorize(networks.moment)(self.mean, gradient, networks.MOMENTUM)
-        self.square[:] = np.vectorize(networks.second_moment)(self.square, gradient)
-        kept = 1.0 - step * weight_decay
-        w[:] = np.vectorize(networks.adam)(w, self.mean, self.square, unbiased, kept)
+        arrays = w, gradient, self.mean, self.square
+        in_blocks(_adam, arrays, unbiased, 1.0 - step * weight_decay)
+
+
+def _adam(w: Floats, slope: Floats, mean: Floats, square: Floats, step: float, kept: float) -> None:
+    mean[:] = np.vectorize(networks.moment)(mean, slope, networks.MOMENTUM)
+    square[:] = np.vectorize(networks.second_moment)(square, slope)
+    w[:] = np.vectorize(networks.adam)(w, mean, square, step, kept)
