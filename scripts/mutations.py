@@ -366,8 +366,15 @@ MUTATIONS = [
     Mutation(
         "ruined states drag a table's gain down",
         "learners/parts/criteria.py",
-        "where(self.is_open != 0, error, 0.0)",
-        "error",
+        "where(is_kept, 1.0, minimum(others, 1.0))",
+        "1.0",
+        "learners/test_ruin.py",
+    ),
+    Mutation(
+        "low states that the policy enters are sifted out",
+        "learners/parts/criteria.py",
+        "self.leak / LEAKY",
+        "0.0",
         "learners/test_ruin.py",
     ),
     Mutation(

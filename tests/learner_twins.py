@@ -11,7 +11,7 @@ class Tabular(twins.Tabular):
 
     def __init__(self, available, gain_step=None, paced=None, warm_up=0, sifting=False, **settings):
         super().__init__(available, **settings)
-        self.sifting, self.mean_value, self.mean_error = sifting, 0.0, 0.0
+        self.sifting, self.mean_value, self.kept_share, self.leak = sifting, 0.0, 0.0, 0.0
         self.available, self.gain_step, self.paced = available, gain_step, paced
         self.warm_up, self.seen, self.times, self.rho = warm_up, [], {}, 0.0
         self.pace, self.greedy_discounts = 1.0, []
@@ -24,17 +24,20 @@ class Tabular(twins.Tabular):
             self.greedy_discounts.append(discount)
             self.pace = (1 - np.mean(self.greedy_discounts)) / (1 - self.paced)
         reward -= self.rho * np.mean(self.times[i, a])
-        value, worth = self.J[i], self.J[i] if hasattr(self, "temperature") else self.H[i, a]
+        weight = self.weight(self.gain_step(k), i, a, j) if self.sifting else 1
         error = self.learn(k, i, a, reward, j, discount, rng)
         if self.gain_step:
-            self.mean_value += self.gain_step(k) * (value - self.mean_value)
-            shortfall = max(self.mean_value - value, (self.mean_value - worth) / 30)
-            if not self.sifting or shortfall <= self.mean_error:
-                self.rho += self.gain_step(k) * error / times.mean()
-            self.mean_error += self.gain_step(k) * (abs(error) - self.mean_error)
+            self.rho += self.gain_step(k) * weight * error / times.mean()
         if k == self.warm_up and discounts.all():
             level = rewards.sum() / (1 - discounts).sum()
             self.J[self.available.any(axis=1)] = self.H[self.available] = level
+
+    def weight(self, step, i, a, j):
+        self.mean_value += step * (self.J[i] - self.mean_value)
+        kept = self.H[i, a] == self.H[i].max() and self.J[i] >= self.mean_value
+        self.kept_share += step * (kept - self.kept_share)
+        self.leak += step * ((kept and self.J[j] < self.mean_value) - self.leak)
+        return 1 if kept else min(max(1000 * self.leak, 1 - 10 * self.kept_share), 1)
 
     def counts(self, i, a, critic_moves):
         counts = self.n[i, a], self.m[i], len(self.menu[i])

@@ -69,6 +69,7 @@ def _about(run: LearningRun) -> dict[str, Any]:
     some: dict[str, Any] = {"linear": run.linear, "means": run.means, "predicts": run.predicts}
     some |= {"revisit": run.revisit, "start_from": settings.get("start_from")}
     some["horizon"] = run.horizon
+    some["shuns_dead_ends"] = bool(run.revisit and run.is_network and run.average)
     facts |= {name: value for name, value in some.items() if value}
     if run.pairs:
         facts |= {"states": run.pairs[0], "actions": run.pairs[1]}

@@ -68,7 +68,8 @@ class Returns(Revisits):
     """Seldom one from which no way back to a start has been found.
 
     Such a state may be a dead end, or the policy may only need to learn the way out. So it is tried
-    while the tries that found none are fewer than the square root of all episodes.
+    while the tries that found none are fewer than the square root of all episodes. A start that is
+    never met again says nothing of the other states, and they are then all alike.
     """
 
     first: int = Array(integer=True)
@@ -76,6 +77,7 @@ class Returns(Revisits):
     last: int = Array(integer=True)
     episodes: int = Array(integer=True)
     failures: int = Array(integer=True)
+    has_returned: int = Array(integer=True)
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -88,13 +90,15 @@ class Returns(Revisits):
             self.leads_back[state] = True
         if self.leads_back[state]:
             self.leads_back[self.first] = self.leads_back[self.last] = True
+            self.has_returned |= age > 0
         self.last = state
 
     def draw(self, rng: Rng) -> int:
         self.episodes += 1
         self.failures += not self.leads_back[self.first]
         known = super().draw(rng)
-        if known >= 0 and not self.leads_back[known] and self.failures**2 > self.episodes:
+        is_wary = self.has_returned != 0 and self.failures**2 > self.episodes
+        if is_wary and known >= 0 and not self.leads_back[known]:
             known = -1
         self.first = self.last = known
         return known

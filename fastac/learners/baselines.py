@@ -110,6 +110,8 @@ class Sarsa(_ActionValues):
         """A first try overrules the kept action, so that no target rests on an untried one."""
         if self.kept < 0:
             self.kept = self._choose(self.H[state], state, self._opens(), rng)
+        elif self._sieve is not None:
+            self.best = self._value(state)  # the last update may have moved it
         return self._or_untried(self.kept, state)
 
     def update(self, t: Transition, rng: Rng) -> None:

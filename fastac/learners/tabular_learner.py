@@ -158,7 +158,7 @@ class TabularLearner(LinearLearner):
 
     def learn_gain(self, error: float) -> None:
         """Under `--average`, move rho, the estimated gain, by this error. Else do nothing."""
-        self.criterion.learn_gain(error if self._sieve is None else self._sieve.passed(error))
+        self.criterion.learn_gain(error if self._sieve is None else self._sieve.weight * error)
 
     def learn_level(self, t: Transition, error: float, counts: bool) -> None:
         """Tell `levelling` the critic's error, which should average 0 over the steps that count."""
@@ -173,8 +173,8 @@ class TabularLearner(LinearLearner):
         if self._first_tries is not None and self._first_tries.go_on():
             self._try_first(self._first_tries, t)
         if self._sieve is not None:
-            value = self._value(t.state)
-            self._sieve.note(value, self.H[t.state, t.action] if self._H_is_value else value)
+            greedy = self.H[t.state, t.action] == self.best
+            self._sieve.note(self._value(t.state), self._value(t.next_state), greedy)
         self.update(t, rng)
         if self._first_tries is not None:
             self._first_tries.after(t, self.J)

@@ -62,7 +62,7 @@ def heading(facts: Facts) -> Lines:
     if facts["restart"] and not facts["short"]:
         yield f"Restarts: each step had a chance {_chance(facts)} of starting a new episode."
     if "revisit" in facts and not facts["short"]:
-        share = percent(facts["revisit"])
+        share = _revisited(facts)
         yield f"Revisits: {share} of episodes began at a random state that had been met before."
     if start := facts.get("start_from"):
         yield (
@@ -274,13 +274,17 @@ def _levels(facts: Facts) -> Lines:
         yield "Too few episodes ended in the run's second half to give a length."
 
 
+def _revisited(facts: Facts) -> str:
+    return "up to " * ("shuns_dead_ends" in facts) + percent(facts["revisit"])
+
+
 def _cuts(facts: Facts, name: str) -> str:
     """What ended episodes besides the model, if a level depends on it."""
     if name == "episode_length" and facts["time_limit"]:
         return f", with a limit of {counted(facts['time_limit'], 'step')}"
     cuts = [f"restarts at a chance {_chance(facts)} a step"] * bool(facts["restart"])
     if "revisit" in facts:
-        cuts.append(f"{percent(facts['revisit'])} of episodes begun at a state met before")
+        cuts.append(f"{_revisited(facts)} of episodes begun at a state met before")
     return f", with {' and '.join(cuts)}" if cuts and name not in ("w1", "sigma") else ""
 
 

@@ -33,6 +33,23 @@ def test_it_learns_the_way_out_of_states_that_its_policy_avoids():
         assert np.array_equal([policy((1, jam, 0)) for jam in range(12)], KEYS)
 
 
+class Opening(fastac.Model):
+    """Only a start is in state 0, and only there is anything earned."""
+
+    states, actions, default_average = fastac.Discrete(100), fastac.Discrete(2), True
+
+    def reset(self, rng):
+        return 0
+
+    def step(self, state, action, rng):
+        return 1 + rng.integers(99), 1.0 * (state == 0), False
+
+
+def test_a_start_that_is_never_met_again_makes_no_dead_ends():
+    trace = fastac.run(Opening, "neural", steps=3e5, replicas=1)
+    assert trace.reward[-1] / trace.episodes[-1] == pytest.approx(0.8, abs=0.03)
+
+
 @pytest.mark.parametrize(("first", "second"), [(12, 20), (12, 10**6), (10**6, 12)])
 def test_a_grid_that_is_too_large_to_list_is_not_revisited(first, second):
     old = fastac.run(Jams, "neural", steps=3000, replicas=1, kinds=first)

@@ -3,7 +3,7 @@
 from math import inf
 from typing import Any
 
-from fastac.kernels.primitives import Floats, fma, maximum, where
+from fastac.kernels.primitives import Floats, fma, maximum, minimum, where
 from fastac.kernels.updates import towards
 from fastac.language.blame import Fault
 from fastac.language.compiled import Array, Fixed, Part, Wording
@@ -12,8 +12,8 @@ from fastac.language.roles import Role
 from fastac.learners.learner import Transition
 from fastac.models.task import Task
 
-RUIN = 30.0
-"""An action is ruinous if its value is so many mean errors below that of the mean state."""
+LEAKY, FEW = 1e-3, 0.1
+"""A sieve lets every step count at so great a leak, and begins to when it keeps so few."""
 
 
 class Discounted(Part):
@@ -103,28 +103,33 @@ class Average(Discounted):
 
 
 class Sieve(Part):
-    """Lets rho learn only in states that are worth about the mean or more, and from no ruinous act.
+    """While the greedy policy keeps to states of above the mean value, rho learns from it alone.
 
     Where a mistake lowers the gain for good, no one rho suits all states. The ruined ones would
     drag it down, and all other values would then rise for ever. Here they sink out of the count.
+    Low states that the policy does enter must count, or rho would hear of them late, and swing.
     """
 
     mean_value: float = Array()
-    margin: float = Array()
-    """The mean size of an error. With no margin, values would be picked for their noise."""
-    is_open: int = Array(integer=True)
+    kept: float = Array()
+    """The share of recent steps that were greedy, in a state of that value or more."""
+    leak: float = Array()
+    """The share that were so, and led to a lower state."""
+    weight: float = Array()
+    """Of this step's error."""
 
     def __init__(self, step: Formula) -> None:
         self.step = step
 
-    def note(self, of_state: float, of_action: float) -> None:
-        """The values before an update."""
-        mean = self.mean_value = towards(self.mean_value, of_state, self.step())
-        self.is_open = (of_state >= mean - self.margin) & (of_action >= mean - RUIN * self.margin)
-
-    def passed(self, error: float) -> float:
-        self.margin = towards(self.margin, abs(error), self.step())
-        return where(self.is_open != 0, error, 0.0)
+    def note(self, value: float, next_value: float, greedy: bool) -> None:
+        """Before an update."""
+        mean = self.mean_value = towards(self.mean_value, value, step := self.step())
+        is_kept = greedy & (value >= mean)
+        self.kept = towards(self.kept, 1.0 * is_kept, step)
+        self.leak = towards(self.leak, 1.0 * (is_kept & (next_value < mean)), step)
+        # When all values fall together they lie below their lagging mean, and few steps are kept.
+        others = maximum(self.leak / LEAKY, 1.0 - self.kept / FEW)
+        self.weight = where(is_kept, 1.0, minimum(others, 1.0))
 
 
 class WarmUp(Part):
