@@ -10,6 +10,7 @@ GARNET = {"size": 300, "choices": 5}
 RUNS = {
     "bounded": ("garnet", GARNET),
     "bounded --average": ("garnet", GARNET | {"average": True}),
+    "the same, not sifting": ("garnet", GARNET | {"average": True, "sifting": False}),
     "bounded, step 1/(1+n)**0.7": ("garnet", GARNET | {"actor_step": "1/(1+n)**0.7"}),
     "classical": ("garnet", GARNET | {"learner": "classical"}),
     "q-learning": ("garnet", GARNET | {"learner": "q-learning"}),
